@@ -1,0 +1,1 @@
+//! What every Hadoop client needs: configuration files and RPC.
