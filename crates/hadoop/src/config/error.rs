@@ -1,0 +1,37 @@
+//! What can be wrong with a configuration. No message quotes a property's value, which may be a secret.
+
+use std::io;
+use std::path::PathBuf;
+
+use super::Origin;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConfigError {
+    #[error(
+        "cannot read the Hadoop configuration directory {}: {cause}; name the directory that holds core-site.xml, \
+         for example in HADOOP_CONF_DIR",
+        dir.display()
+    )]
+    Directory { dir: PathBuf, cause: io::Error },
+
+    #[error("cannot read {}: {cause}; check that it is a configuration file that this user may read", file.display())]
+    Unreadable { file: PathBuf, cause: io::Error },
+
+    #[error("{origin}: {problem}")]
+    Malformed { origin: Origin, problem: String },
+
+    #[error("the variables in {setting} expand without end or without bound; look for a loop among its ${{...}}")]
+    Expansion { setting: String },
+
+    #[error("{setting} is not valid; set it to {expected}")]
+    Value { setting: String, expected: &'static str },
+
+    #[error("{key} is not set; {advice}")]
+    Missing { key: String, advice: String },
+
+    #[error("{text:?} is not a server's address: {problem}; write HOST or HOST:PORT")]
+    Address { text: String, problem: &'static str },
+
+    #[error("this process's account has no name; set HADOOP_USER_NAME")]
+    NoUser,
+}

@@ -1,0 +1,72 @@
+//! The fields of Hadoop's RPC headers that this client uses.
+
+use bytes::Bytes;
+use prost::Message;
+
+pub(super) const PROTOBUF_ENGINE: i32 = 2;
+pub(super) const CONTEXT_CALL_ID: i32 = -3;
+
+pub(super) const STATUS_SUCCESS: i32 = 0;
+pub(super) const STATUS_ERROR: i32 = 1;
+pub(super) const FATAL_UNAUTHORIZED: i32 = 15;
+
+#[derive(Message)]
+pub(super) struct RequestHeader {
+    #[prost(int32, required, tag = 1)]
+    pub engine: i32,
+    /// Always zero, "the final packet", but the server wants to see it.
+    #[prost(int32, required, tag = 2)]
+    pub operation: i32,
+    #[prost(sint32, required, tag = 3)]
+    pub call_id: i32,
+    #[prost(bytes = "bytes", required, tag = 4)]
+    pub client_id: Bytes,
+    #[prost(sint32, required, tag = 5)]
+    pub retry_count: i32,
+}
+
+impl RequestHeader {
+    pub(super) fn new(client_id: Bytes, call_id: i32, retry_count: i32) -> RequestHeader {
+        RequestHeader { engine: PROTOBUF_ENGINE, operation: 0, call_id, client_id, retry_count }
+    }
+}
+
+/// Strings on the wire. As static bytes they cost no allocation.
+#[derive(Message)]
+pub(super) struct MethodHeader {
+    #[prost(bytes = "bytes", required, tag = 1)]
+    pub method: Bytes,
+    #[prost(bytes = "bytes", required, tag = 2)]
+    pub protocol: Bytes,
+    #[prost(uint64, required, tag = 3)]
+    pub version: u64,
+}
+
+#[derive(Message)]
+pub(super) struct ResponseHeader {
+    /// Optional, so that bytes which merely happen to decode are not taken for the answer to call 0.
+    #[prost(uint32, optional, tag = 1)]
+    pub call_id: Option<u32>,
+    #[prost(int32, optional, tag = 2)]
+    pub status: Option<i32>,
+    #[prost(string, tag = 4)]
+    pub exception_class: String,
+    #[prost(string, tag = 5)]
+    pub error_message: String,
+    #[prost(int32, tag = 6)]
+    pub error_detail: i32,
+}
+
+#[derive(Message)]
+pub(super) struct ConnectionContext {
+    #[prost(message, optional, tag = 2)]
+    pub user: Option<UserInformation>,
+    #[prost(string, required, tag = 3)]
+    pub protocol: String,
+}
+
+#[derive(Message)]
+pub(super) struct UserInformation {
+    #[prost(string, optional, tag = 1)]
+    pub effective_user: Option<String>,
+}
