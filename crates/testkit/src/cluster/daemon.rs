@@ -1,0 +1,134 @@
+//! One daemon's process.
+
+use std::fmt;
+use std::fs::{self, File};
+use std::net::SocketAddr;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+use super::Cluster;
+
+/// Names a daemon of a cluster. Numbers start at 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Daemon {
+    NameNode(usize),
+    DataNode(usize),
+    ResourceManager,
+    NodeManager,
+}
+
+impl fmt::Display for Daemon {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&format!("{self:?}").replace(['(', ')'], ""))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Endpoints {
+    pub service: SocketAddr,
+    pub web: SocketAddr,
+    /// Where a DataNode says how long an open file's replica is.
+    pub datanode_rpc: Option<SocketAddr>,
+}
+
+pub(super) struct Process {
+    pub endpoints: Endpoints,
+    name: Daemon,
+    log: PathBuf,
+    state: Mutex<State>,
+}
+
+struct State {
+    command: Command,
+    child: Option<Child>,
+    paused: bool,
+}
+
+impl Cluster {
+    pub(super) fn take_endpoints(&mut self) -> Endpoints {
+        Endpoints { service: self.ports.take(), web: self.ports.take(), datanode_rpc: None }
+    }
+
+    /// Adds a Java daemon, not yet started, with properties that it alone sees.
+    pub(super) fn add_java_daemon(&mut self, name: Daemon, at: Endpoints, class: &str, own: &[(&str, String)]) {
+        let mut command = self.jvm.command(&self.sandbox, "INFO", class);
+        command.args(own.iter().map(|(key, value)| format!("-D{key}={value}")));
+        self.add_daemon(name, at, command);
+    }
+
+    pub(super) fn add_daemon(&mut self, name: Daemon, endpoints: Endpoints, mut command: Command) {
+        let log = self.sandbox.mkdir("logs").join(format!("{name}.log"));
+        let open_log = || File::options().create(true).append(true).open(&log).expect("create a log");
+        command.stdin(Stdio::null()).stdout(open_log()).stderr(open_log()).process_group(0);
+        let state = Mutex::new(State { command, child: None, paused: false });
+        self.daemons.insert(name, Process { endpoints, name, log, state });
+    }
+}
+
+impl Process {
+    pub fn start(&self) {
+        let mut state = self.state();
+        state.child = Some(state.command.spawn().unwrap_or_else(|error| panic!("cannot start {}: {error}", self.name)));
+        state.paused = false;
+    }
+
+    pub fn kill(&self) {
+        if let Some(mut child) = self.state().child.take() {
+            let _ = (child.kill(), child.wait());
+        }
+    }
+
+    pub fn set_paused(&self, paused: bool) {
+        let pid = self.pid().unwrap_or_else(|| panic!("{} has been killed", self.name));
+        kill(pid, if paused { Signal::SIGSTOP } else { Signal::SIGCONT }).expect("signal our own child");
+        self.state().paused = paused;
+    }
+
+    /// Neither killed nor paused.
+    pub fn is_running(&self) -> bool {
+        let state = self.state();
+        state.child.is_some() && !state.paused
+    }
+
+    pub fn assert_not_crashed(&self) {
+        let status = self.state().child.as_mut().and_then(|child| child.try_wait().ok()?);
+        if let Some(status) = status {
+            let log = self.log();
+            let lines: Vec<&str> = log.lines().collect();
+            panic!("{} ended ({status}):\n{}", self.name, lines[lines.len().saturating_sub(40)..].join("\n"));
+        }
+    }
+
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&fs::read(&self.log).expect("read a log")).into_owned()
+    }
+
+    /// User and system time, with that of the children it has waited for.
+    pub fn cpu_time(&self) -> Duration {
+        const TICK: Duration = Duration::from_millis(10);
+        let stat = self.pid().and_then(|pid| fs::read_to_string(format!("/proc/{pid}/stat")).ok()).unwrap_or_default();
+        let after_name = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
+        TICK * after_name.skip(11).take(4).map(|ticks| ticks.parse::<u32>().expect("a number of ticks")).sum::<u32>()
+    }
+
+    fn pid(&self) -> Option<Pid> {
+        self.state().child.as_ref().map(|child| Pid::from_raw(child.id().cast_signed()))
+    }
+
+    /// One test's panic must not spoil a cluster that others share.
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}

@@ -1,0 +1,50 @@
+//! A cluster's `*-site.xml` files.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::path::PathBuf;
+
+use crate::sandbox::Sandbox;
+
+/// The first prefix that matches names a property's file; the rest go to `core`.
+const FILES: [(&str, &str); 4] =
+    [("dfs.", "hdfs"), ("mapreduce.", "mapred"), ("yarn.app.", "mapred"), ("yarn.", "yarn")];
+
+#[derive(Clone, Default)]
+pub(crate) struct Site(BTreeMap<String, String>);
+
+impl Site {
+    pub fn set(&mut self, key: &str, value: impl Display) {
+        self.0.insert(key.into(), value.to_string());
+    }
+
+    pub fn extend(&mut self, properties: impl IntoIterator<Item = (String, String)>) {
+        self.0.extend(properties);
+    }
+
+    /// Empty if it is not set.
+    pub fn get(&self, key: &str) -> &str {
+        self.0.get(key).map_or("", String::as_str)
+    }
+
+    /// Replaces a piece of text in every value.
+    pub fn replace(&mut self, from: &str, to: &str) {
+        self.0.values_mut().for_each(|value| *value = value.replace(from, to));
+    }
+
+    /// Returns the directory's full path.
+    pub fn write(&self, sandbox: &Sandbox, dir: &str) -> PathBuf {
+        let mut files = BTreeMap::<&str, String>::new();
+        for (key, value) in &self.0 {
+            let file = FILES.iter().find(|(prefix, _)| key.starts_with(prefix)).map_or("core", |(_, file)| file);
+            let value = value.replace('&', "&amp;").replace('<', "&lt;");
+            *files.entry(file).or_default() +=
+                &format!("  <property><name>{key}</name><value>{value}</value></property>\n");
+        }
+        for (file, properties) in files {
+            sandbox
+                .write(&format!("{dir}/{file}-site.xml"), format!("<configuration>\n{properties}</configuration>\n"));
+        }
+        sandbox.mkdir(dir)
+    }
+}

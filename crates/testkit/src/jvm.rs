@@ -1,0 +1,92 @@
+//! The command line of a JVM that runs Hadoop's classes.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use crate::sandbox::Sandbox;
+use crate::setup::{Hadoop, own_classes};
+
+const OPENED_PACKAGES: [&str; 8] = [
+    "java.lang",
+    "java.lang.reflect",
+    "java.io",
+    "java.net",
+    "java.nio",
+    "java.util",
+    "java.util.concurrent",
+    "sun.nio.ch",
+];
+
+const LOG4J: &str = "\
+log4j.rootLogger=${testkit.log},stderr
+log4j.appender.stderr=org.apache.log4j.ConsoleAppender
+log4j.appender.stderr.target=System.err
+log4j.appender.stderr.layout=org.apache.log4j.PatternLayout
+log4j.appender.stderr.layout.ConversionPattern=%d{ABSOLUTE} %p %c{1}: %m%n
+log4j.logger.org.apache.hadoop.util.NativeCodeLoader=ERROR
+log4j.logger.org.apache.hadoop.mapreduce.Job=INFO
+";
+
+/// What a JVM is tuned for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tuning {
+    /// A short life on few cores: a small heap, one collector thread and the quick compiler alone.
+    Test,
+    /// The JVM's own compilers and collector, as in production.
+    Benchmark,
+}
+
+impl Tuning {
+    pub(crate) fn flags(self) -> &'static [&'static str] {
+        match self {
+            Self::Test => &["-Xms48m", "-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"],
+            Self::Benchmark => &["-Xmx4g"],
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Jvm {
+    java: PathBuf,
+    flags: Vec<String>,
+    classpath: Vec<String>,
+}
+
+impl Jvm {
+    pub fn new(sandbox: &Sandbox, hadoop: Hadoop, tuning: Tuning) -> Self {
+        sandbox.write("resources/log4j.properties", LOG4J);
+        let mut flags: Vec<String> = tuning.flags().iter().map(|flag| flag.to_string()).collect();
+        flags.extend([
+            "-XX:-UsePerfData".into(), // A killed JVM would leave its file in /tmp.
+            "-Djava.net.preferIPv4Stack=true".into(),
+            format!("-Djava.io.tmpdir={}", sandbox.mkdir("tmp").display()),
+            format!("-Dhadoop.log.dir={}", sandbox.mkdir("logs").display()),
+        ]);
+        flags.extend(module_flags());
+        let directories = [sandbox.mkdir("conf"), sandbox.mkdir("resources"), own_classes()];
+        let mut classpath: Vec<String> = directories.iter().map(|dir| dir.display().to_string()).collect();
+        classpath.push(hadoop.classpath());
+        Self { java: hadoop.jdk().program("java"), flags, classpath }
+    }
+
+    pub fn classpath(&self) -> &[String] {
+        &self.classpath
+    }
+
+    /// `log_level` is log4j's.
+    pub fn command(&self, sandbox: &Sandbox, log_level: &str, main_class: &str) -> Command {
+        let mut command = sandbox.command(&self.java);
+        command.args(&self.flags).arg(format!("-Dtestkit.log={log_level}"));
+        command.args(["-cp", &self.classpath.join(":"), main_class]);
+        command.env("LC_ALL", "C.UTF-8");
+        for variable in ["HADOOP_USER_NAME", "HADOOP_PROXY_USER", "HADOOP_TOKEN_FILE_LOCATION"] {
+            command.env_remove(variable);
+        }
+        command
+    }
+}
+
+/// Hadoop and its libraries reflect on the JDK's internals.
+pub(crate) fn module_flags() -> impl Iterator<Item = String> {
+    OPENED_PACKAGES.iter().map(|package| format!("--add-opens=java.base/{package}=ALL-UNNAMED"))
+}

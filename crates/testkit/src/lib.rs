@@ -1,0 +1,30 @@
+//! Real Hadoop clusters on loopback, Apache's own client as the judge of what is on them, and a simulated link.
+//!
+//! Like an assertion, every call here panics with the reason when it cannot do its job.
+//!
+//! ```no_run
+//! use testkit::{Aspect, Cluster, FileSpec};
+//!
+//! let cluster = Cluster::builder().datanodes(3).start();
+//! let judge = cluster.judge();
+//! judge.write("/data/file", FileSpec::new(3_000_000).block_size(1 << 20));
+//! judge.shell(&["-cp", "/data", "/copy"]).assert_success();
+//! judge.describe("/data").assert_same(&judge.describe("/copy"), &[Aspect::Content]);
+//! ```
+
+mod cluster;
+mod judge;
+mod jvm;
+mod link;
+mod ports;
+mod sandbox;
+pub mod setup;
+mod wait;
+
+pub use cluster::{Builder, Cluster, Daemon, Replica};
+pub use judge::{Aspect, ChecksumType, Entry, FileSpec, Judge, Kind, OpenFile, ToolOutput, Tree};
+pub use jvm::Tuning;
+pub use link::{Fault, Lane, Link};
+pub use sandbox::Sandbox;
+pub use setup::Hadoop;
+pub use wait::wait_until;

@@ -1,0 +1,84 @@
+//! Hadoop's jars, resolved by Maven.
+
+use std::fs;
+use std::process::Command;
+
+use super::packages::MAVEN;
+use super::{Jdk, cache, run};
+
+/// A release of Apache Hadoop.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Hadoop {
+    V2_7_3,
+    #[default]
+    V3_4_2,
+    V3_5_0,
+}
+
+impl Hadoop {
+    pub fn version(self) -> &'static str {
+        match self {
+            Self::V2_7_3 => "2.7.3",
+            Self::V3_4_2 => "3.4.2",
+            Self::V3_5_0 => "3.5.0",
+        }
+    }
+
+    /// The class path entry for this release's jars, which are fetched on first use.
+    pub fn classpath(self) -> String {
+        let artifacts = self.artifacts();
+        let dir = cache::entry(&cache::name_for(&format!("hadoop-{}", self.version()), &artifacts), |dir| {
+            eprintln!("testkit: fetching Hadoop {}", self.version());
+            fs::create_dir_all(dir)
+                .and_then(|()| fs::write(dir.join("pom.xml"), pom(&artifacts)))
+                .expect("write a POM");
+            run(Command::new(MAVEN.program("mvn"))
+                .args(["-B", "-q", "dependency:copy-dependencies", "-DoutputDirectory=lib", "-DincludeScope=runtime"])
+                .env("JAVA_HOME", Jdk::v17().home)
+                .current_dir(dir));
+        });
+        format!("{}/lib/*", dir.display())
+    }
+
+    pub(crate) fn jdk(self) -> Jdk {
+        Jdk::v17()
+    }
+
+    /// Maven's group, artifact and version of each.
+    fn artifacts(self) -> Vec<[String; 3]> {
+        let modules: &[&str] = match self {
+            Self::V2_7_3 => &["common", "hdfs"],
+            Self::V3_4_2 | Self::V3_5_0 => &[
+                "common",
+                "hdfs",
+                "hdfs-client",
+                "distcp",
+                // Before MapReduce, or Maven leaves out a Bouncy Castle jar that the ResourceManager needs.
+                "yarn-server-resourcemanager",
+                "yarn-server-nodemanager",
+                "mapreduce-client-core",
+                "mapreduce-client-jobclient",
+                "mapreduce-client-app",
+                "mapreduce-client-shuffle",
+                "yarn-server-timelineservice",
+                "kms",
+            ],
+        };
+        let hadoop = |module| ["org.apache.hadoop".into(), format!("hadoop-{module}"), self.version().into()];
+        modules.iter().map(hadoop).collect()
+    }
+}
+
+fn pom(artifacts: &[[String; 3]]) -> String {
+    let coordinates = |[group, artifact, version]: [&str; 3]| {
+        format!("<groupId>{group}</groupId><artifactId>{artifact}</artifactId><version>{version}</version>")
+    };
+    let dependencies: String = artifacts
+        .iter()
+        .map(|artifact| format!("<dependency>{}</dependency>\n", coordinates(artifact.each_ref().map(String::as_str))))
+        .collect();
+    format!(
+        "<project><modelVersion>4.0.0</modelVersion>{}<dependencies>\n{dependencies}</dependencies></project>\n",
+        coordinates(["howdah", "testkit", "0"])
+    )
+}

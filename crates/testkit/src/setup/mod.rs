@@ -1,0 +1,15 @@
+//! Finds or installs what the clusters need, once for each machine.
+
+mod cache;
+mod classes;
+mod jars;
+mod jdk;
+mod packages;
+mod run;
+
+pub use classes::lint_java;
+pub(crate) use classes::own_classes;
+pub use jars::Hadoop;
+pub(crate) use jdk::Jdk;
+pub use packages::{Package, RCLONE, SHELLCHECK};
+pub use run::run;

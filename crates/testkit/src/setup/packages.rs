@@ -1,0 +1,94 @@
+//! Programs from a package manager: micromamba where there is one, since it needs no privileges, else the system's.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::{cache, run};
+
+/// One piece of software, by its names in each package manager.
+pub struct Package {
+    pub(super) title: &'static str,
+    pub(super) conda: &'static str,
+    pub(super) apt: &'static [&'static str],
+    pub(super) dnf: &'static [&'static str],
+}
+
+pub(super) const MAVEN: Package = Package { title: "Maven", conda: "maven", apt: &["maven"], dnf: &["maven"] };
+pub const RCLONE: Package = Package { title: "rclone", conda: "rclone", apt: &["rclone"], dnf: &["rclone"] };
+pub const SHELLCHECK: Package =
+    Package { title: "ShellCheck", conda: "shellcheck", apt: &["shellcheck"], dnf: &["ShellCheck"] };
+
+impl Package {
+    /// The path of one of the package's programs, which is installed first if it is missing.
+    pub fn program(&self, name: &str) -> PathBuf {
+        self.find_or_install(|prefix| {
+            let own = prefix.into_iter().flat_map(|prefix| ["bin", "sbin"].map(|dir| prefix.join(dir).join(name)));
+            own.chain(on_path(name)).find(|program| program.is_file())
+        })
+    }
+
+    /// `find` is given micromamba's prefix for this package, if there is one.
+    pub(super) fn find_or_install<T>(&self, find: impl Fn(Option<&Path>) -> Option<T>) -> T {
+        let look = || find(cache::existing(&self.cache_name()).as_deref());
+        look()
+            .or_else(|| {
+                let _one_installer = cache::lock("install");
+                look().or_else(|| {
+                    self.install();
+                    look()
+                })
+            })
+            .unwrap_or_else(|| panic!("{} is still missing after its installation. {}", self.title, self.advice()))
+    }
+
+    fn cache_name(&self) -> String {
+        format!("conda-{}", self.conda.replace('=', "-"))
+    }
+
+    fn install(&self) {
+        eprintln!("testkit: installing {}", self.title);
+        if let Some(micromamba) = on_path("micromamba") {
+            cache::entry(&self.cache_name(), |prefix| {
+                run(Command::new(micromamba)
+                    .args(["create", "-qy", "-c", "conda-forge", self.conda, "-p"])
+                    .arg(prefix));
+            });
+        } else if on_path("apt-get").is_some() {
+            // One unreachable source fails the update, though the package may well be in another.
+            let _ = as_root("apt-get").args(["update", "-qq"]).status();
+            self.install_with(as_root("apt-get").args(["install", "-qqy", "--no-install-recommends"]).args(self.apt));
+        } else if on_path("dnf").is_some() {
+            self.install_with(as_root("dnf").args(["install", "-qy"]).args(self.dnf));
+        } else {
+            panic!("{} is missing, and so are micromamba, apt-get and dnf. {}", self.title, self.advice());
+        }
+    }
+
+    fn install_with(&self, installer: &mut Command) {
+        let installed = installer.stdout(std::io::stderr()).status().is_ok_and(|status| status.success());
+        assert!(installed, "could not install {}. {}", self.title, self.advice());
+    }
+
+    fn advice(&self) -> String {
+        format!(
+            "Install it (Debian: {}; Fedora: {}; conda-forge: {}) or put micromamba on PATH, and run this again.",
+            self.apt.join(" "),
+            self.dnf.join(" "),
+            self.conda
+        )
+    }
+}
+
+fn as_root(program: &str) -> Command {
+    let is_root = nix::unistd::geteuid().is_root();
+    let mut command = Command::new(if is_root { "env" } else { "sudo" });
+    command.args(["DEBIAN_FRONTEND=noninteractive", program]);
+    command
+}
+
+/// Also looks in /usr/sbin, which holds servers and which an ordinary user's PATH may lack.
+pub(super) fn on_path(name: &str) -> Option<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    env::split_paths(&path).chain(["/usr/sbin".into()]).map(|dir| dir.join(name)).find(|file| file.is_file())
+}
