@@ -1,37 +1,114 @@
-//! Who one side of a copy is to its cluster.
+//! Who one side of a copy is to its cluster, and what proves it.
 
+use std::env;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use nix::unistd::{Uid, User};
 
-use crate::{Config, ConfigError};
+use crate::kerberos::{Login, short_name};
+use crate::token::Wallet;
+use crate::{Config, ConfigError, KerberosOptions};
 
+/// Cheap to clone.
 #[derive(Clone, Debug)]
-pub struct Identity {
-    user: Arc<str>,
-    secure: bool,
+pub struct Identity(Arc<Inner>);
+
+#[derive(Debug, Default)]
+struct Inner {
+    user: String,
+    /// Whether `user` is someone on whose behalf the logged-in user acts.
+    is_proxy: bool,
+    /// The logged-in user, where the cluster takes their word for it.
+    claimed_user: String,
+    /// Present exactly when the cluster is secure.
+    kerberos: Option<Login>,
+    tokens: Wallet,
+}
+
+/// What to log in with. The default is this process's account, or on a secure cluster its ticket cache.
+#[derive(Clone, Debug, Default)]
+pub struct LoginOptions {
+    /// The name to give a cluster that is not secure.
+    pub user: Option<String>,
+    pub proxy_user: Option<String>,
+    /// Delegation tokens. They are not used where `kerberos` names anything.
+    pub token_files: Vec<PathBuf>,
+    pub kerberos: KerberosOptions,
+}
+
+impl LoginOptions {
+    /// Reads `HADOOP_USER_NAME`, `HADOOP_PROXY_USER` and `HADOOP_TOKEN_FILE_LOCATION`.
+    pub fn from_env() -> LoginOptions {
+        let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
+        let files = variable("HADOOP_TOKEN_FILE_LOCATION").unwrap_or_default();
+        LoginOptions {
+            user: variable("HADOOP_USER_NAME"),
+            proxy_user: variable("HADOOP_PROXY_USER"),
+            token_files: files.split(',').map(str::trim).filter(|file| !file.is_empty()).map(PathBuf::from).collect(),
+            kerberos: KerberosOptions::default(),
+        }
+    }
 }
 
 impl Identity {
-    /// The user in `HADOOP_USER_NAME`, or else this process's account.
+    /// Logs in if the configuration is that of a secure cluster. With a keytab, this blocks on the KDC.
+    pub fn new(config: &Config, options: LoginOptions) -> Result<Identity, ConfigError> {
+        let LoginOptions { user, proxy_user, token_files, kerberos } = options;
+        let names_kerberos = kerberos != KerberosOptions::default();
+        let mut inner = Inner::default();
+        if demands_kerberos(config)? {
+            let login = Login::new(kerberos).map_err(ConfigError::Login)?;
+            if !names_kerberos {
+                inner.tokens = Wallet::load(&token_files, config)?;
+            }
+            let principal = inner.tokens.owner().map_or_else(|| login.principal(), |owner| Ok(owner.to_owned()));
+            inner.claimed_user = short_name(&principal.map_err(ConfigError::Login)?, config)?;
+            inner.kerberos = Some(login);
+        } else if names_kerberos {
+            return Err(ConfigError::NotSecure);
+        } else {
+            inner.claimed_user = user.or_else(os_account).ok_or(ConfigError::NoUser)?;
+        }
+        inner.is_proxy = proxy_user.is_some();
+        inner.user = proxy_user.unwrap_or_else(|| inner.claimed_user.clone());
+        Ok(Identity(Arc::new(inner)))
+    }
+
+    /// Whoever Hadoop's own commands would be in this environment.
     pub fn from_env(config: &Config) -> Result<Identity, ConfigError> {
-        let named = std::env::var("HADOOP_USER_NAME").ok().filter(|name| !name.is_empty());
-        let user = named.or_else(os_account).ok_or(ConfigError::NoUser)?;
-        Ok(Identity { user: user.into(), secure: demands_kerberos(config)? })
+        Identity::new(config, LoginOptions::from_env())
     }
 
     /// A user whom the cluster takes at their word.
     pub fn simple(user: &str) -> Identity {
-        Identity { user: user.into(), secure: false }
+        Identity(Arc::new(Inner { user: user.into(), claimed_user: user.into(), ..Inner::default() }))
     }
 
+    /// The short name that owns new files and a home directory.
     pub fn user(&self) -> &str {
-        &self.user
+        &self.0.user
     }
 
     /// Whether the cluster must never be spoken to without authentication.
     pub fn is_secure(&self) -> bool {
-        self.secure
+        self.0.kerberos.is_some()
+    }
+
+    pub(crate) fn claimed_user(&self) -> &str {
+        &self.0.claimed_user
+    }
+
+    pub(crate) fn proxy_user(&self) -> Option<&str> {
+        self.0.is_proxy.then_some(&self.0.user)
+    }
+
+    pub(crate) fn kerberos(&self) -> Option<&Login> {
+        self.0.kerberos.as_ref()
+    }
+
+    pub(crate) fn tokens(&self) -> &Wallet {
+        &self.0.tokens
     }
 }
 

@@ -1,16 +1,28 @@
-//! What every Hadoop client needs: configuration files, an identity, connections and RPC.
+//! What every Hadoop client needs: configuration files, an identity, connections, RPC and their security.
 //!
 //! Nothing here is global to the process, so two clusters that share nothing can be used side by side.
 
 mod address;
+mod aes_ctr;
 mod backoff;
 mod config;
 mod dialer;
+pub mod http;
 mod identity;
+mod kerberos;
+pub mod kms;
 pub mod rpc;
+mod sasl;
+mod token;
+pub mod transfer_sasl;
+mod writable;
 
 pub use address::Address;
+pub use aes_ctr::AesCtr;
 pub use backoff::Backoff;
 pub use config::{Config, ConfigError};
 pub use dialer::Dialer;
-pub use identity::Identity;
+pub use identity::{Identity, LoginOptions};
+pub use kerberos::{KerberosError, KerberosOptions};
+pub use sasl::SaslError;
+pub use token::Token;

@@ -4,6 +4,7 @@ use std::io;
 use std::path::PathBuf;
 
 use super::Origin;
+use crate::KerberosError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigError {
@@ -32,6 +33,25 @@ pub enum ConfigError {
     #[error("{text:?} is not a server's address: {problem}; write HOST or HOST:PORT")]
     Address { text: String, problem: &'static str },
 
+    #[error("cannot set up TLS: {problem}; check ssl-client.xml")]
+    Tls { problem: String },
+
     #[error("this process's account has no name; set HADOOP_USER_NAME")]
     NoUser,
+
+    /// The one variant for which the fault may lie outside this host.
+    #[error("cannot log in: {0}")]
+    Login(KerberosError),
+
+    #[error(
+        "cannot read delegation tokens from {}: {cause}; correct or unset HADOOP_TOKEN_FILE_LOCATION",
+        file.display()
+    )]
+    TokenFile { file: PathBuf, cause: io::Error },
+
+    #[error(
+        "a keytab, principal or ticket cache was given for a cluster whose configuration does not set \
+         hadoop.security.authentication to kerberos; use that cluster's own configuration directory"
+    )]
+    NotSecure,
 }

@@ -5,6 +5,7 @@ mod document;
 mod error;
 mod expand;
 mod loader;
+mod namenodes;
 mod units;
 
 use std::collections::BTreeMap;
@@ -24,6 +25,7 @@ const SITE_FILES: [&str; 2] = ["core-site.xml", "hdfs-site.xml"];
 #[derive(Clone, Default)]
 pub struct Config {
     properties: Arc<BTreeMap<String, Property>>,
+    dir: Option<Arc<Path>>,
 }
 
 #[derive(Clone)]
@@ -49,11 +51,20 @@ impl Config {
     /// Reads the site files in `dir`. Either may be missing; the directory may not.
     pub fn load(dir: &Path) -> Result<Config, ConfigError> {
         fs::read_dir(dir).map_err(|cause| ConfigError::Directory { dir: dir.to_owned(), cause })?;
+        Config::load_files(dir, &SITE_FILES)
+    }
+
+    /// Reads another file of the same directory, such as `ssl-client.xml`. It may be missing.
+    pub fn sibling(&self, name: &str) -> Result<Config, ConfigError> {
+        self.dir.as_ref().map_or_else(|| Ok(Config::default()), |dir| Config::load_files(dir, &[name]))
+    }
+
+    fn load_files(dir: &Path, names: &[&str]) -> Result<Config, ConfigError> {
         let mut loader = Loader::new(dir);
-        for name in SITE_FILES {
+        for name in names {
             loader.load_if_present(&dir.join(name))?;
         }
-        Ok(Config { properties: Arc::new(loader.into_properties()) })
+        Ok(Config { properties: Arc::new(loader.into_properties()), dir: Some(dir.into()) })
     }
 
     /// Reads `HADOOP_CONF_DIR`, else `$HADOOP_HOME/etc/hadoop`, else `/etc/hadoop/conf` if there is one.

@@ -5,23 +5,24 @@
 
 use std::fmt;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
 use prost::Message;
 use tokio::time::Instant;
 
-use super::connection::Connection;
 use super::fault::Fault;
 use super::frame::append_message;
 use super::handshake::Caller;
+use super::login::Security;
 use super::messages::{MethodHeader, RequestHeader};
+use super::server::Server;
+use super::servers::Servers;
 use super::settings::Settings;
-use super::{Error, Service};
-use crate::identity::demands_kerberos;
-use crate::{Address, Config, ConfigError, Dialer, Identity};
+use super::{Error, Service, lock};
+use crate::{Address, Config, ConfigError, Dialer, Identity, Token};
 
 /// After giving up, calls fail without trying for as long as the failed one took, up to this.
 const LONGEST_REST: Duration = Duration::from_secs(30);
@@ -30,23 +31,16 @@ const LONGEST_REST: Duration = Duration::from_secs(30);
 #[derive(Clone)]
 pub struct Client {
     shared: Arc<Shared>,
+    probe: Option<Bytes>,
     retries: bool,
 }
 
 struct Shared {
     caller: Arc<Caller>,
-    servers: Vec<Server>,
-    /// The server most likely to be active.
-    preferred: AtomicUsize,
-    next_call_id: AtomicU32,
+    servers: Servers,
     has_answered: AtomicBool,
     /// Set until a server answers again. Meanwhile calls do not wait for one.
     given_up: Mutex<Option<GivenUp>>,
-}
-
-struct Server {
-    address: Address,
-    connection: Mutex<Option<Connection>>,
 }
 
 struct GivenUp {
@@ -79,23 +73,43 @@ impl Client {
         dialer: &Dialer,
         config: &Config,
     ) -> Result<Client, ConfigError> {
-        let caller = Caller {
+        Client::with_token(service, addresses, identity, Token::default(), dialer, config)
+    }
+
+    /// A client that logs in with `token`, such as a block token at a DataNode, unless it is empty.
+    pub fn with_token(
+        service: Service,
+        addresses: Vec<Address>,
+        identity: &Identity,
+        token: Token,
+        dialer: &Dialer,
+        config: &Config,
+    ) -> Result<Client, ConfigError> {
+        let caller = Arc::new(Caller {
             service,
             client_id: Bytes::copy_from_slice(uuid::Uuid::new_v4().as_bytes()),
+            next_call_id: AtomicU32::new(0),
             identity: identity.clone(),
-            secure: identity.is_secure() || demands_kerberos(config)?,
+            security: Security::new(&service, &addresses, identity, token, config)?,
             dialer: dialer.clone(),
             settings: Settings::new(config)?,
-        };
+        });
         let shared = Shared {
-            caller: Arc::new(caller),
-            servers: addresses.into_iter().map(|address| Server { address, connection: Mutex::new(None) }).collect(),
-            preferred: AtomicUsize::new(0),
-            next_call_id: AtomicU32::new(0),
+            servers: Servers::new(addresses.into_iter().map(|address| Server::new(address, caller.clone())).collect()),
+            caller,
             has_answered: AtomicBool::new(false),
             given_up: Mutex::new(None),
         };
-        Ok(Client { shared: Arc::new(shared), retries: true })
+        Ok(Client { shared: Arc::new(shared), probe: None, retries: true })
+    }
+
+    /// Names a harmless call that only the active one of several servers serves.
+    ///
+    /// With it, no answer is taken from an observer or a standby that allows stale reads, and a hung server is left as
+    /// soon as another is active.
+    pub fn with_probe(self, method: &'static str, request: &impl Message) -> Client {
+        let probe = (self.shared.servers.all.len() > 1).then(|| self.body(method, request).into());
+        Client { probe, ..self }
     }
 
     /// A client that asks each address at most once, never pauses, and never repeats a call that may have run.
@@ -107,24 +121,23 @@ impl Client {
     ///
     /// Unless retries are off, the method must be one that Hadoop marks idempotent or at-most-once.
     pub async fn call<Q: Message, R: Message + Default>(&self, method: &'static str, request: &Q) -> Result<R, Error> {
-        let (reply, address) = self.complete(self.prepare(method, request)).await?;
+        let (header, body) = (self.shared.caller.next_header(), self.body(method, request));
+        let (reply, address) =
+            self.complete(Call { header, body, began: Instant::now(), in_doubt_since: None }).await?;
         R::decode_length_delimited(reply).map_err(|error| Error::Protocol {
             address: address.clone(),
             problem: format!("its reply to {method} cannot be read ({error}); check its Hadoop version"),
         })
     }
 
-    fn prepare(&self, method: &'static str, request: &impl Message) -> Call {
-        let Caller { service, client_id, .. } = &*self.shared.caller;
+    fn body(&self, method: &'static str, request: &impl Message) -> Vec<u8> {
+        let service = &self.shared.caller.service;
         let method =
             MethodHeader { method: method.into(), protocol: service.protocol.into(), version: service.version };
         let mut body = Vec::with_capacity(256);
         append_message(&mut body, &method);
         append_message(&mut body, request);
-        // Negative ids are reserved for the connection's own messages.
-        let call_id = self.shared.next_call_id.fetch_add(1, Relaxed) as i32 & i32::MAX;
-        let header = RequestHeader::new(client_id.clone(), call_id, 0);
-        Call { header, body, began: Instant::now(), in_doubt_since: None }
+        body
     }
 
     async fn complete(&self, mut call: Call) -> Result<(Bytes, &Address), Error> {
@@ -159,17 +172,15 @@ impl Client {
     /// Fails if the call may have run and it is not safe to send it again.
     async fn try_each_server(&self, call: &mut Call) -> Result<Round<'_>, Error> {
         let shared = &*self.shared;
-        let count = shared.servers.len();
-        let first = shared.preferred.load(Relaxed);
         let mut causes = Vec::new();
-        for index in (first..count).chain(0..first) {
-            let server = &shared.servers[index];
+        for index in shared.servers.in_order_of_promise() {
+            let server = &shared.servers.all[index];
             if call.in_doubt_since.is_some_and(|sent| sent.elapsed() >= shared.caller.settings.replay_window) {
                 causes.push((server.address.clone(), "a call went unanswered too long to be repeated safely".into()));
                 return Err(Error::Unreachable { causes });
             }
             let sent = Instant::now();
-            let outcome = server.exchange(&shared.caller, call).await;
+            let outcome = shared.servers.exchange(index, &call.header, &call.body, self.probe.as_deref()).await;
             call.header.retry_count = call.header.retry_count.saturating_add(1);
             let cause = match outcome {
                 Ok(reply) => return Ok(shared.served_by(index, Round::Answered(Ok(reply), &server.address))),
@@ -188,7 +199,7 @@ impl Client {
                 }
             };
             causes.push((server.address.clone(), cause));
-            let _ = shared.preferred.compare_exchange(index, (index + 1) % count, Relaxed, Relaxed);
+            shared.servers.pass_over(index);
             if !self.retries && call.in_doubt_since.is_some() {
                 break;
             }
@@ -200,34 +211,17 @@ impl Client {
 
 impl Shared {
     fn served_by<'a>(&self, index: usize, round: Round<'a>) -> Round<'a> {
-        self.preferred.store(index, Relaxed);
+        self.servers.prefer(index);
         self.has_answered.store(true, Relaxed);
         *lock(&self.given_up) = None;
         round
     }
 }
 
-impl Server {
-    async fn exchange(&self, caller: &Arc<Caller>, call: &Call) -> Result<Bytes, Fault> {
-        let answered = {
-            let mut slot = lock(&self.connection);
-            let send = |connection: &Connection| connection.send(&call.header, &call.body);
-            (slot.as_ref().and_then(send))
-                .or_else(|| send(slot.insert(Connection::open(caller.clone(), self.address.clone()))))
-        };
-        let answered = answered.ok_or_else(|| Fault::Unavailable("it closed the connection at once".into()))?;
-        answered.await.unwrap_or_else(|_| Err(Fault::Lost("the connection was shut down".into())))
-    }
-}
-
 impl fmt::Debug for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let addresses: Vec<_> = self.shared.servers.iter().map(|server| server.address.to_string()).collect();
+        let addresses: Vec<_> = self.shared.servers.all.iter().map(|server| server.address.to_string()).collect();
         let protocol = self.shared.caller.service.protocol;
         f.debug_struct("Client").field("protocol", &protocol).field("addresses", &addresses).finish_non_exhaustive()
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::mem;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -15,12 +15,13 @@ use tokio::sync::{Notify, oneshot};
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep};
 
-use super::Error;
 use super::fault::Fault;
 use super::frame::{FrameError, Inbox, Reply, append_frame};
 use super::handshake::{self, Caller};
 use super::messages::{RequestHeader, STATUS_ERROR, STATUS_SUCCESS};
+use super::{Error, lock, wrapping};
 use crate::Address;
+use crate::sasl::Layer;
 
 /// A failure to connect is repeated to callers for this long, so that hundreds of them do not each dial.
 const REDIAL_PAUSE: Duration = Duration::from_millis(50);
@@ -78,6 +79,10 @@ impl Connection {
         }
         Some(answered)
     }
+
+    pub(super) fn close(self, fault: Fault) {
+        self.line.close(fault);
+    }
 }
 
 impl Drop for Connection {
@@ -127,11 +132,11 @@ impl Drop for CloseOnDrop {
 
 impl Line {
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     async fn run(&self) -> Result<Infallible, Fault> {
-        let mut socket = handshake::open(&self.caller, &self.address).await?;
+        let (mut socket, layer) = handshake::open(&self.caller, &self.address).await?;
         {
             let mut state = self.state();
             state.phase = Phase::Open;
@@ -140,18 +145,21 @@ impl Line {
         let (reader, writer) = socket.split();
         tokio::select! {
             biased;
-            ended = self.read_replies(reader) => ended,
-            never = self.write_calls(writer) => Ok(never),
+            ended = self.read_replies(reader, layer.as_ref()) => ended,
+            ended = self.write_calls(writer, layer.as_ref()) => ended,
             ended = self.watch() => ended,
         }
     }
 
-    async fn write_calls(&self, mut socket: WriteHalf<'_>) -> Infallible {
+    async fn write_calls(&self, mut socket: WriteHalf<'_>, layer: Option<&Layer>) -> Result<Infallible, Fault> {
         let mut batch = Vec::new();
         loop {
             self.queued.notified().await;
             batch.clear();
             mem::swap(&mut batch, &mut self.state().outbox);
+            if let Some(layer) = layer {
+                batch = wrapping::wrap(layer, &batch)?;
+            }
             if socket.write_all(&batch).await.is_err() {
                 // The reader ends the connection: the server may have said why before it hung up.
                 return std::future::pending().await;
@@ -159,13 +167,19 @@ impl Line {
         }
     }
 
-    async fn read_replies(&self, mut socket: ReadHalf<'_>) -> Result<Infallible, Fault> {
-        let mut inbox = Inbox::new(self.caller.settings.largest_reply);
+    async fn read_replies(&self, mut socket: ReadHalf<'_>, layer: Option<&Layer>) -> Result<Infallible, Fault> {
+        let [mut inbox, mut unwrapped] = [(); 2].map(|()| Inbox::new(self.caller.settings.largest_reply));
         loop {
             inbox.fill(&mut socket).await.map_err(|error| self.fault_of(error))?;
             self.state().quiet_since = Instant::now();
             while let Some(reply) = inbox.take_reply().map_err(|error| self.fault_of(error))? {
-                self.deliver(reply)?;
+                match layer {
+                    Some(layer) => wrapping::unwrap(layer, reply, &mut unwrapped)?,
+                    None => self.deliver(reply)?,
+                }
+                while let Some(reply) = unwrapped.take_reply().map_err(|error| self.fault_of(error))? {
+                    self.deliver(reply)?;
+                }
             }
         }
     }
@@ -203,7 +217,10 @@ impl Line {
         match error {
             FrameError::TooLarge { call_id, .. } => {
                 let error = Error::Protocol { address: self.address.clone(), problem: error.to_string() };
-                self.answer(call_id, Err(Fault::Final(error)));
+                if !self.answer(call_id, Err(Fault::Final(error.clone()))) {
+                    // A wrapped reply does not show whose it is.
+                    return Fault::Final(error);
+                }
                 Fault::Lost("the connection was closed over another call's reply".into())
             }
             FrameError::Closed | FrameError::Io(_) if !has_answered => {

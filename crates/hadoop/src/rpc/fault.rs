@@ -42,7 +42,7 @@ impl Fault {
         let address = address.clone();
         match Fault::of_exception(header) {
             Fault::Final(refusal) if unauthorized => {
-                Fault::Final(Error::Login { address, problem: explain_refusal(&refusal.to_string()) })
+                Fault::Final(Error::Login { address, problem: explain_refusal(&refusal) })
             }
             Fault::Final(error) => {
                 let problem = format!("it closed the connection, saying: {error}; see the server's log");
@@ -53,13 +53,26 @@ impl Fault {
     }
 }
 
-fn explain_refusal(refusal: &str) -> String {
-    if refusal.contains("SIMPLE authentication is not enabled") {
-        return "it demands Kerberos, but the configuration in use does not say so; point HADOOP_CONF_DIR at this \
-                cluster's configuration"
-            .to_owned();
+pub(super) const DEMANDS_KERBEROS: &str = "it demands Kerberos, but the configuration in use does not say so; point \
+                                           HADOOP_CONF_DIR at this cluster's configuration";
+
+fn explain_refusal(refusal: &Error) -> String {
+    let said = refusal.to_string();
+    if said.contains("SIMPLE authentication is not enabled") {
+        return DEMANDS_KERBEROS.to_owned();
     }
-    format!("{refusal}; ask the cluster's administrator to let this user in")
+    let advice = if said.contains("GSS initiate failed") {
+        // Only the server's log has the reason.
+        "it rejected the Kerberos ticket: look for clock skew between this host, the server and the KDC, and then for \
+         an outdated keytab on the server"
+    } else if refusal.is("InvalidToken") || said.contains("DIGEST-MD5") {
+        "the token has expired, was cancelled or is another cluster's: get a new one"
+    } else if said.contains("impersonate") || said.contains("super-user") {
+        "unset HADOOP_PROXY_USER, or allow it in the cluster's hadoop.proxyuser settings"
+    } else {
+        "ask the cluster's administrator to let this user in"
+    };
+    format!("{said}; {advice}")
 }
 
 fn without_stack_trace(message: &str) -> &str {

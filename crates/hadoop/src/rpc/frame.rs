@@ -67,6 +67,10 @@ impl Inbox {
         }
     }
 
+    pub(super) fn add(&mut self, bytes: &[u8]) {
+        self.bytes.extend_from_slice(bytes);
+    }
+
     /// The next reply, if the whole of it is here.
     pub(super) fn take_reply(&mut self) -> Result<Option<Reply>, FrameError> {
         let Some((prefix, arrived)) = self.bytes.split_first_chunk::<LENGTH_BYTES>() else { return Ok(None) };

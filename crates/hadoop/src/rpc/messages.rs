@@ -5,6 +5,7 @@ use prost::Message;
 
 pub(super) const PROTOBUF_ENGINE: i32 = 2;
 pub(super) const CONTEXT_CALL_ID: i32 = -3;
+pub(super) const SASL_CALL_ID: i32 = -33;
 
 pub(super) const STATUS_SUCCESS: i32 = 0;
 pub(super) const STATUS_ERROR: i32 = 1;
@@ -69,4 +70,53 @@ pub(super) struct ConnectionContext {
 pub(super) struct UserInformation {
     #[prost(string, optional, tag = 1)]
     pub effective_user: Option<String>,
+    #[prost(string, optional, tag = 2)]
+    pub real_user: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]
+pub(super) enum SaslState {
+    Success = 0,
+    Negotiate = 1,
+    Initiate = 2,
+    Challenge = 3,
+    Response = 4,
+    Wrap = 5,
+}
+
+#[derive(Message)]
+#[prost(skip_debug)]
+pub(super) struct SaslMessage {
+    #[prost(int32, required, tag = 2)]
+    pub state: i32,
+    #[prost(bytes, optional, tag = 3)]
+    pub token: Option<Vec<u8>>,
+    #[prost(message, repeated, tag = 4)]
+    pub methods: Vec<SaslMethod>,
+}
+
+impl SaslMessage {
+    pub(super) fn new(state: SaslState, token: Option<Vec<u8>>) -> SaslMessage {
+        SaslMessage { state: state as i32, token, methods: Vec::new() }
+    }
+
+    /// The server recognises its own offer only without the challenge.
+    pub(super) fn initiate(offer: &SaslMethod, token: Option<Vec<u8>>) -> SaslMessage {
+        let methods = vec![SaslMethod { challenge: None, ..offer.clone() }];
+        SaslMessage { methods, ..SaslMessage::new(SaslState::Initiate, token) }
+    }
+}
+
+#[derive(Clone, Message)]
+pub(super) struct SaslMethod {
+    #[prost(string, required, tag = 1)]
+    pub method: String,
+    #[prost(string, required, tag = 2)]
+    pub mechanism: String,
+    #[prost(string, optional, tag = 3)]
+    pub protocol: Option<String>,
+    #[prost(string, optional, tag = 4)]
+    pub server_id: Option<String>,
+    #[prost(bytes, optional, tag = 5)]
+    pub challenge: Option<Vec<u8>>,
 }

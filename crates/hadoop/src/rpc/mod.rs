@@ -6,8 +6,14 @@ mod error;
 mod fault;
 mod frame;
 mod handshake;
+mod login;
 mod messages;
+mod server;
+mod servers;
 mod settings;
+mod wrapping;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use client::Client;
 pub use error::Error;
@@ -20,4 +26,8 @@ pub struct Service {
     pub version: u64,
     /// The key that holds the server's Kerberos principal, such as `dfs.namenode.kerberos.principal`.
     pub principal_key: &'static str,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -9,6 +9,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::{JoinHandle, JoinSet};
 
+const SASL_CALL_ID: i32 = -33;
+
 #[derive(Message, PartialEq)]
 pub struct Text {
     #[prost(string, tag = 1)]
@@ -111,6 +113,12 @@ async fn serve(socket: TcpStream, connection: usize, script: Arc<Script>) -> std
         reader.read_exact(&mut frame).await?;
         let mut rest = &frame[..];
         let RequestHeader { call_id: id, client_id, retry_count } = RequestHeader::decode_length_delimited(&mut rest)?;
+        if id == SASL_CALL_ID {
+            // What a server without security answers: success, which is state 0 in field 2.
+            let header = ResponseHeader { call_id: id as u32, ..ResponseHeader::default() };
+            let frame = [header.encode_length_delimited_to_vec(), vec![2, 0x10, 0]].concat();
+            writer.lock().await.write_all(&[&(frame.len() as u32).to_be_bytes(), &frame[..]].concat()).await?;
+        }
         if id < 0 {
             continue;
         }

@@ -1,6 +1,8 @@
 //! What a call does when servers misbehave.
 
 mod fake;
+mod probe;
+mod security;
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};

@@ -1,0 +1,135 @@
+//! Requests to Hadoop's web servers, logged in by name, by SPNEGO or by a delegation token.
+
+mod trust;
+
+use std::collections::HashMap;
+use std::error::Error as _;
+use std::sync::Arc;
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use reqwest::header::{AUTHORIZATION, COOKIE, HeaderName, HeaderValue, SET_COOKIE, WWW_AUTHENTICATE};
+use reqwest::{Request, Response, StatusCode, Url, redirect};
+use tokio::sync::Mutex;
+
+use crate::kerberos::{Login, Target};
+use crate::{Config, ConfigError, Identity, KerberosError, Token};
+
+const TOKEN_HEADER: HeaderName = HeaderName::from_static("x-hadoop-delegation-token");
+const SESSION_COOKIE: &str = "hadoop.auth=";
+const NEGOTIATE: &str = "Negotiate ";
+
+/// No variant names a URL, whose query may hold a secret. The caller says which server it was.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Unreachable(String),
+
+    #[error(
+        "its certificate is not trusted ({0}); put its authority's certificate in the JKS or PEM file that \
+         ssl.client.truststore.location names in ssl-client.xml, or in SSL_CERT_FILE"
+    )]
+    Untrusted(String),
+
+    #[error(transparent)]
+    Kerberos(#[from] KerberosError),
+
+    #[error("it did not prove by Kerberos who it is, though the cluster is secure; have it authenticate by Kerberos")]
+    Unproven,
+}
+
+/// Clones share their connections and sessions.
+#[derive(Clone)]
+pub struct Client {
+    http: reqwest::Client,
+    identity: Identity,
+    /// For each `host:port`, the cookie that spares further SPNEGO.
+    sessions: Arc<Mutex<HashMap<String, HeaderValue>>>,
+}
+
+impl Client {
+    /// `timeout` limits connecting, and each silence afterwards. Redirects are left to the caller.
+    pub fn new(identity: &Identity, config: &Config, timeout: Duration) -> Result<Client, ConfigError> {
+        let http = reqwest::Client::builder()
+            .tls_backend_preconfigured(trust::tls_settings(config)?)
+            .no_proxy()
+            .redirect(redirect::Policy::none())
+            .connect_timeout(timeout)
+            .read_timeout(timeout)
+            .build()
+            .map_err(|error| ConfigError::Tls { problem: root_cause(&error) })?;
+        Ok(Client { http, identity: identity.clone(), sessions: Arc::default() })
+    }
+
+    /// Sends a request as this client's identity, or as the owner of `token`. Any status counts as an answer.
+    pub async fn send(&self, mut request: Request, token: Option<&Token>) -> Result<Response, Error> {
+        if let Some(token) = token {
+            request.headers_mut().insert(TOKEN_HEADER, secret(token.to_url_string()));
+            return self.execute(request).await;
+        }
+        if let Some(user) = self.identity.proxy_user() {
+            request.url_mut().query_pairs_mut().append_pair("doAs", user);
+        }
+        let Some(login) = self.identity.kerberos() else {
+            request.url_mut().query_pairs_mut().append_pair("user.name", self.identity.claimed_user());
+            return self.execute(request).await;
+        };
+        let session = self.sessions.lock().await.get(request.url().authority()).cloned();
+        if let (Some(session), Some(mut request)) = (session, request.try_clone()) {
+            request.headers_mut().insert(COOKIE, session);
+            let response = self.execute(request).await?;
+            // Hadoop answers either to a session that has ended.
+            if !matches!(response.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+                return Ok(response);
+            }
+        }
+        self.negotiate(request, login).await
+    }
+
+    /// Like Hadoop's own client, this sends the Kerberos message itself, with no list of other mechanisms around it.
+    async fn negotiate(&self, mut request: Request, login: &Login) -> Result<Response, Error> {
+        let server = request.url().authority().to_owned();
+        let (mut context, ticket) = login.initiate(web_principal(request.url())).await?;
+        request.headers_mut().insert(AUTHORIZATION, secret(format!("{NEGOTIATE}{}", BASE64_STANDARD.encode(ticket))));
+        let response = self.execute(request).await?;
+
+        let values = |name| response.headers().get_all(name).iter().filter_map(|value| value.to_str().ok());
+        let proof = values(WWW_AUTHENTICATE).find_map(|it| BASE64_STANDARD.decode(it.strip_prefix(NEGOTIATE)?).ok());
+        if proof.is_none_or(|proof| context.establish(&proof).is_err()) {
+            let is_failure = response.status().is_client_error() || response.status().is_server_error();
+            return if is_failure { Ok(response) } else { Err(Error::Unproven) };
+        }
+        let mut cookies = values(SET_COOKIE).filter_map(|cookie| cookie.split(';').next());
+        if let Some(cookie) = cookies.rfind(|cookie| cookie.starts_with(SESSION_COOKIE)).map(str::to_owned) {
+            self.sessions.lock().await.insert(server, secret(cookie));
+        }
+        Ok(response)
+    }
+
+    async fn execute(&self, request: Request) -> Result<Response, Error> {
+        Ok(self.http.execute(request).await?)
+    }
+}
+
+impl From<reqwest::Error> for Error {
+    fn from(error: reqwest::Error) -> Error {
+        let cause = root_cause(&error.without_url());
+        if cause.contains("peer certificate") { Error::Untrusted(cause) } else { Error::Unreachable(cause) }
+    }
+}
+
+fn root_cause(error: &reqwest::Error) -> String {
+    let causes = std::iter::successors(error.source(), |&cause| cause.source());
+    causes.last().map_or_else(|| error.to_string(), ToString::to_string)
+}
+
+fn web_principal(url: &Url) -> Target {
+    Target { service: "HTTP".into(), host: url.host_str().unwrap_or_default().into(), realm: None }
+}
+
+/// A header that `Debug` does not show.
+fn secret(text: String) -> HeaderValue {
+    let mut value = HeaderValue::try_from(text).expect("base64, or part of a header that was received");
+    value.set_sensitive(true);
+    value
+}

@@ -1,0 +1,79 @@
+//! Which authorities may vouch for a web server: those of Hadoop's trust store, or else the system's.
+
+use std::fs;
+use std::sync::Arc;
+
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::{ClientConfig, RootCertStore};
+
+use crate::{Config, ConfigError};
+
+const JKS_MAGIC: &[u8] = b"\xfe\xed\xfe\xed\0\0\0\x02";
+const PRIVATE_KEY_ENTRY: usize = 1;
+
+pub(super) fn tls_settings(config: &Config) -> Result<ClientConfig, ConfigError> {
+    let mut authorities = RootCertStore::empty();
+    authorities.add_parsable_certificates(trust_store(config)?);
+    if authorities.is_empty() {
+        authorities.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    }
+    #[allow(deprecated, reason = "ring lacks only post-quantum key exchange, as do the JDKs that Hadoop runs on")]
+    let builder = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+        .with_safe_default_protocol_versions()
+        .map_err(|error| ConfigError::Tls { problem: error.to_string() })?;
+    Ok(builder.with_root_certificates(authorities).with_no_client_auth())
+}
+
+/// A store that cannot be used is no error until a certificate needs it: many a configuration names one that is absent.
+fn trust_store(config: &Config) -> Result<Vec<CertificateDer<'static>>, ConfigError> {
+    let name = config.get("hadoop.ssl.client.conf")?.unwrap_or_else(|| "ssl-client.xml".into());
+    let location = config.sibling(&name)?.get("ssl.client.truststore.location")?;
+    let store = location.and_then(|location| fs::read(location).ok()).unwrap_or_default();
+    Ok(match store.strip_prefix(JKS_MAGIC) {
+        Some(entries) => jks_certificates(entries).unwrap_or_default(),
+        None => CertificateDer::pem_slice_iter(&store).flatten().collect(),
+    })
+}
+
+/// A JKS file keeps its certificates in the clear, so its password is not needed.
+fn jks_certificates(mut rest: &[u8]) -> Option<Vec<CertificateDer<'static>>> {
+    let rest = &mut rest;
+    let mut certificates = Vec::new();
+    for _ in 0..number(rest, 4)? {
+        let (kind, _alias, _date) = (number(rest, 4)?, counted(rest, 2)?, rest.split_off(..8)?);
+        let chain_length =
+            if kind == PRIVATE_KEY_ENTRY { counted(rest, 4).and_then(|_key| number(rest, 4))? } else { 1 };
+        for position in 0..chain_length {
+            let (_format, certificate) = (counted(rest, 2)?, counted(rest, 4)?);
+            // Of a key's chain, Java trusts the key's own certificate.
+            if position == 0 {
+                certificates.push(certificate.to_vec().into());
+            }
+        }
+    }
+    Some(certificates)
+}
+
+fn number(rest: &mut &[u8], width: usize) -> Option<usize> {
+    Some(rest.split_off(..width)?.iter().fold(0, |number, &byte| number << 8 | usize::from(byte)))
+}
+
+fn counted<'a>(rest: &mut &'a [u8], width: usize) -> Option<&'a [u8]> {
+    let count = number(rest, width)?;
+    rest.split_off(..count)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn certificates_are_read_from_both_kinds_of_entry_and_a_cut_store_gives_none() {
+        let entry = |kind: u8, body: &[u8]| [&[0, 0, 0, kind], &b"\0\x01a"[..], &[0; 8], body].concat();
+        let key = entry(1, b"\0\0\0\x01K\0\0\0\x02\0\x05X.509\0\0\0\x01A\0\x05X.509\0\0\0\x01B");
+        let store = [&[0, 0, 0, 2][..], &key, &entry(2, b"\0\x05X.509\0\0\0\x01C")].concat();
+        assert_eq!(jks_certificates(&store).unwrap(), [b"A", b"C"].map(|bytes| CertificateDer::from(&bytes[..])));
+        assert!((0..store.len()).all(|length| jks_certificates(&store[..length]).is_none()));
+    }
+}
