@@ -11,6 +11,7 @@ import org.apache.hadoop.security.AccessControlException;
 final class Queries {
   static final Map<String, Judge.Operation> OPERATIONS = Map.of(
       "describe", request -> request.isLocal() ? LocalTree.describe(request) : HdfsTree.describe(request),
+      "fingerprint", Fingerprint::of,
       "exists", request -> request.fs().exists(request.path()),
       "read", Queries::read,
       "can_read", Queries::canRead,

@@ -7,12 +7,17 @@ import java.util.Map;
 import java.util.SplittableRandom;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
+import org.apache.hadoop.crypto.CryptoProtocolVersion;
 import org.apache.hadoop.fs.CreateFlag;
 import org.apache.hadoop.fs.FSDataOutputStream;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Options.ChecksumOpt;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.fs.permission.FsPermission;
+import org.apache.hadoop.hdfs.DFSClient;
+import org.apache.hadoop.hdfs.DistributedFileSystem;
+import org.apache.hadoop.hdfs.protocol.HdfsFileStatus;
+import org.apache.hadoop.io.EnumSetWritable;
 import org.apache.hadoop.util.DataChecksum;
 
 /** Operations that write files' bytes. */
@@ -25,6 +30,7 @@ final class Writes {
       "close", Writes::close);
 
   private static final int BUFFER = 1 << 16;
+  private static final EnumSet<CreateFlag> REPLACE = EnumSet.of(CreateFlag.CREATE, CreateFlag.OVERWRITE);
   private static final Map<Long, FSDataOutputStream> OPEN_FILES = new ConcurrentHashMap<>();
   private static final AtomicLong HANDLES = new AtomicLong();
 
@@ -33,11 +39,34 @@ final class Writes {
   private static Object write(Request request) throws Exception {
     Parallel.forEach(request.args().get("files"), args -> {
       Request file = request.with(args);
+      if (file.number("length", -1) == 0 && !file.isLocal()) {
+        createEmpty(file);
+        return;
+      }
       try (OutputStream out = create(file)) {
         fill(out, file);
       }
     });
     return null;
+  }
+
+  /** The client's own two calls, without the thread that it starts for each stream. */
+  private static void createEmpty(Request file) throws IOException {
+    DistributedFileSystem fs = file.hdfs();
+    DFSClient client = fs.getClient();
+    String path = file.path().toUri().getPath();
+    HdfsFileStatus created = client.getNamenode().create(
+        path,
+        FsPermission.getFileDefault().applyUMask(client.getConf().getUMask()),
+        client.getClientName(),
+        new EnumSetWritable<>(REPLACE),
+        true,
+        (short) file.number("replication", fs.getDefaultReplication()),
+        file.number("block_size", fs.getDefaultBlockSize()),
+        CryptoProtocolVersion.supported(),
+        null,
+        null);
+    client.getNamenode().complete(path, client.getClientName(), null, created.getFileId());
   }
 
   private static Object append(Request request) throws IOException {
@@ -80,7 +109,7 @@ final class Writes {
     return fs.create(
         path,
         FsPermission.getFileDefault(),
-        EnumSet.of(CreateFlag.CREATE, CreateFlag.OVERWRITE),
+        REPLACE,
         BUFFER,
         (short) file.number("replication", fs.getDefaultReplication(path)),
         file.number("block_size", fs.getDefaultBlockSize(path)),

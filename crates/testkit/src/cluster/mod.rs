@@ -77,7 +77,7 @@ impl Cluster {
 
     /// Java's client, as the superuser.
     pub fn judge(&self) -> Judge {
-        Judge::new(JudgeProcess::shared(self.plan.tuning), &self.conf_dir())
+        Judge::new(JudgeProcess::shared(), &self.conf_dir())
     }
 
     /// A fresh JVM for one of Hadoop's classes, with this cluster's configuration.

@@ -16,6 +16,8 @@ use crate::jvm::{Jvm, Tuning};
 use crate::sandbox::Sandbox;
 use crate::setup::Hadoop;
 
+pub(crate) const MAIN_CLASS: &str = "judge.Judge";
+
 /// Who waits for each request id. `None` once the JVM has ended.
 type Waiting = Arc<Mutex<Option<HashMap<u64, Sender<Value>>>>>;
 
@@ -28,25 +30,17 @@ pub(crate) struct JudgeProcess {
 
 impl JudgeProcess {
     /// The one JVM that serves every cluster of this process.
-    pub fn shared(tuning: Tuning) -> Arc<Self> {
-        static FOR_TESTS: LazyLock<(Arc<JudgeProcess>, Sandbox)> = LazyLock::new(|| start(Tuning::Test));
-        static FOR_BENCHMARKS: LazyLock<(Arc<JudgeProcess>, Sandbox)> = LazyLock::new(|| start(Tuning::Benchmark));
-        fn start(tuning: Tuning) -> (Arc<JudgeProcess>, Sandbox) {
+    pub fn shared() -> Arc<Self> {
+        static SHARED: LazyLock<(Arc<JudgeProcess>, Sandbox)> = LazyLock::new(|| {
             let sandbox = Sandbox::create();
-            let jvm = Jvm::new(&sandbox, Hadoop::default(), tuning);
-            (JudgeProcess::start(&sandbox, &jvm), sandbox)
-        }
-        match tuning {
-            Tuning::Test => FOR_TESTS.0.clone(),
-            Tuning::Benchmark => FOR_BENCHMARKS.0.clone(),
-        }
+            let jvm = Jvm::new(&sandbox, Hadoop::default(), Tuning::Test);
+            (JudgeProcess::start(&sandbox, jvm.command(&sandbox, "WARN", MAIN_CLASS)), sandbox)
+        });
+        SHARED.0.clone()
     }
 
-    pub fn start(sandbox: &Sandbox, jvm: &Jvm) -> Arc<Self> {
-        Self::spawn(jvm.command(sandbox, "WARN", "judge.Judge"), sandbox.mkdir("logs").join("judge.log"))
-    }
-
-    fn spawn(mut command: Command, log: PathBuf) -> Arc<Self> {
+    pub fn start(sandbox: &Sandbox, mut command: Command) -> Arc<Self> {
+        let log = sandbox.mkdir("logs").join("judge.log");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(File::create(&log).expect("create a log"));
         let mut child = command.spawn().expect("start the judge");
         let requests = Mutex::new(child.stdin.take().expect("piped"));

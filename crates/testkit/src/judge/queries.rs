@@ -18,6 +18,12 @@ impl Judge {
         self.call("describe", json!({ "path": path, "deep": false }))
     }
 
+    /// A short text that stands for the names, kinds and bytes of a tree on HDFS, however many files it has.
+    #[track_caller]
+    pub fn fingerprint(&self, path: &str) -> String {
+        self.call("fingerprint", json!({ "path": path }))
+    }
+
     #[track_caller]
     pub fn exists(&self, path: &str) -> bool {
         self.call("exists", json!({ "path": path }))

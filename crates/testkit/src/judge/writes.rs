@@ -74,8 +74,11 @@ impl Judge {
     /// Writes many files at once.
     #[track_caller]
     pub fn write_all(&self, files: impl IntoIterator<Item = (impl AsRef<str>, FileSpec)>) {
-        let files: Vec<Value> = files.into_iter().map(|(path, file)| file.with("path", path.as_ref())).collect();
-        self.call("write", json!({ "files": files }))
+        const BATCH: usize = 10_000;
+        let mut files = files.into_iter().map(|(path, file)| file.with("path", path.as_ref())).peekable();
+        while files.peek().is_some() {
+            self.call::<()>("write", json!({ "files": files.by_ref().take(BATCH).collect::<Vec<_>>() }));
+        }
     }
 
     /// Writes `root/d0000/f0000000` and so on, like `file` but each with bytes of its own.

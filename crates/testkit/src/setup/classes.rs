@@ -15,6 +15,7 @@ const SOURCES: &[(&str, &str)] = sources![
     "daemon/FormattedNameNode.java",
     "judge/Changes.java",
     "judge/Entry.java",
+    "judge/Fingerprint.java",
     "judge/HdfsTree.java",
     "judge/Judge.java",
     "judge/LocalTree.java",

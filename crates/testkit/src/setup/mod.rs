@@ -13,3 +13,12 @@ pub use jars::Hadoop;
 pub(crate) use jdk::Jdk;
 pub use packages::{Package, RCLONE, SHELLCHECK};
 pub use run::run;
+
+/// Fetches ahead what the tests would fetch on first use, so that the wait and any failure are in plain sight.
+pub fn prepare(releases: &[Hadoop]) {
+    for release in releases {
+        release.jdk();
+        release.classpath();
+    }
+    own_classes();
+}

@@ -80,3 +80,15 @@ fn tools_give_their_output_and_exit_code() {
     let refused = judge.shell(&["-mkdir", "/tools/to/more"]);
     assert!(refused.code == 1 && refused.stderr.contains("quota"), "{refused:?}");
 }
+
+#[test]
+fn a_fingerprint_follows_names_and_bytes() {
+    let judge = SHARED.judge();
+    let trees = [("a", "f", 9, 1), ("b", "f", 9, 1), ("c", "g", 9, 1), ("d", "f", 9, 2), ("e", "f", 0, 1)];
+    let [first, same, others @ ..] = trees.map(|(root, name, length, seed)| {
+        judge.write(&format!("/fingerprinted/{root}/{name}"), FileSpec::new(length).seed(seed));
+        judge.fingerprint(&format!("/fingerprinted/{root}"))
+    });
+    assert_eq!(first, same);
+    assert!(!others.contains(&first), "{first} {others:?}");
+}

@@ -1,0 +1,181 @@
+//! The two clusters of a benchmark, and one timed copy between them.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::thread;
+use std::time::Duration;
+
+use nix::sys::resource::UsageWho;
+use testkit::{Cluster, Daemon, Sandbox, Tuning, wait_until};
+
+use super::contestant::{Contestant, Errand};
+use super::race::Situation;
+use super::stopwatch::{Usage, cpu_time, measure};
+use super::workload::Workload;
+
+/// Where every copy goes, on the target cluster.
+pub const TARGET: &str = "/target/tree";
+
+/// The kind of the two clusters.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Clusters {
+    Plain,
+}
+
+/// What one copy cost. Times are in seconds.
+#[derive(Clone, Copy)]
+pub struct Timing {
+    pub contestant: Contestant,
+    pub client: Usage,
+    pub daemons_cpu: f64,
+    pub link_cpu: f64,
+}
+
+/// A tree on the source cluster.
+#[derive(Clone)]
+pub struct SourceTree {
+    pub url: String,
+    fingerprint: String,
+}
+
+pub struct Arena {
+    pub source: Cluster,
+    pub target: Cluster,
+    pub howdah: PathBuf,
+    pub scale: f64,
+    trees: HashMap<Workload, SourceTree>,
+    sandbox: Sandbox,
+}
+
+impl Arena {
+    pub fn start(clusters: Clusters, with_yarn: bool, howdah: PathBuf, scale: f64) -> Self {
+        eprintln!("starting two clusters");
+        let mut source = Cluster::builder().tuning(Tuning::Benchmark);
+        // howdah has each block synced to disk. This way the peers pay for that too.
+        let target = source.clone().property("dfs.datanode.synconclose", true);
+        let Clusters::Plain = clusters;
+        if with_yarn {
+            source = source.yarn();
+        }
+        let (source, target) = thread::scope(|scope| {
+            let target = scope.spawn(|| target.start());
+            (source.start(), target.join().expect("the target cluster starts"))
+        });
+        let mut arena = Self { source, target, howdah, scale, trees: HashMap::new(), sandbox: Sandbox::create() };
+        arena.target.judge().mkdir("/target");
+        arena.warm_up();
+        arena
+    }
+
+    /// Both howdah and Java's client take a turn, since they make different calls.
+    fn warm_up(&mut self) {
+        eprintln!("warming the daemons");
+        for workload in [Workload::WarmUpFiles, Workload::WarmUpBytes] {
+            let from = self.source.url(&format!("/source/{workload:?}"));
+            workload.shape(self.scale).write(&self.source.judge(), &from);
+            let errand = Errand { from, to: self.target.url(TARGET), situation: Situation::Fresh };
+            self.source.judge().shell(&["-cp", "-d", "-t", "32", &errand.from, &errand.to]).assert_success();
+            self.clear_target();
+            self.copy_untimed(&errand);
+            self.clear_target();
+        }
+    }
+
+    /// Written on first use.
+    pub fn tree(&mut self, workload: Workload) -> SourceTree {
+        if !self.trees.contains_key(&workload) {
+            let (root, shape) = (format!("/source/{workload:?}"), workload.shape(self.scale));
+            eprintln!("writing {}", shape.describe());
+            shape.write(&self.source.judge(), &root);
+            self.trees.insert(workload, self.adopt(&root));
+        }
+        self.trees[&workload].clone()
+    }
+
+    pub fn adopt(&self, root: &str) -> SourceTree {
+        SourceTree { url: self.source.url(root), fingerprint: self.source.judge().fingerprint(root) }
+    }
+
+    /// A program that is not Java, as the clusters' superuser.
+    pub fn native(&self, program: &Path) -> Command {
+        let mut command = self.sandbox.command(program);
+        command.env("HADOOP_CONF_DIR", self.source.conf_dir()).env_remove("HADOOP_USER_NAME");
+        command
+    }
+
+    pub fn copy_untimed(&self, errand: &Errand) {
+        testkit::setup::run(&mut Contestant::Howdah.command(self, errand));
+    }
+
+    /// Times one copy, and has Java's client check that it is complete.
+    pub fn time(&self, contestant: Contestant, tree: &SourceTree, errand: &Errand, limit: Option<f64>) -> Timing {
+        let (label, command) = (contestant.label(), contestant.command(self, errand));
+        let written_before = self.target.datanode_counter("BytesWritten");
+        self.settle();
+        let (daemons_before, own_before) = (self.daemons_cpu(), cpu_time(UsageWho::RUSAGE_SELF));
+        let client = measure(&command, limit).unwrap_or_else(|output| panic!("{label} failed:\n{output}"));
+        let link_cpu = cpu_time(UsageWho::RUSAGE_SELF) - own_before;
+        if contestant == Contestant::DistCpOnYarn {
+            // A container's CPU time is known only once it has ended.
+            let containers =
+                || self.source.bean(Daemon::NodeManager, "NodeManagerMetrics")["AllocatedContainers"].take();
+            wait_until("the job's containers have ended", || containers() == 0);
+        }
+        let daemons_cpu = self.daemons_cpu() - daemons_before;
+
+        if errand.situation == Situation::Unchanged {
+            let written = self.target.datanode_counter("BytesWritten") - written_before;
+            assert!(written == 0, "{label} wrote {written} bytes to a tree that was already complete");
+        } else {
+            if !client.cut_off {
+                self.assert_complete(label, tree);
+            }
+            self.clear_target();
+        }
+        Timing { contestant, client, daemons_cpu, link_cpu }
+    }
+
+    pub fn assert_complete(&self, copier: &str, tree: &SourceTree) {
+        let (copied, source) = (self.target.judge().fingerprint(TARGET), &tree.fingerprint);
+        assert!(copied == *source, "the copy by {copier} has {copied}, but its source has {source}");
+    }
+
+    pub fn clear_target(&self) {
+        self.target.judge().shell(&["-rm", "-r", "-f", "-skipTrash", TARGET]).assert_success();
+    }
+
+    /// How many seconds `dd` takes to write and sync that many bytes, on the disk that the DataNodes use.
+    pub fn time_disk(&self, bytes: u64) -> f64 {
+        let mut dd = self.sandbox.command("dd");
+        dd.args(["if=/dev/zero", "of=zeros", "bs=1M", "conv=fsync", &format!("count={}", bytes >> 20)]);
+        self.settle();
+        let usage = measure(&dd, None).unwrap_or_else(|output| panic!("dd failed:\n{output}"));
+        std::fs::remove_file(self.sandbox.path().join("zeros")).expect("remove what dd wrote");
+        usage.wall
+    }
+
+    /// Waits out what the last step left behind: blocks to delete, dirty pages, code being compiled.
+    fn settle(&self) {
+        const WINDOW: Duration = Duration::from_millis(500);
+        let namesystem = || self.target.bean(Daemon::NameNode(0), "FSNamesystem");
+        wait_until("old blocks are deleted", || namesystem()["PendingDeletionBlocks"] == 0);
+        wait_until("the daemons are idle", || {
+            let before = self.daemons_cpu();
+            thread::sleep(WINDOW);
+            self.daemons_cpu() - before < 0.15 * WINDOW.as_secs_f64()
+        });
+        testkit::setup::run(self.sandbox.command("sync").args(["--file-system", "."]));
+    }
+
+    fn daemons_cpu(&self) -> f64 {
+        (self.source.cpu_time() + self.target.cpu_time()).as_secs_f64()
+    }
+}
+
+/// Of several timings, the one with the median wall time.
+pub fn median_of(runs: u16, time: impl Fn() -> Timing) -> Timing {
+    let mut timings: Vec<Timing> = (0..runs).map(|_| time()).collect();
+    timings.sort_by(|a, b| a.client.wall.total_cmp(&b.client.wall));
+    timings[timings.len() / 2]
+}

@@ -1,0 +1,84 @@
+//! One row in which howdah and its peers do the same work.
+
+use std::time::Duration;
+
+use testkit::Link;
+
+use super::arena::{Arena, Clusters, TARGET, Timing, median_of};
+use super::contestant::{Contestant, Errand};
+use super::goal::{Goal, Results, Verdict};
+use super::report;
+use super::rows::Name;
+use super::workload::Workload;
+
+const ROUND_TRIP: Duration = Duration::from_millis(50);
+/// A peer is cut off at this multiple of the fastest peer's time, but never within `PATIENCE` seconds.
+const FAR_SLOWER: f64 = 2.0;
+const PATIENCE: f64 = 20.0;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Situation {
+    /// The target does not exist.
+    Fresh,
+    /// The target is already complete.
+    Unchanged,
+    /// The target does not exist, and its cluster is beyond a simulated link.
+    Distant,
+}
+
+pub struct Race {
+    pub clusters: Clusters,
+    pub workload: Workload,
+    pub situation: Situation,
+    pub peers: Vec<Contestant>,
+    pub goals: Vec<Goal>,
+}
+
+impl Race {
+    pub fn run(&self, name: Name, arena: &mut Arena, runs: u16) -> Vec<Verdict> {
+        let (tree, shape) = (arena.tree(self.workload), self.workload.shape(arena.scale));
+        let link = (self.situation == Situation::Distant).then(|| Link::to(&arena.target));
+        link.iter().for_each(|link| link.set_round_trip(ROUND_TRIP));
+        let to = link.as_ref().map_or_else(|| arena.target.url(TARGET), |link| link.url(TARGET));
+        let errand = Errand { from: tree.url.clone(), to, situation: self.situation };
+        if self.situation == Situation::Unchanged {
+            // The first makes the copy, and the others warm the NameNodes' listings.
+            (0..5).for_each(|_| arena.copy_untimed(&errand));
+        }
+
+        report::heading(name, &format!("{}{}", shape.describe(), self.circumstances()));
+        let time = |contestant: Contestant, limit| {
+            let timing = median_of(runs, || arena.time(contestant, &tree, &errand, limit));
+            report::timing(contestant.label(), &timing);
+            timing
+        };
+        let mut results =
+            Results { howdah: time(Contestant::Howdah, None), peers: Vec::new(), disk: None, cores: report::cores() };
+        for peer in &self.peers {
+            results.peers.push(time(*peer, self.time_limit(*peer, &results.peers)));
+        }
+        if self.situation == Situation::Unchanged {
+            arena.assert_complete("howdah", &tree);
+            arena.clear_target();
+        }
+        results.disk = self.goals.iter().any(Goal::counts_the_disk).then(|| arena.time_disk(shape.bytes()));
+        report::limits(&results, link.is_some());
+        self.goals.iter().map(|goal| goal.verdict(&results)).collect()
+    }
+
+    fn time_limit(&self, peer: Contestant, earlier: &[Timing]) -> Option<f64> {
+        // A job on YARN would run on without its client.
+        if peer == Contestant::DistCpOnYarn || self.goals.iter().any(|goal| goal.names(peer)) {
+            return None;
+        }
+        earlier.iter().map(|timing| PATIENCE.max(FAR_SLOWER * timing.client.wall)).min_by(f64::total_cmp)
+    }
+
+    fn circumstances(&self) -> String {
+        match self.situation {
+            Situation::Fresh => String::new(),
+            Situation::Unchanged => ", already copied".into(),
+            Situation::Distant => format!(", to a cluster beyond a simulated link with a {ROUND_TRIP:?} round trip"),
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! The benchmark's rows: each one's work, peers and targets.
+
+use std::fmt;
+
+use clap::ValueEnum;
+
+use super::Peers;
+use super::arena::Clusters;
+use super::contestant::Contestant::{self, DfsCp, DistCpLocal, DistCpOnYarn, Rclone};
+use super::goal::Goal::{LessCpu, Sooner};
+use super::goal::{Limit, Rival};
+use super::race::{Race, Situation};
+use super::workload::Workload;
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Name {
+    /// 10,000 files of 4 KiB
+    Small,
+    /// The same tree, already copied
+    Unchanged,
+    /// 4 files of 512 MiB
+    Large,
+    /// One file of 2 GiB
+    Huge,
+    /// 5 files of 1 KiB
+    Tiny,
+    /// The small files, to a cluster 50 ms away
+    LinkSmall,
+    /// The large files, to a cluster 50 ms away
+    LinkLarge,
+    /// Memory and time for each file, up to a million of them
+    Million,
+}
+
+pub enum Plan {
+    Race(Race),
+    Scaling,
+}
+
+impl Name {
+    pub fn plan(self, peers: Peers) -> Plan {
+        let sooner = |times, than, unless_near| Sooner { times, than, unless_near };
+        let bulk = vec![sooner(2.0, Rival::Fastest, &[Limit::Floor, Limit::Disk][..]), LessCpu { times: 4.0 }];
+        let distant = vec![sooner(3.0, Rival::Fastest, &[])];
+        // The likeliest winner comes first, because its time decides when the others are cut off.
+        let (workload, situation, fastest, goals): (_, _, &[Contestant], _) = match self {
+            Self::Small => {
+                let goals = vec![sooner(3.0, Rival::Fastest, &[Limit::Floor]), LessCpu { times: 10.0 }];
+                (Workload::Small, Situation::Fresh, &[DfsCp], goals)
+            }
+            Self::Unchanged => {
+                let goals = vec![sooner(100.0, Rival::DistCp, &[]), sooner(2.0, Rival::Rclone, &[Limit::Floor])];
+                (Workload::Small, Situation::Unchanged, &[Rclone, DistCpLocal], goals)
+            }
+            Self::Large => (Workload::Large, Situation::Fresh, &[Rclone, DfsCp], bulk),
+            Self::Huge => (Workload::Huge, Situation::Fresh, &[Rclone, DfsCp], bulk),
+            Self::Tiny => (Workload::Tiny, Situation::Fresh, &[Rclone], vec![sooner(2.0, Rival::Rclone, &[])]),
+            Self::LinkSmall => (Workload::Small, Situation::Distant, &[Rclone], distant),
+            Self::LinkLarge => (Workload::Large, Situation::Distant, &[DfsCp, Rclone], distant),
+            Self::Million => return Plan::Scaling,
+        };
+        let clusters = Clusters::Plain;
+        let others = [DfsCp, Rclone, DistCpLocal, DistCpOnYarn]
+            .into_iter()
+            .filter(|peer| !fastest.contains(peer) && peer.can_enter(clusters, situation));
+        let peers = match peers {
+            Peers::None => Vec::new(),
+            Peers::Fastest => fastest.to_vec(),
+            Peers::All => fastest.iter().copied().chain(others).collect(),
+        };
+        Plan::Race(Race { clusters, workload, situation, peers, goals })
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(self.to_possible_value().expect("no name is hidden").get_name())
+    }
+}
+
+impl Plan {
+    pub fn clusters(&self) -> Clusters {
+        match self {
+            Self::Race(race) => race.clusters,
+            Self::Scaling => Clusters::Plain,
+        }
+    }
+
+    pub fn crosses_link(&self) -> bool {
+        matches!(self, Self::Race(race) if race.situation == Situation::Distant)
+    }
+
+    pub fn has_peer(&self, peer: Contestant) -> bool {
+        matches!(self, Self::Race(race) if race.peers.contains(&peer))
+    }
+}

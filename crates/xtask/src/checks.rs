@@ -1,0 +1,29 @@
+//! The lints and the tests.
+
+use testkit::{Hadoop, setup};
+
+use crate::workspace::{cargo, command, run_visibly};
+
+const SHELL_SCRIPTS: [&str; 2] = [".ci/run", "crates/testkit/src/watchdog.sh"];
+
+pub fn lint() {
+    run_visibly(&mut cargo(&["fmt", "--all", "--check"]));
+    run_visibly(&mut cargo(&["clippy", "--workspace", "--all-targets", "--", "-D", "warnings"]));
+    run_visibly(command(setup::SHELLCHECK.program("shellcheck")).args(SHELL_SCRIPTS));
+    setup::lint_java();
+}
+
+#[derive(clap::Args)]
+pub struct TestOptions {
+    /// Also run the slow tests, which are marked #[ignore]
+    #[arg(long)]
+    full: bool,
+    /// Run only the tests whose names contain this
+    filter: Option<String>,
+}
+
+pub fn test(options: &TestOptions) {
+    setup::prepare(&[Hadoop::default()]);
+    let mut test = cargo(&["test", "--workspace", "--no-fail-fast", "--"]);
+    run_visibly(test.args(options.full.then_some("--include-ignored")).args(&options.filter));
+}
