@@ -1,0 +1,86 @@
+//! A run of bytes and its CRCs. Whatever reshapes one computes the new CRCs first, and checks the old ones after.
+
+use bytes::Bytes;
+
+use super::{Mismatch, Scheme};
+
+/// Its first chunk begins at its first byte, and only its last may be short.
+#[derive(Clone, Debug)]
+pub struct Piece {
+    data: Bytes,
+    sums: Bytes,
+    scheme: Scheme,
+}
+
+impl Piece {
+    /// For bytes whose origin has no checksums.
+    pub fn compute(data: Bytes, scheme: Scheme) -> Piece {
+        let sums = scheme.sums(&data).collect::<Vec<_>>().into_flattened().into();
+        Piece { data, sums, scheme }
+    }
+
+    pub fn verified(data: Bytes, sums: Bytes, scheme: Scheme) -> Result<Piece, Mismatch> {
+        let piece = Piece { data, sums, scheme };
+        piece.verify().map(|()| piece)
+    }
+
+    pub fn verify(&self) -> Result<(), Mismatch> {
+        let stored = self.sums.as_chunks::<4>().0.iter().copied();
+        let whole = self.sums.len() == self.scheme.sums_length(self.len());
+        if whole && self.scheme.sums(&self.data).eq(stored) { Ok(()) } else { Err(Mismatch) }
+    }
+
+    pub fn data(&self) -> &Bytes {
+        &self.data
+    }
+
+    pub fn sums(&self) -> &Bytes {
+        &self.sums
+    }
+
+    pub fn scheme(&self) -> Scheme {
+        self.scheme
+    }
+
+    pub fn len(&self) -> usize {
+        self.data.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.data.is_empty()
+    }
+
+    /// Costs nothing at a chunk's boundary or past the end.
+    pub fn split(mut self, at: usize) -> Result<(Piece, Piece), Mismatch> {
+        let (at, scheme) = (at.min(self.len()), self.scheme);
+        if at == self.len() || at.is_multiple_of(scheme.chunk) {
+            let head = Piece { data: self.data.split_to(at), sums: self.sums.split_to(scheme.sums_length(at)), scheme };
+            return Ok((head, self));
+        }
+        let halves = (Piece::compute(self.data.slice(..at), scheme), Piece::compute(self.data.slice(at..), scheme));
+        self.verify().map(|()| halves)
+    }
+
+    pub fn converted(self, scheme: Scheme) -> Result<Piece, Mismatch> {
+        if scheme == self.scheme {
+            return Ok(self);
+        }
+        let converted = Piece::compute(self.data.clone(), scheme);
+        self.verify().map(|()| converted)
+    }
+
+    pub fn joined(self, next: Piece, scheme: Scheme) -> Result<Piece, Mismatch> {
+        let joined = Piece::compute([&self.data[..], &next.data[..]].concat().into(), scheme);
+        // The old CRCs are checked against the copy, so that they vouch for the copying too.
+        Piece::verified(joined.data.slice(..self.len()), self.sums.clone(), self.scheme)?;
+        Piece::verified(joined.data.slice(self.len()..), next.sums, next.scheme)?;
+        Ok(joined)
+    }
+
+    #[cfg(test)]
+    pub(super) fn with_flipped_bit(self, at: usize) -> Piece {
+        let mut data = self.data.to_vec();
+        data[at] ^= 1;
+        Piece { data: data.into(), ..self }
+    }
+}

@@ -1,0 +1,92 @@
+//! One user's connection to one HDFS namespace.
+
+use std::sync::Arc;
+
+use hadoop::{Config, ConfigError, Dialer, Identity, rpc};
+use prost::Message;
+use tokio::sync::OnceCell;
+
+use crate::datanode::{Pool, Suspects};
+use crate::lease::Lease;
+use crate::messages::{DefaultsReply, Empty, ServerDefaults};
+use crate::settings::Settings;
+use crate::write::ReportDelay;
+use crate::{Result, locate};
+
+const NAMENODE: rpc::Service = rpc::Service {
+    protocol: "org.apache.hadoop.hdfs.protocol.ClientProtocol",
+    version: 1,
+    principal_key: "dfs.namenode.kerberos.principal",
+};
+
+/// Clones share their connections and their lease. Paths are absolute.
+#[derive(Clone)]
+pub struct Client(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    /// What the NameNode knows this client's lease by.
+    pub name: String,
+    pub namenode: rpc::Client,
+    pub identity: Identity,
+    pub dialer: Dialer,
+    pub config: Config,
+    pub settings: Settings,
+    pub lease: Lease,
+    pub pool: Pool,
+    pub suspects: Suspects,
+    pub report_delay: ReportDelay,
+    defaults: OnceCell<ServerDefaults>,
+}
+
+impl Client {
+    /// `authority` is a nameservice, `HOST` or `HOST:PORT`. Connects on first use.
+    pub fn new(authority: &str, config: &Config, identity: &Identity) -> Result<Client, ConfigError> {
+        let dialer = Dialer::new(config)?;
+        let namenode = rpc::Client::new(NAMENODE, locate::namenodes(authority, config)?, identity, &dialer, config)?;
+        let name = format!("howdah_{}", uuid::Uuid::new_v4().simple());
+        Ok(Client(Arc::new(Shared {
+            lease: Lease::new(namenode.clone(), name.clone()),
+            name,
+            namenode,
+            identity: identity.clone(),
+            dialer,
+            config: config.clone(),
+            settings: Settings::new(config)?,
+            pool: Pool::default(),
+            suspects: Suspects::default(),
+            report_delay: ReportDelay::default(),
+            defaults: OnceCell::new(),
+        })))
+    }
+
+    pub fn identity(&self) -> &Identity {
+        &self.0.identity
+    }
+
+    pub async fn server_defaults(&self) -> Result<&ServerDefaults> {
+        let ask = || async { Ok(self.call::<_, DefaultsReply>("getServerDefaults", Empty {}).await?.defaults) };
+        self.0.defaults.get_or_try_init(ask).await
+    }
+
+    /// The block size and replication of a new file: the configuration's, or else the NameNode's.
+    pub async fn default_layout(&self) -> Result<(u64, u16)> {
+        let (settings, server) = (&self.0.settings, self.server_defaults().await?);
+        Ok((
+            settings.block_size.unwrap_or(server.block_size),
+            settings.replication.unwrap_or(server.replication as u16),
+        ))
+    }
+
+    pub async fn has_trash(&self) -> Result<bool> {
+        Ok(self.0.settings.trash_is_on || self.server_defaults().await?.trash_minutes > 0)
+    }
+
+    pub(crate) async fn call<Q: Message, R: Message + Default>(&self, method: &'static str, request: Q) -> Result<R> {
+        Ok(self.0.namenode.call(method, &request).await?)
+    }
+
+    /// A call whose reply says nothing.
+    pub(crate) async fn tell(&self, method: &'static str, request: impl Message) -> Result<()> {
+        self.call(method, request).await.map(|Empty {}| ())
+    }
+}

@@ -1,0 +1,60 @@
+//! Why an operation failed. The caller knows the path, and adds it.
+
+use hadoop::{ConfigError, rpc};
+
+use crate::checksum::Mismatch;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+
+    #[error(transparent)]
+    Rpc(#[from] rpc::Error),
+
+    /// Another try may work, through other DataNodes or later.
+    #[error("{0}; check the DataNodes with `hdfs dfsadmin -report`")]
+    DataNodes(String),
+
+    #[error("block {block} has no good replica ({causes}); see `hdfs fsck`, and restore the file from a copy")]
+    Lost { block: String, causes: String },
+
+    #[error("the file changed while it was in use")]
+    Changed,
+
+    #[error("{0} in this host's memory; test the memory")]
+    Damaged(#[from] Mismatch),
+
+    #[error("{0} is not supported")]
+    Unsupported(&'static str),
+
+    #[error("the NameNode {0}; see its log")]
+    Unexpected(&'static str),
+}
+
+impl Error {
+    /// Whether the server threw exactly this class, named without its package.
+    pub fn is(&self, class: &str) -> bool {
+        matches!(self, Error::Rpc(error) if error.is(class))
+    }
+
+    /// Whether the server's message has these words. Many of its refusals are plain `IOException`s.
+    pub fn says(&self, words: &str) -> bool {
+        matches!(self, Error::Rpc(rpc::Error::Remote { message, .. }) if message.contains(words))
+    }
+}
+
+/// A write fails either because its input did, or because of the cluster.
+#[derive(Debug)]
+pub enum WriteError<E> {
+    Input(E),
+    Cluster(Error),
+}
+
+impl<E, C: Into<Error>> From<C> for WriteError<E> {
+    fn from(error: C) -> Self {
+        WriteError::Cluster(error.into())
+    }
+}

@@ -1,0 +1,26 @@
+//! An HDFS client: NameNode calls, and checksummed reads and writes of blocks.
+//!
+//! Bytes enter and leave as [`checksum::Piece`]s, so the checksums read from one cluster can be written to another.
+
+mod attributes;
+pub mod checksum;
+mod client;
+mod datanode;
+mod digest;
+mod error;
+mod lease;
+mod locate;
+mod messages;
+mod namespace;
+mod open;
+mod read;
+mod settings;
+mod write;
+
+pub use client::Client;
+pub use digest::BlockDigest;
+pub use error::{Error, Result, WriteError};
+pub use messages::{AclEntry, FileStatus, FileType, LocatedBlocks, QuotaUsage, ServerDefaults, XAttr};
+pub use namespace::Page;
+pub use open::OpenFile;
+pub use write::{FileWriter, NewFile};

@@ -1,0 +1,50 @@
+//! From the authority of an `hdfs://` URL to the addresses of its NameNodes.
+
+use hadoop::{Address, Config, ConfigError};
+
+const DEFAULT_PORT: u16 = 8020;
+
+pub(crate) fn namenodes(authority: &str, config: &Config) -> Result<Vec<Address>, ConfigError> {
+    let literal = Address::parse(authority, DEFAULT_PORT)?;
+    // The address has its host in lower case, and nameservices are told apart by case.
+    let service = authority.split(':').next().unwrap_or(authority);
+    let address_at = |key: String| match config.get(&key)? {
+        Some(address) => Address::parse(&address, DEFAULT_PORT),
+        None => {
+            let advice = format!("set it, or dfs.ha.namenodes.{service}, as the cluster's own hdfs-site.xml does");
+            Err(ConfigError::Missing { key, advice })
+        }
+    };
+    let members = config.list(&format!("dfs.ha.namenodes.{service}"))?;
+    if !members.is_empty() {
+        return members.iter().map(|id| address_at(format!("dfs.namenode.rpc-address.{service}.{id}"))).collect();
+    }
+    if config.list("dfs.nameservices")?.iter().any(|listed| listed == authority) {
+        return Ok(vec![address_at(format!("dfs.namenode.rpc-address.{service}"))?]);
+    }
+    Ok(vec![literal])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn resolve(authority: &str) -> Result<Vec<String>, ConfigError> {
+        let mut config = Config::default();
+        config.set("dfs.nameservices", "Prod, solo, broken");
+        config.set("dfs.ha.namenodes.Prod", "a, b");
+        config.set("dfs.namenode.rpc-address.Prod.a", "one:9000");
+        config.set("dfs.namenode.rpc-address.Prod.b", "two");
+        config.set("dfs.namenode.rpc-address.solo", "three:1");
+        Ok(namenodes(authority, &config)?.iter().map(Address::to_string).collect())
+    }
+
+    #[test]
+    fn a_nameservice_gives_its_namenodes_and_a_host_gives_itself() {
+        assert_eq!(resolve("Prod").unwrap(), ["one:9000", "two:8020"]);
+        assert_eq!(resolve("Prod:8020").unwrap(), ["one:9000", "two:8020"]);
+        assert_eq!(resolve("solo").unwrap(), ["three:1"]);
+        assert_eq!(resolve("other").unwrap(), ["other:8020"]);
+        assert!(resolve("broken").unwrap_err().to_string().contains("dfs.namenode.rpc-address.broken is not set"));
+    }
+}

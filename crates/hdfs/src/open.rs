@@ -1,0 +1,87 @@
+//! Opens a file for reading: which blocks it has, and how long it really is.
+
+use std::sync::Arc;
+
+use prost::Message;
+
+use crate::datanode::visible_length;
+use crate::messages::{LocateReply, LocateRequest, LocatedBlock, LocatedBlocks};
+use crate::{Client, Error, Result};
+
+/// One version of a file. What is appended later is not part of it.
+pub struct OpenFile {
+    pub(crate) client: Client,
+    pub(crate) path: String,
+    /// In order and without gaps. Each has the length that belongs to this version.
+    pub(crate) blocks: Vec<LocatedBlock>,
+    pub(crate) last_is_complete: bool,
+    under_construction: bool,
+}
+
+impl Client {
+    /// `listed` is the file's locations from a listing, which saves a call. The NameNode has then not checked that
+    /// this user may read the file.
+    pub async fn open(&self, path: &str, listed: Option<&[u8]>) -> Result<Arc<OpenFile>> {
+        // Listed blocks carry no tokens, and an open file has grown since.
+        let listed = listed.filter(|_| !self.0.identity.is_secure()).and_then(|it| LocatedBlocks::decode(it).ok());
+        let located = match listed.filter(|located| !located.under_construction) {
+            Some(located) => located,
+            None => self.locate(path, 0, i64::MAX as u64).await?,
+        };
+        if located.encryption.is_some() {
+            return Err(Error::Unsupported("reading from an encryption zone"));
+        }
+        if located.erasure_policy.is_some() {
+            return Err(Error::Unsupported("reading an erasure-coded file"));
+        }
+        let LocatedBlocks { length, mut blocks, under_construction, last, last_is_complete, .. } = located;
+        // In a snapshot, a block can have grown past the end of the file.
+        blocks.retain(|located| located.offset < length);
+        let mut covered = 0;
+        for located in &mut blocks {
+            located.block.length = located.block.length.min(length - located.offset);
+            covered += if located.offset == covered { located.block.length } else { 0 };
+        }
+        if covered != length {
+            return Err(Error::Unexpected("gave blocks that do not add up to the file"));
+        }
+        let growing = last.filter(|last| !last_is_complete && last.offset == length);
+        let last_is_complete = last_is_complete || growing.is_none() && !under_construction;
+        if let Some(mut last) = growing {
+            last.block.length = visible_length(self, &last).await?;
+            blocks.push(last);
+        }
+        blocks.retain(|located| located.block.length > 0);
+        Ok(Arc::new(OpenFile { client: self.clone(), path: path.into(), blocks, last_is_complete, under_construction }))
+    }
+
+    async fn locate(&self, path: &str, offset: u64, length: u64) -> Result<LocatedBlocks> {
+        let reply: LocateReply =
+            self.call("getBlockLocations", LocateRequest { path: path.into(), offset, length }).await?;
+        reply.blocks.ok_or(Error::Changed)
+    }
+}
+
+impl OpenFile {
+    pub fn length(&self) -> u64 {
+        self.blocks.last().map_or(0, |last| last.offset + last.block.length)
+    }
+
+    /// Whether a writer held the file when it was opened.
+    pub fn is_under_construction(&self) -> bool {
+        self.under_construction
+    }
+
+    /// Asks again where a block is, which also renews its token.
+    pub(crate) async fn relocate(&self, stale: &LocatedBlock) -> Result<LocatedBlock> {
+        let located = self.client.locate(&self.path, stale.offset, 1).await?;
+        let mut candidates = located.blocks.into_iter().chain(located.last);
+        let fresh = candidates.find(|fresh| fresh.block.id == stale.block.id && fresh.offset == stale.offset);
+        let mut fresh = fresh.ok_or(Error::Changed)?;
+        if !located.under_construction && fresh.block.length < stale.block.length {
+            return Err(Error::Changed);
+        }
+        fresh.block.length = stale.block.length;
+        Ok(fresh)
+    }
+}

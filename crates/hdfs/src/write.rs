@@ -1,0 +1,219 @@
+//! Writes a file from start to close, or from its end to close.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use futures_util::{Stream, TryStreamExt};
+use hadoop::Backoff;
+
+use crate::checksum::{Piece, Scheme};
+use crate::datanode::{Feed, Opening, Pipeline};
+use crate::lease::Renewal;
+use crate::messages::*;
+use crate::{Client, Error, OpenFile, Result, WriteError};
+
+const CREATE: u32 = 1;
+const OVERWRITE: u32 = 2;
+const ENCRYPTION_ZONES: i32 = 2;
+
+#[derive(Clone, Copy, Debug)]
+pub struct NewFile {
+    pub mode: u16,
+    pub block_size: u64,
+    pub replication: u16,
+    pub overwrite: bool,
+}
+
+/// A file under this client's lease. Dropping it leaves the file open.
+pub struct FileWriter {
+    client: Client,
+    path: String,
+    status: FileStatus,
+    /// When appending: the file's scheme, and its last block if that has room.
+    existing: Option<(Scheme, Option<LocatedBlock>)>,
+    _lease: Arc<Renewal>,
+}
+
+impl Client {
+    /// The directory must exist.
+    pub async fn create(&self, path: &str, file: NewFile) -> Result<FileWriter> {
+        let request = CreateRequest {
+            path: path.into(),
+            permission: Permission { bits: file.mode.into() },
+            client: self.0.name.clone(),
+            flags: if file.overwrite { CREATE | OVERWRITE } else { CREATE },
+            create_parent: false,
+            replication: file.replication.into(),
+            block_size: file.block_size,
+            crypto_versions: vec![ENCRYPTION_ZONES],
+        };
+        let reply: StatusReply = self.call("create", request).await?;
+        FileWriter::new(self, path, reply.status, None)
+    }
+}
+
+impl OpenFile {
+    /// Fails unless the file still ends where this version of it does.
+    pub async fn append(self: &Arc<Self>) -> Result<FileWriter> {
+        // A block cannot change its chunk size, and only a DataNode knows what that is.
+        let last_byte = self.read(self.length().saturating_sub(1)..self.length()).try_collect::<Vec<_>>().await?;
+        let scheme = last_byte.first().map_or(Scheme::DEFAULT, Piece::scheme);
+        let request = PathAndClient { path: self.path.clone(), client: self.client.0.name.clone() };
+        let AppendReply { last, status } = self.client.call("append", request).await?;
+        let unchanged = last.as_ref().is_none_or(|last| self.blocks.last().is_some_and(|it| it.block == last.block));
+        let last_block = last.as_ref().map(|last| last.block.clone());
+        let writer = FileWriter::new(&self.client, &self.path, status, Some((scheme, last)))?;
+        if !unchanged || writer.status.length != self.length() {
+            writer.close(last_block).await?;
+            return Err(Error::Changed);
+        }
+        Ok(writer)
+    }
+}
+
+impl FileWriter {
+    fn new(
+        client: &Client,
+        path: &str,
+        status: Option<FileStatus>,
+        existing: Option<(Scheme, Option<LocatedBlock>)>,
+    ) -> Result<FileWriter> {
+        let status = status.ok_or(Error::Unexpected("did not describe the file that it opened"))?;
+        if status.encryption.is_some() {
+            return Err(Error::Unsupported("writing in an encryption zone"));
+        }
+        if status.erasure_policy.is_some() {
+            return Err(Error::Unsupported("writing in an erasure-coded directory"));
+        }
+        Ok(FileWriter { client: client.clone(), path: path.into(), status, existing, _lease: client.0.lease.hold() })
+    }
+
+    /// The file as it was when it was opened.
+    pub fn status(&self) -> &FileStatus {
+        &self.status
+    }
+
+    /// Writes about `expected` bytes, syncs them to the DataNodes' disks and closes the file. Returns their number.
+    ///
+    /// If the input fails, the file is closed with what came before.
+    pub async fn write_all<E>(
+        mut self,
+        input: impl Stream<Item = Result<Piece, E>> + Send,
+        expected: u64,
+    ) -> Result<u64, WriteError<E>> {
+        let block_size = self.status.block_size;
+        let (own_scheme, partial) = self.existing.take().map_or((None, None), |(scheme, last)| (Some(scheme), last));
+        let mut last = partial.as_ref().map(|partial| partial.block.clone());
+        let held = last.as_ref().map_or(0, |last| last.length);
+        let fits = |scheme: &Scheme| block_size.is_multiple_of(scheme.chunk as u64);
+        let choose = |input| own_scheme.or(Some(input).filter(fits)).unwrap_or(Scheme::DEFAULT);
+        let mut feed = Feed::new(input, held, choose).await?;
+        let mut written = 0;
+        if let Some(partial) = partial
+            && feed.has_more().await?
+        {
+            let block = self.continue_block(partial, &mut feed).await?;
+            written += block.length - held;
+            last = Some(block);
+        }
+        while feed.has_more().await? {
+            let located = self.add_block(last).await?;
+            let opening = Opening::New { expected: expected.saturating_sub(written).min(block_size) };
+            let pipeline = Pipeline::open(&self.client, &located, opening, feed.scheme).await?;
+            let length = pipeline.fill(&mut feed, block_size).await?;
+            written += length;
+            last = Some(Block { length, ..located.block });
+        }
+        let closed = self.close(last).await;
+        match feed.failure {
+            Some(failure) => Err(WriteError::Input(failure)),
+            None => Ok(closed.map(|()| written)?),
+        }
+    }
+
+    async fn continue_block<E>(&self, mut located: LocatedBlock, feed: &mut Feed<'_, E>) -> Result<Block> {
+        let (client, name) = (&self.client, self.client.0.name.clone());
+        let request = RenewBlockRequest { block: located.block.clone(), client: name.clone() };
+        let BlockReply { located: renewed } = client.call("updateBlockForPipeline", request).await?;
+        let generation = renewed.block.generation;
+        located.token = renewed.token;
+        let pipeline = Pipeline::open(client, &located, Opening::Append { generation }, feed.scheme).await?;
+        let new = Block { generation, ..located.block.clone() };
+        let update = UpdatePipelineRequest {
+            client: name,
+            old: located.block.clone(),
+            new: new.clone(),
+            nodes: located.nodes.iter().map(|node| node.id.clone()).collect(),
+            storage_ids: located.storage_ids.clone(),
+        };
+        client.tell("updatePipeline", update).await?;
+        Ok(Block { length: pipeline.fill(feed, self.status.block_size).await?, ..new })
+    }
+
+    async fn add_block(&self, previous: Option<Block>) -> Result<LocatedBlock> {
+        let shared = &self.client.0;
+        let (path, client, excluded) = (self.path.clone(), shared.name.clone(), shared.suspects.all());
+        let mut request = AddBlockRequest { path, client, previous, excluded, file_id: self.status.id };
+        let mut backoff = self.await_reports(Duration::from_millis(1));
+        loop {
+            match self.client.call::<_, BlockReply>("addBlock", request.clone()).await {
+                Ok(reply) => return Ok(reply.located),
+                Err(error) if error.is("NotReplicatedYetException") && backoff.wait().await => {}
+                // A suspect is better than no DataNode at all.
+                Err(error) if error.says("could only be") && !request.excluded.is_empty() => request.excluded.clear(),
+                Err(error) if error.says("could only be") => {
+                    return Err(Error::DataNodes(format!("no DataNode is up and has room for a block: {error}")));
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    async fn close(&self, last: Option<Block>) -> Result<()> {
+        let delay = last.is_some().then_some(&self.client.0.report_delay);
+        let (path, client) = (self.path.clone(), self.client.0.name.clone());
+        let request = CompleteRequest { path, client, last, file_id: self.status.id };
+        let usual = delay.map_or(Duration::ZERO, ReportDelay::usual);
+        if usual >= Duration::from_millis(1) {
+            tokio::time::sleep(usual).await;
+        }
+        let mut backoff = self.await_reports(usual.max(Duration::from_millis(2)));
+        loop {
+            let Outcome { done } = self.client.call("complete", request.clone()).await?;
+            delay.inspect(|delay| delay.learn(done));
+            if done {
+                return Ok(());
+            }
+            if !backoff.wait().await {
+                return Err(Error::DataNodes("no DataNode reported the file's last block to the NameNode".into()));
+            }
+        }
+    }
+
+    fn await_reports(&self, first_pause: Duration) -> Backoff {
+        Backoff::new(first_pause, Duration::from_secs(1), self.client.0.settings.socket_timeout)
+    }
+}
+
+/// How long DataNodes take to tell the NameNode of a block. `complete` fails until then, and each try costs the
+/// NameNode its write lock, so the first try is timed to succeed about five times in six.
+#[derive(Default)]
+pub(crate) struct ReportDelay {
+    micros: AtomicU64,
+}
+
+impl ReportDelay {
+    const LONGEST_MICROS: u64 = 100_000;
+
+    fn usual(&self) -> Duration {
+        Duration::from_micros(self.micros.load(Relaxed))
+    }
+
+    fn learn(&self, in_time: bool) {
+        let old = self.micros.load(Relaxed);
+        let new = if in_time { old - old / 100 } else { old + old / 20 + 50 };
+        self.micros.store(new.min(Self::LONGEST_MICROS), Relaxed);
+    }
+}
