@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use hadoop::{Config, ConfigError, Dialer, Identity, rpc};
+use hadoop::{Config, ConfigError, Dialer, Identity, kms, rpc};
 use prost::Message;
 use tokio::sync::OnceCell;
 
-use crate::datanode::{Pool, Suspects};
+use crate::datanode::{Pool, Suspects, TransferSecurity};
 use crate::lease::Lease;
-use crate::messages::{DefaultsReply, Empty, ServerDefaults};
+use crate::messages::{DefaultsReply, Empty, Named, ServerDefaults};
 use crate::settings::Settings;
 use crate::write::ReportDelay;
 use crate::{Result, locate};
@@ -35,6 +35,8 @@ pub(crate) struct Shared {
     pub pool: Pool,
     pub suspects: Suspects,
     pub report_delay: ReportDelay,
+    pub transfer_security: TransferSecurity,
+    pub kms: OnceCell<kms::Client>,
     defaults: OnceCell<ServerDefaults>,
 }
 
@@ -44,6 +46,8 @@ impl Client {
         let dialer = Dialer::new(config)?;
         let namenode = rpc::Client::new(NAMENODE, locate::namenodes(authority, config)?, identity, &dialer, config)?;
         let name = format!("howdah_{}", uuid::Uuid::new_v4().simple());
+        // To a NameNode this is a write, so neither a standby nor an observer serves it.
+        let namenode = namenode.with_probe("renewLease", &Named { name: format!("{name}_probe") });
         Ok(Client(Arc::new(Shared {
             lease: Lease::new(namenode.clone(), name.clone()),
             name,
@@ -55,6 +59,8 @@ impl Client {
             pool: Pool::default(),
             suspects: Suspects::default(),
             report_delay: ReportDelay::default(),
+            transfer_security: TransferSecurity::new(identity, config)?,
+            kms: OnceCell::new(),
             defaults: OnceCell::new(),
         })))
     }

@@ -61,6 +61,10 @@ impl OpenFile {
         if index + 1 == self.blocks.len() && !self.last_is_complete {
             return Ok(None);
         }
+        // Those of an encrypted file are not the CRCs of what it reads as.
+        if self.encryption.is_some() {
+            return Ok(None);
+        }
         let mut replicas = Replicas::new(self.clone(), self.blocks[index].clone());
         loop {
             let node = replicas.choose().await?;

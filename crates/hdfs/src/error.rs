@@ -1,6 +1,6 @@
 //! Why an operation failed. The caller knows the path, and adds it.
 
-use hadoop::{ConfigError, rpc};
+use hadoop::{ConfigError, kms, rpc, transfer_sasl};
 
 use crate::checksum::Mismatch;
 
@@ -13,6 +13,13 @@ pub enum Error {
 
     #[error(transparent)]
     Rpc(#[from] rpc::Error),
+
+    #[error(transparent)]
+    Kms(#[from] kms::Error),
+
+    /// The configuration and the cluster disagree on how data travels.
+    #[error("cannot log in to DataNode {node}: {cause}")]
+    Protection { node: String, cause: transfer_sasl::Error },
 
     /// Another try may work, through other DataNodes or later.
     #[error("{0}; check the DataNodes with `hdfs dfsadmin -report`")]

@@ -7,6 +7,7 @@ pub mod checksum;
 mod client;
 mod datanode;
 mod digest;
+mod encryption;
 mod error;
 mod lease;
 mod locate;

@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
+use hadoop::AesCtr;
 use prost::Message;
+use tokio::sync::OnceCell;
 
 use crate::datanode::visible_length;
-use crate::messages::{LocateReply, LocateRequest, LocatedBlock, LocatedBlocks};
+use crate::encryption::Keystream;
+use crate::messages::{EncryptedKey, LocateReply, LocateRequest, LocatedBlock, LocatedBlocks};
 use crate::{Client, Error, Result};
 
 /// One version of a file. What is appended later is not part of it.
@@ -16,6 +19,8 @@ pub struct OpenFile {
     pub(crate) blocks: Vec<LocatedBlock>,
     pub(crate) last_is_complete: bool,
     under_construction: bool,
+    pub(crate) encryption: Option<EncryptedKey>,
+    cipher: OnceCell<AesCtr>,
 }
 
 impl Client {
@@ -28,13 +33,10 @@ impl Client {
             Some(located) => located,
             None => self.locate(path, 0, i64::MAX as u64).await?,
         };
-        if located.encryption.is_some() {
-            return Err(Error::Unsupported("reading from an encryption zone"));
-        }
         if located.erasure_policy.is_some() {
             return Err(Error::Unsupported("reading an erasure-coded file"));
         }
-        let LocatedBlocks { length, mut blocks, under_construction, last, last_is_complete, .. } = located;
+        let LocatedBlocks { length, mut blocks, under_construction, last, last_is_complete, encryption, .. } = located;
         // In a snapshot, a block can have grown past the end of the file.
         blocks.retain(|located| located.offset < length);
         let mut covered = 0;
@@ -52,7 +54,15 @@ impl Client {
             blocks.push(last);
         }
         blocks.retain(|located| located.block.length > 0);
-        Ok(Arc::new(OpenFile { client: self.clone(), path: path.into(), blocks, last_is_complete, under_construction }))
+        Ok(Arc::new(OpenFile {
+            client: self.clone(),
+            path: path.into(),
+            blocks,
+            last_is_complete,
+            under_construction,
+            encryption,
+            cipher: OnceCell::new(),
+        }))
     }
 
     async fn locate(&self, path: &str, offset: u64, length: u64) -> Result<LocatedBlocks> {
@@ -70,6 +80,13 @@ impl OpenFile {
     /// Whether a writer held the file when it was opened.
     pub fn is_under_construction(&self) -> bool {
         self.under_construction
+    }
+
+    /// What decrypts the file from `offset` on, if it is encrypted. The KMS is asked when the file is first read.
+    pub(crate) async fn keystream(&self, offset: u64) -> Result<Option<Keystream>> {
+        let Some(key) = &self.encryption else { return Ok(None) };
+        let cipher = self.cipher.get_or_try_init(|| Box::pin(self.client.cipher(key))).await?;
+        Ok(Some(Keystream::new(cipher.clone(), offset)))
     }
 
     /// Asks again where a block is, which also renews its token.

@@ -38,6 +38,7 @@ struct Cursor {
 impl Cursor {
     async fn next(&mut self) -> Result<Option<Piece>> {
         while !self.wanted.is_empty() {
+            let keystream = self.replicas.file.keystream(self.replicas.located.offset + self.wanted.start).await?;
             let (node, reader) = match self.current.take() {
                 Some((node, reader)) => (node, Ok(reader)),
                 None => {
@@ -57,7 +58,10 @@ impl Cursor {
                         true => reader.recycle(&self.replicas.file.client).await,
                         false => self.current = Some((node, reader)),
                     }
-                    return Ok(Some(piece));
+                    return Ok(Some(match keystream {
+                        Some(mut keystream) => keystream.apply(piece)?,
+                        None => piece,
+                    }));
                 }
                 Err(fault) => self.replicas.failed(node, fault).await?,
             }

@@ -10,6 +10,7 @@ use hadoop::Backoff;
 
 use crate::checksum::{Piece, Scheme};
 use crate::datanode::{Feed, Opening, Pipeline};
+use crate::encryption::Keystream;
 use crate::lease::Renewal;
 use crate::messages::*;
 use crate::{Client, Error, OpenFile, Result, WriteError};
@@ -81,9 +82,6 @@ impl FileWriter {
         existing: Option<(Scheme, Option<LocatedBlock>)>,
     ) -> Result<FileWriter> {
         let status = status.ok_or(Error::Unexpected("did not describe the file that it opened"))?;
-        if status.encryption.is_some() {
-            return Err(Error::Unsupported("writing in an encryption zone"));
-        }
         if status.erasure_policy.is_some() {
             return Err(Error::Unsupported("writing in an erasure-coded directory"));
         }
@@ -109,7 +107,11 @@ impl FileWriter {
         let held = last.as_ref().map_or(0, |last| last.length);
         let fits = |scheme: &Scheme| block_size.is_multiple_of(scheme.chunk as u64);
         let choose = |input| own_scheme.or(Some(input).filter(fits)).unwrap_or(Scheme::DEFAULT);
-        let mut feed = Feed::new(input, held, choose).await?;
+        let keystream = match &self.status.encryption {
+            Some(key) => Some(Keystream::new(Box::pin(self.client.cipher(key)).await?, self.status.length)),
+            None => None,
+        };
+        let mut feed = Feed::new(input, held, choose, keystream).await?;
         let mut written = 0;
         if let Some(partial) = partial
             && feed.has_more().await?

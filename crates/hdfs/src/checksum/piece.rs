@@ -69,6 +69,18 @@ impl Piece {
         self.verify().map(|()| converted)
     }
 
+    /// `change` must be its own inverse, as a stream cipher is.
+    pub fn transformed(self, change: impl Fn(&mut [u8])) -> Result<Piece, Mismatch> {
+        let changed = |data: &[u8]| {
+            let mut copy = data.to_vec();
+            change(&mut copy);
+            Bytes::from(copy)
+        };
+        let transformed = Piece::compute(changed(&self.data), self.scheme);
+        // The old CRCs are checked against the result changed back, so that they vouch for the change too.
+        Piece::verified(changed(&transformed.data), self.sums, self.scheme).map(|_| transformed)
+    }
+
     pub fn joined(self, next: Piece, scheme: Scheme) -> Result<Piece, Mismatch> {
         let joined = Piece::compute([&self.data[..], &next.data[..]].concat().into(), scheme);
         // The old CRCs are checked against the copy, so that they vouch for the copying too.
@@ -82,5 +94,20 @@ impl Piece {
         let mut data = self.data.to_vec();
         data[at] ^= 1;
         Piece { data: data.into(), ..self }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_transformed_piece_has_new_crcs_unless_it_was_damaged_before_or_meanwhile() {
+        let piece = Piece::compute(vec![1; 1000].into(), Scheme::DEFAULT);
+        let invert = |bytes: &mut [u8]| bytes.iter_mut().for_each(|byte| *byte = !*byte);
+        let inverted = piece.clone().transformed(invert).unwrap();
+        assert!(inverted.data()[..] == [0xfe; 1000] && inverted.verify().is_ok());
+        assert!(piece.clone().with_flipped_bit(700).transformed(invert).is_err());
+        assert!(piece.transformed(|bytes| bytes[700] = 0).is_err());
     }
 }

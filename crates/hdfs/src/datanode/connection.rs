@@ -106,7 +106,7 @@ impl Outgoing {
     }
 }
 
-async fn in_time<T>(limit: Duration, step: impl Future<Output = io::Result<T>>) -> io::Result<T> {
+pub(super) async fn in_time<T>(limit: Duration, step: impl Future<Output = io::Result<T>>) -> io::Result<T> {
     let silent = |_| io::Error::new(io::ErrorKind::TimedOut, format!("it was silent for {limit:?}"));
     tokio::time::timeout(limit, step).await.map_err(silent)?
 }

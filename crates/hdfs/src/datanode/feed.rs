@@ -1,4 +1,4 @@
-//! The input of a write, recut to the file's chunks and handed out by the packet.
+//! The input of a write, encrypted if it goes into a zone, recut to the file's chunks and handed out by the packet.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -8,10 +8,12 @@ use futures_util::{Stream, StreamExt};
 use tokio::time::{Instant, timeout_at};
 
 use crate::checksum::{Aligner, Mismatch, Piece, Scheme};
+use crate::encryption::Keystream;
 
 /// An input that fails just ends. Its error waits in [`Feed::failure`].
 pub(crate) struct Feed<'a, E> {
     input: Option<BoxStream<'a, Result<Piece, E>>>,
+    keystream: Option<Keystream>,
     aligner: Aligner,
     ready: VecDeque<Piece>,
     pub scheme: Scheme,
@@ -24,12 +26,13 @@ impl<'a, E> Feed<'a, E> {
         input: impl Stream<Item = Result<Piece, E>> + Send + 'a,
         offset: u64,
         choose: impl FnOnce(Scheme) -> Scheme,
+        keystream: Option<Keystream>,
     ) -> Result<Feed<'a, E>, Mismatch> {
         let mut input = Box::pin(input);
         let first = input.next().await;
         let scheme = choose(first.iter().flatten().next().map_or(Scheme::DEFAULT, Piece::scheme));
         let aligner = Aligner::new(scheme, offset);
-        let mut feed = Feed { input: Some(input), aligner, ready: VecDeque::new(), scheme, failure: None };
+        let mut feed = Feed { input: Some(input), keystream, aligner, ready: VecDeque::new(), scheme, failure: None };
         feed.accept(first)?;
         Ok(feed)
     }
@@ -65,7 +68,12 @@ impl<'a, E> Feed<'a, E> {
 
     fn accept(&mut self, next: Option<Result<Piece, E>>) -> Result<(), Mismatch> {
         match next {
-            Some(Ok(piece)) => return self.aligner.push(piece, &mut self.ready),
+            Some(Ok(mut piece)) => {
+                if let Some(keystream) = &mut self.keystream {
+                    piece = keystream.apply(piece)?;
+                }
+                return self.aligner.push(piece, &mut self.ready);
+            }
             Some(Err(failure)) => self.failure = Some(failure),
             None => {}
         }

@@ -33,7 +33,9 @@ pub(crate) async fn visible_length(client: &Client, located: &LocatedBlock) -> R
 async fn ask(client: &Client, node: &Node, located: &LocatedBlock) -> Result<u64> {
     let shared = &client.0;
     let address = Address { host: client.host_of(node).into(), port: node.id.rpc_port as u16 };
-    let datanode = rpc::Client::new(DATANODE, vec![address], &shared.identity, &shared.dialer, &shared.config)?;
+    let token = located.token.clone();
+    let datanode =
+        rpc::Client::with_token(DATANODE, vec![address], &shared.identity, token, &shared.dialer, &shared.config)?;
     let (datanode, request) = (datanode.without_retries(), VisibleLengthRequest { block: located.block.clone() });
     let call = datanode.call::<_, VisibleLengthReply>("getReplicaVisibleLength", &request);
     let silent = |_| Error::DataNodes(format!("{node} is silent"));

@@ -3,6 +3,7 @@
 use std::fmt;
 
 pub use hadoop::Token;
+pub use hadoop::kms::EncryptedKey;
 
 messages! {
     Block {
@@ -43,12 +44,8 @@ messages! {
         3 under_construction: bool = (bool, required),
         4 last: Option<LocatedBlock> = (message, optional),
         5 last_is_complete: bool = (bool, required),
-        6 encryption: Option<Encryption> = (message, optional),
+        6 encryption: Option<EncryptedKey> = (message, optional),
         7 erasure_policy: Option<ErasurePolicy> = (message, optional),
-    }
-
-    Encryption {
-        5 key_name: String = (string, required),
     }
 
     ErasurePolicy {

@@ -125,6 +125,10 @@ messages! {
         1 zone: Option<Zone> = (message, optional),
     }
 
+    TransferKeyReply {
+        1 key: Option<hadoop::transfer_sasl::DataEncryptionKey> = (message, optional),
+    }
+
     DefaultsReply {
         1 defaults: ServerDefaults = (message, required),
     }

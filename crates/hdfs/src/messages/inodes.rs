@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use prost::Message;
 
-use super::{Encryption, ErasurePolicy};
+use super::{EncryptedKey, ErasurePolicy};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]
 pub enum FileType {
@@ -32,7 +32,7 @@ messages! {
         /// An encoded `LocatedBlocks`. Most listed files are never read, so it is decoded only on demand.
         12 locations: Option<Bytes> = (bytes = "bytes", optional),
         13 id: u64 = (uint64),
-        15 encryption: Option<Encryption> = (message, optional),
+        15 encryption: Option<EncryptedKey> = (message, optional),
         17 erasure_policy: Option<ErasurePolicy> = (message, optional),
         18 flags: u32 = (uint32),
     }
@@ -91,6 +91,7 @@ messages! {
         4 replication: u32 = (uint32, required),
         6 encrypts_transfer: bool = (bool),
         7 trash_minutes: u64 = (uint64),
+        9 key_provider: Option<String> = (string, optional),
     }
 }
 
