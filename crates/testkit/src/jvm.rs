@@ -1,20 +1,24 @@
 //! The command line of a JVM that runs Hadoop's classes.
 
+use std::fmt::Display;
 use std::path::PathBuf;
 use std::process::Command;
 
+use crate::kerberos::Realm;
 use crate::sandbox::Sandbox;
-use crate::setup::{Hadoop, own_classes};
+use crate::setup::{Hadoop, Jdk, own_classes};
 
-const OPENED_PACKAGES: [&str; 8] = [
-    "java.lang",
-    "java.lang.reflect",
-    "java.io",
-    "java.net",
-    "java.nio",
-    "java.util",
-    "java.util.concurrent",
-    "sun.nio.ch",
+const OPENED_PACKAGES: [&str; 10] = [
+    "java.base/java.lang",
+    "java.base/java.lang.reflect",
+    "java.base/java.io",
+    "java.base/java.net",
+    "java.base/java.nio",
+    "java.base/java.util",
+    "java.base/java.util.concurrent",
+    "java.base/sun.nio.ch",
+    "java.security.jgss/sun.security.jgss",
+    "java.security.jgss/sun.security.krb5",
 ];
 
 const LOG4J: &str = "\
@@ -53,8 +57,10 @@ pub(crate) struct Jvm {
 }
 
 impl Jvm {
-    pub fn new(sandbox: &Sandbox, hadoop: Hadoop, tuning: Tuning) -> Self {
-        sandbox.write("resources/log4j.properties", LOG4J);
+    pub fn new(sandbox: &Sandbox, hadoop: Hadoop, tuning: Tuning, realm: Option<&Realm>) -> Self {
+        if !sandbox.path().join("resources/log4j.properties").exists() {
+            sandbox.write("resources/log4j.properties", LOG4J);
+        }
         let mut flags: Vec<String> = tuning.flags().iter().map(|flag| flag.to_string()).collect();
         flags.extend([
             "-XX:-UsePerfData".into(), // A killed JVM would leave its file in /tmp.
@@ -63,10 +69,16 @@ impl Jvm {
             format!("-Dhadoop.log.dir={}", sandbox.mkdir("logs").display()),
         ]);
         flags.extend(module_flags());
+        // Java ignores KRB5_CONFIG.
+        flags.extend(realm.map(|realm| format!("-Djava.security.krb5.conf={}", realm.krb5_conf().display())));
         let directories = [sandbox.mkdir("conf"), sandbox.mkdir("resources"), own_classes()];
         let mut classpath: Vec<String> = directories.iter().map(|dir| dir.display().to_string()).collect();
         classpath.push(hadoop.classpath());
-        Self { java: hadoop.jdk().program("java"), flags, classpath }
+        Self { java: Jdk::v17().program("java"), flags, classpath }
+    }
+
+    pub fn set_property(&mut self, name: &str, value: impl Display) {
+        self.flags.push(format!("-D{name}={value}"));
     }
 
     pub fn classpath(&self) -> &[String] {
@@ -79,7 +91,7 @@ impl Jvm {
         command.args(&self.flags).arg(format!("-Dtestkit.log={log_level}"));
         command.args(["-cp", &self.classpath.join(":"), main_class]);
         command.env("LC_ALL", "C.UTF-8");
-        for variable in ["HADOOP_USER_NAME", "HADOOP_PROXY_USER", "HADOOP_TOKEN_FILE_LOCATION"] {
+        for variable in ["HADOOP_USER_NAME", "HADOOP_PROXY_USER", "HADOOP_TOKEN_FILE_LOCATION", "KRB5CCNAME"] {
             command.env_remove(variable);
         }
         command
@@ -88,5 +100,5 @@ impl Jvm {
 
 /// Hadoop and its libraries reflect on the JDK's internals.
 pub(crate) fn module_flags() -> impl Iterator<Item = String> {
-    OPENED_PACKAGES.iter().map(|package| format!("--add-opens=java.base/{package}=ALL-UNNAMED"))
+    OPENED_PACKAGES.iter().map(|package| format!("--add-opens={package}=ALL-UNNAMED"))
 }

@@ -15,15 +15,17 @@
 mod cluster;
 mod judge;
 mod jvm;
+mod kerberos;
 mod link;
 mod ports;
 mod sandbox;
 pub mod setup;
 mod wait;
 
-pub use cluster::{Builder, Cluster, Daemon, Replica};
-pub use judge::{Aspect, ChecksumType, Entry, FileSpec, Judge, Kind, OpenFile, ToolOutput, Tree};
+pub use cluster::{Builder, Cluster, Daemon, Ha, Replica};
+pub use judge::{Aspect, ChecksumType, Entry, FileSpec, Judge, Kind, OpenFile, TokenFormat, ToolOutput, Tree};
 pub use jvm::Tuning;
+pub use kerberos::{Kerberos, Protection, Realm, Transfer};
 pub use link::{Fault, Lane, Link};
 pub use sandbox::Sandbox;
 pub use setup::Hadoop;

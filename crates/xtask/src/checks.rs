@@ -23,7 +23,10 @@ pub struct TestOptions {
 }
 
 pub fn test(options: &TestOptions) {
-    setup::prepare(&[Hadoop::default()]);
+    setup::prepare(&[Hadoop::V3_4_2, Hadoop::V2_7_3]);
+    if options.full {
+        setup::prepare(&[Hadoop::V3_5_0]);
+    }
     let mut test = cargo(&["test", "--workspace", "--no-fail-fast", "--"]);
     run_visibly(test.args(options.full.then_some("--include-ignored")).args(&options.filter));
 }

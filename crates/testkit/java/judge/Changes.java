@@ -11,7 +11,7 @@ import org.apache.hadoop.hdfs.protocol.HdfsConstants;
 
 /** Operations that change names and attributes. */
 final class Changes {
-  private interface Change {
+  interface Change {
     void apply(Request request) throws Exception;
   }
 
@@ -26,17 +26,18 @@ final class Changes {
       change("set_times", r -> r.fs().setTimes(r.path(), r.number("modified"), r.number("accessed"))),
       change("add_acl", r -> r.fs().modifyAclEntries(r.path(), AclEntry.parseAclSpec(r.text("spec"), true))),
       change("remove_acl", r -> r.fs().removeAcl(r.path())),
-      change("set_xattr", r -> r.fs().setXAttr(r.path(), r.text("name"), r.args().get("value").binaryValue())),
+      change("set_xattr", r -> r.fs().setXAttr(r.path(), r.text("name"), r.bytes("value"))),
       change("remove_xattr", r -> r.fs().removeXAttr(r.path(), r.text("name"))),
       change("set_replication", r -> require(r.fs().setReplication(r.path(), (short) r.number("replication")))),
       change("set_quota", Changes::setQuota),
+      change("set_erasure_policy", Changes::setErasurePolicy),
       change("snapshot", Changes::snapshot),
       change("delete_snapshot", r -> r.fs().deleteSnapshot(r.path(), r.text("name"))),
       change("safe_mode", r -> r.hdfs().setSafeMode(r.flag("on") ? SafeModeAction.ENTER : SafeModeAction.LEAVE)));
 
   private Changes() {}
 
-  private static Map.Entry<String, Judge.Operation> change(String name, Change change) {
+  static Map.Entry<String, Judge.Operation> change(String name, Change change) {
     return Map.entry(name, request -> {
       change.apply(request);
       return null;
@@ -61,6 +62,12 @@ final class Changes {
   private static void setQuota(Request request) throws IOException {
     long none = HdfsConstants.QUOTA_RESET;
     request.hdfs().setQuota(request.path(), request.number("names", none), request.number("bytes", none));
+  }
+
+  private static void setErasurePolicy(Request request) throws IOException {
+    request.hdfs().enableErasureCodingPolicy(request.text("policy"));
+    request.hdfs().mkdirs(request.path());
+    request.hdfs().setErasureCodingPolicy(request.path(), request.text("policy"));
   }
 
   private static void snapshot(Request request) throws IOException {

@@ -32,6 +32,7 @@ public final class Judge {
     FileSystem.enableSymlinks();
     OPERATIONS.putAll(Writes.OPERATIONS);
     OPERATIONS.putAll(Changes.OPERATIONS);
+    OPERATIONS.putAll(Keys.OPERATIONS);
     OPERATIONS.putAll(Queries.OPERATIONS);
     OPERATIONS.put("tool", Tools::run);
     BufferedReader requests = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));

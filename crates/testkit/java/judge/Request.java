@@ -9,25 +9,25 @@ import java.util.concurrent.ConcurrentHashMap;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
-import org.apache.hadoop.fs.RawLocalFileSystem;
 import org.apache.hadoop.hdfs.DistributedFileSystem;
 import org.apache.hadoop.hdfs.HdfsConfiguration;
+import org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider;
 import org.apache.hadoop.security.UserGroupInformation;
 
 /** A request's arguments, with the cluster and the user that it is for. */
-record Request(JsonNode args, Configuration conf, UserGroupInformation user) {
+record Request(JsonNode args, Configuration conf, Login login, UserGroupInformation user) {
   private static final Map<String, Configuration> CONFIGURATIONS = new ConcurrentHashMap<>();
   // Hadoop caches a client for each user object, so one for each cluster keeps like-named clusters apart.
-  private static final Map<List<String>, UserGroupInformation> USERS = new ConcurrentHashMap<>();
+  private static final Map<List<Object>, UserGroupInformation> USERS = new ConcurrentHashMap<>();
 
-  static Request of(JsonNode message) throws IOException {
+  static Request of(JsonNode message) {
     String confDir = message.get("conf_dir").asText();
-    JsonNode named = message.get("user");
-    String user = named.isNull() ? UserGroupInformation.getLoginUser().getShortUserName() : named.asText();
+    Login login = Login.of(message);
     return new Request(
         message.get("args"),
         CONFIGURATIONS.computeIfAbsent(confDir, Request::load),
-        USERS.computeIfAbsent(List.of(confDir, user), key -> UserGroupInformation.createRemoteUser(user)));
+        login,
+        USERS.computeIfAbsent(List.of(confDir, login), key -> login.newUser()));
   }
 
   private static Configuration load(String confDir) {
@@ -42,6 +42,11 @@ record Request(JsonNode args, Configuration conf, UserGroupInformation user) {
     conf.setInt("mapreduce.client.progressmonitor.pollinterval", 50);
     // A call on a connection that a restarted NameNode had would fail.
     conf.setInt("ipc.client.connection.maxidletime", 1000);
+    conf.setBoolean("ipc.client.fallback-to-simple-auth-allowed", true);
+    // An observer may not yet know what another client has done.
+    for (String nameservice : conf.getTrimmedStrings("dfs.nameservices")) {
+      conf.set("dfs.client.failover.proxy.provider." + nameservice, ConfiguredFailoverProxyProvider.class.getName());
+    }
     conf.set("mapreduce.jobtracker.staging.root.dir", System.getProperty("java.io.tmpdir") + "/staging");
     conf.set("hadoop.tmp.dir", System.getProperty("java.io.tmpdir"));
     return conf;
@@ -49,7 +54,7 @@ record Request(JsonNode args, Configuration conf, UserGroupInformation user) {
 
   /** The same cluster and user, with other arguments. */
   Request with(JsonNode otherArgs) {
-    return new Request(otherArgs, conf, user);
+    return new Request(otherArgs, conf, login, user);
   }
 
   boolean has(String name) {
@@ -69,6 +74,10 @@ record Request(JsonNode args, Configuration conf, UserGroupInformation user) {
     return has(name) ? number(name) : otherwise;
   }
 
+  byte[] bytes(String name) throws IOException {
+    return args.get(name).binaryValue();
+  }
+
   boolean flag(String name) {
     return args.get(name).booleanValue();
   }
@@ -82,9 +91,8 @@ record Request(JsonNode args, Configuration conf, UserGroupInformation user) {
   }
 
   FileSystem fs() throws IOException {
-    FileSystem fs = path().getFileSystem(conf);
     // The usual local file system would write a .crc file beside each file.
-    return isLocal() ? (RawLocalFileSystem) FileSystem.getLocal(conf).getRaw() : fs;
+    return isLocal() ? FileSystem.getLocal(conf).getRaw() : path().getFileSystem(conf);
   }
 
   DistributedFileSystem hdfs() throws IOException {

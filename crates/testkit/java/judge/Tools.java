@@ -55,10 +55,11 @@ final class Tools {
     String[] args = StreamSupport.stream(request.args().get("args").spliterator(), false)
         .map(arg -> arg.asText())
         .toArray(String[]::new);
-    Constructor<? extends Tool> tool = Class.forName(request.text("class")).asSubclass(Tool.class).getDeclaredConstructor();
+    Constructor<? extends Tool> tool =
+        Class.forName(request.text("class")).asSubclass(Tool.class).getDeclaredConstructor();
     tool.setAccessible(true);
     // A new user object gets new clients, which see the tool's -D options and which the tool may close.
-    UserGroupInformation user = UserGroupInformation.createRemoteUser(request.user().getUserName());
+    UserGroupInformation user = request.login().newUser();
     try {
       int code = user.doAs((PrivilegedExceptionAction<Integer>)
           () -> ToolRunner.run(new Configuration(request.conf()), tool.newInstance(), args));

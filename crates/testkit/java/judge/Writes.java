@@ -119,7 +119,7 @@ final class Writes {
 
   private static void fill(OutputStream out, Request content) throws IOException {
     if (content.has("bytes")) {
-      out.write(content.args().get("bytes").binaryValue());
+      out.write(content.bytes("bytes"));
       return;
     }
     SplittableRandom random = new SplittableRandom(content.number("seed"));

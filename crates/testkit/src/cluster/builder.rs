@@ -1,7 +1,8 @@
 //! What a cluster is to be like.
 
-use super::Cluster;
+use super::{Cluster, Ha};
 use crate::jvm::Tuning;
+use crate::kerberos::Kerberos;
 use crate::setup::Hadoop;
 
 #[derive(Clone)]
@@ -9,6 +10,9 @@ use crate::setup::Hadoop;
 pub struct Builder {
     pub(super) hadoop: Hadoop,
     pub(super) datanodes: usize,
+    pub(super) ha: Option<Ha>,
+    pub(super) kerberos: Option<Kerberos>,
+    pub(super) kms: bool,
     pub(super) yarn: bool,
     pub(super) tuning: Tuning,
     pub(super) properties: Vec<(String, String)>,
@@ -16,7 +20,16 @@ pub struct Builder {
 
 impl Default for Builder {
     fn default() -> Self {
-        Self { hadoop: Hadoop::default(), datanodes: 1, yarn: false, tuning: Tuning::Test, properties: Vec::new() }
+        Self {
+            hadoop: Hadoop::default(),
+            datanodes: 1,
+            ha: None,
+            kerberos: None,
+            kms: false,
+            yarn: false,
+            tuning: Tuning::Test,
+            properties: Vec::new(),
+        }
     }
 }
 
@@ -28,6 +41,20 @@ impl Builder {
     /// Files get that many replicas by default, up to three.
     pub fn datanodes(self, datanodes: usize) -> Self {
         Self { datanodes, ..self }
+    }
+
+    pub fn ha(self, ha: Ha) -> Self {
+        Self { ha: Some(ha), ..self }
+    }
+
+    /// The web ports and the KMS take SPNEGO, but speak plain HTTP.
+    pub fn kerberos(self, kerberos: Kerberos) -> Self {
+        Self { kerberos: Some(kerberos), ..self }
+    }
+
+    /// Adds a key management server. Needs Hadoop 3.4.2.
+    pub fn kms(self) -> Self {
+        Self { kms: true, ..self }
     }
 
     /// Adds a ResourceManager and a NodeManager that run MapReduce. Needs Hadoop 3.

@@ -19,8 +19,20 @@ use super::Cluster;
 pub enum Daemon {
     NameNode(usize),
     DataNode(usize),
+    JournalNode(usize),
+    Kms,
     ResourceManager,
     NodeManager,
+}
+
+impl Daemon {
+    pub fn is_namenode(&self) -> bool {
+        matches!(self, Self::NameNode(_))
+    }
+
+    pub fn is_datanode(&self) -> bool {
+        matches!(self, Self::DataNode(_))
+    }
 }
 
 impl fmt::Display for Daemon {
@@ -90,19 +102,25 @@ impl Process {
         self.state().paused = paused;
     }
 
-    /// Neither killed nor paused.
+    /// Neither ended nor paused.
     pub fn is_running(&self) -> bool {
-        let state = self.state();
-        state.child.is_some() && !state.paused
+        let mut state = self.state();
+        !state.paused && state.child.as_mut().is_some_and(|child| matches!(child.try_wait(), Ok(None)))
     }
 
     pub fn assert_not_crashed(&self) {
-        let status = self.state().child.as_mut().and_then(|child| child.try_wait().ok()?);
-        if let Some(status) = status {
-            let log = self.log();
-            let lines: Vec<&str> = log.lines().collect();
-            panic!("{} ended ({status}):\n{}", self.name, lines[lines.len().saturating_sub(40)..].join("\n"));
+        if let Some(report) = self.crash_report() {
+            self.kill();
+            panic!("{report}");
         }
+    }
+
+    /// If the daemon has ended by itself, the end of its log.
+    fn crash_report(&self) -> Option<String> {
+        let status = self.state().child.as_mut()?.try_wait().ok()??;
+        let log = self.log();
+        let lines: Vec<&str> = log.lines().filter(|line| !line.starts_with("STARTUP_MSG")).collect();
+        Some(format!("{} ended ({status}):\n{}", self.name, lines[lines.len().saturating_sub(60)..].join("\n")))
     }
 
     pub fn log(&self) -> String {
@@ -129,6 +147,10 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
+        // The log is about to go, and may say why the test failed.
+        if let Some(report) = self.crash_report().filter(|_| std::thread::panicking()) {
+            eprintln!("{report}");
+        }
         self.kill();
     }
 }

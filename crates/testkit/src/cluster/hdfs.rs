@@ -6,8 +6,9 @@ use serde_json::{Map, Value};
 
 use super::daemon::Endpoints;
 use super::{Cluster, Daemon};
+use crate::setup::Hadoop;
 
-const GROUPS: &str = "backup=supergroup;alice=staff;bob=staff;carol=guests;dr.who=";
+const GROUPS: &str = "hdfs=supergroup;backup=supergroup;alice=staff;bob=staff;carol=guests;oozie=;HTTP=;dr.who=";
 
 impl Cluster {
     pub(super) fn lay_out_hdfs(&mut self) {
@@ -19,26 +20,40 @@ impl Cluster {
         let site = &mut self.site;
         site.set("hadoop.tmp.dir", self.sandbox.mkdir("tmp").display());
         site.set("hadoop.user.group.static.mapping.overrides", GROUPS);
+        site.set("hadoop.proxyuser.oozie.hosts", "*");
+        site.set("hadoop.proxyuser.oozie.groups", "staff");
+        // Maven's jars lack libhadoop, and the default codec would print a stack trace before falling back to this.
+        site.set(
+            "hadoop.security.crypto.codec.classes.aes.ctr.nopadding",
+            "org.apache.hadoop.crypto.JceAesCtrCryptoCodec",
+        );
         site.set("dfs.replication", self.plan.datanodes.clamp(1, 3));
         site.set("dfs.heartbeat.interval", 1);
         site.set("dfs.namenode.acls.enabled", true);
         site.set("dfs.namenode.fs-limits.min-block-size", 512);
         site.set("dfs.namenode.safemode.extension", 0);
         // With so few DataNodes, one that is busier than the rest would be refused new blocks.
-        site.set("dfs.namenode.redundancy.considerLoad", false);
+        let section = if self.plan.hadoop == Hadoop::V2_7_3 { "replication" } else { "redundancy" };
+        site.set(&format!("dfs.namenode.{section}.considerLoad"), false);
         site.set("dfs.datanode.hostname", "127.0.0.1");
         // A link changes the IP address that clients see. Going by name keeps pipelines inside the cluster.
         site.set("dfs.datanode.use.datanode.hostname", true);
-        self.add_namenode();
+        match self.plan.ha.clone() {
+            Some(ha) => self.lay_out_ha(&ha),
+            None => {
+                let at = self.add_namenode(Daemon::NameNode(0), &[]);
+                self.site.set("fs.defaultFS", format!("hdfs://{}", at.service));
+                self.site.set("dfs.namenode.http-address", at.web);
+            }
+        }
         (0..self.plan.datanodes).for_each(|n| self.add_datanode(Daemon::DataNode(n)));
     }
 
-    fn add_namenode(&mut self) {
-        let (name, at) = (Daemon::NameNode(0), self.take_endpoints());
-        self.site.set("fs.defaultFS", format!("hdfs://{}", at.service));
-        self.site.set("dfs.namenode.http-address", at.web);
-        let own = [("dfs.namenode.name.dir", self.data_dir(name).display().to_string())];
-        self.add_java_daemon(name, at, "daemon.FormattedNameNode", &own);
+    pub(super) fn add_namenode(&mut self, name: Daemon, own: &[(&str, String)]) -> Endpoints {
+        let at = self.take_endpoints();
+        let storage = [("dfs.namenode.name.dir", self.data_dir(name).display().to_string())];
+        self.add_java_daemon(name, at, "daemon.FormattedNameNode", &[own, &storage].concat());
+        at
     }
 
     fn add_datanode(&mut self, name: Daemon) {
@@ -49,6 +64,8 @@ impl Cluster {
             ("dfs.datanode.address", at.service.to_string()),
             ("dfs.datanode.http.address", at.web.to_string()),
             ("dfs.datanode.ipc.address", rpc.to_string()),
+            // Otherwise a secure DataNode insists on HTTPS or on ports below 1024.
+            ("ignore.secure.ports.for.testing", "true".into()),
             // It starts beside the NameNode, and should join as soon as that is up.
             ("ipc.client.connect.retry.interval", "200".into()),
             ("ipc.client.connect.max.retries", "300".into()),
@@ -69,12 +86,12 @@ impl Cluster {
             let address = self.address(datanode).to_string();
             live.values().any(|node| node["xferaddr"] == address && node["capacity"].as_u64() > Some(0))
         };
-        info["Safemode"] == "" && self.running().filter(|daemon| matches!(daemon, Daemon::DataNode(_))).all(has_joined)
+        info["Safemode"] == "" && self.running().filter(Daemon::is_datanode).all(has_joined)
     }
 
     /// Having reported its blocks to every running NameNode.
     pub(super) fn datanode_is_ready(&self, datanode: Daemon) -> bool {
-        let namenodes = self.running().filter(|daemon| matches!(daemon, Daemon::NameNode(_))).count();
+        let namenodes = self.running().filter(Daemon::is_namenode).count();
         let reports = self.try_bean(datanode, "DataNodeActivity*").and_then(|bean| bean["BlockReportsNumOps"].as_u64());
         reports >= Some(namenodes as u64)
     }

@@ -2,40 +2,48 @@
 
 mod builder;
 mod daemon;
+mod ha;
 mod hdfs;
+mod kms;
 mod metrics;
 mod replicas;
+mod security;
 mod site;
 mod yarn;
 
 use std::collections::BTreeMap;
-use std::net::SocketAddr;
+use std::net::{SocketAddr, TcpStream};
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 pub use builder::Builder;
 pub use daemon::Daemon;
 use daemon::Process;
+pub use ha::Ha;
 pub use replicas::Replica;
 pub(crate) use site::Site;
 
 use crate::judge::{Judge, JudgeProcess};
 use crate::jvm::Jvm;
+use crate::kerberos::Realm;
 use crate::ports::Ports;
 use crate::sandbox::Sandbox;
 use crate::wait::wait_until;
 
 /// Its processes and data are gone once it is dropped, or once the process that started it has ended in any way.
 ///
-/// Whoever runs the tests is the superuser, and so is `backup`. `alice` and `bob` are in the group `staff`, and
-/// `carol` is in `guests`.
+/// `backup` is a superuser, and without Kerberos so is whoever runs the tests. `alice` and `bob` are in the group
+/// `staff`, and `carol` is in `guests`. `oozie` may act as a proxy for `staff`.
 pub struct Cluster {
     plan: Builder,
     site: Site,
     jvm: Jvm,
     daemons: BTreeMap<Daemon, Process>,
+    own_judge: OnceLock<Arc<JudgeProcess>>,
     sandbox: Sandbox,
+    realm: Option<Arc<Realm>>,
     ports: Ports,
 }
 
@@ -51,21 +59,35 @@ impl Cluster {
 
     fn launch(plan: Builder) -> Self {
         let sandbox = Sandbox::create();
-        let jvm = Jvm::new(&sandbox, plan.hadoop, plan.tuning);
-        let (site, daemons) = Default::default();
-        let mut cluster = Self { plan, site, jvm, daemons, sandbox, ports: Ports::claim() };
-        cluster.lay_out_hdfs();
-        if cluster.plan.yarn {
-            cluster.lay_out_yarn();
+        let realm = plan.kerberos.as_ref().map(|kerberos| kerberos.realm.clone().unwrap_or_else(Realm::start));
+        let jvm = Jvm::new(&sandbox, plan.hadoop, plan.tuning, realm.as_deref());
+        let (site, daemons, own_judge) = Default::default();
+        let mut cluster = Self { plan, site, jvm, daemons, own_judge, sandbox, realm, ports: Ports::claim() };
+        cluster.lay_out();
+        if cluster.plan.ha.is_some() {
+            cluster.start_ha();
         }
-        cluster.site.extend(cluster.plan.properties.clone());
-        cluster.site.write(&cluster.sandbox, "conf");
-        cluster.daemons.values().for_each(Process::start);
-        cluster.wait_until_ready();
+        cluster.start_daemons(|_| true);
         cluster
     }
 
-    /// The URL of an absolute path: `hdfs://127.0.0.1:PORT/path`.
+    /// Chooses the daemons and their ports, and writes the configuration.
+    fn lay_out(&mut self) {
+        self.lay_out_hdfs();
+        if self.plan.kms {
+            self.lay_out_kms();
+        }
+        if self.plan.yarn {
+            self.lay_out_yarn();
+        }
+        if let Some(kerberos) = self.plan.kerberos.clone() {
+            self.secure(&kerberos);
+        }
+        self.site.extend(self.plan.properties.clone());
+        self.site.write(&self.sandbox, "conf");
+    }
+
+    /// The URL of an absolute path: `hdfs://127.0.0.1:PORT/path` or `hdfs://NAMESERVICE/path`.
     pub fn url(&self, path: &str) -> String {
         format!("{}{path}", self.site.get("fs.defaultFS"))
     }
@@ -77,12 +99,16 @@ impl Cluster {
 
     /// Java's client, as the superuser.
     pub fn judge(&self) -> Judge {
-        Judge::new(JudgeProcess::shared(), &self.conf_dir())
+        let Some(realm) = &self.realm else { return Judge::new(JudgeProcess::shared(), &self.conf_dir(), None) };
+        let process = self.own_judge.get_or_init(|| JudgeProcess::start(&self.sandbox, Some(realm)));
+        Judge::new(process.clone(), &self.conf_dir(), Some(realm.clone())).as_user(security::SUPERUSER)
     }
 
-    /// A fresh JVM for one of Hadoop's classes, with this cluster's configuration.
+    /// A fresh JVM for one of Hadoop's classes, as a superuser's client.
     pub fn java(&self, main_class: &str) -> Command {
-        self.jvm.command(&self.sandbox, "WARN", main_class)
+        let mut command = self.jvm.command(&self.sandbox, "WARN", main_class);
+        command.envs(self.client_env());
+        command
     }
 
     pub fn daemons(&self) -> impl Iterator<Item = Daemon> {
@@ -113,10 +139,11 @@ impl Cluster {
     }
 
     /// Kills the daemon if it runs, starts it on the same ports and data, and waits until it serves.
+    /// In a nameservice, a NameNode that was active comes back as a standby.
     pub fn restart(&self, daemon: Daemon) {
         self.kill(daemon);
-        self.process(daemon).start();
-        self.wait_until_ready();
+        self.start_daemons(|other| *other == daemon);
+        self.resume_observing(daemon);
     }
 
     /// All that the daemon has logged.
@@ -146,16 +173,31 @@ impl Cluster {
         self.daemons().filter(|daemon| self.process(*daemon).is_running())
     }
 
-    fn wait_until_ready(&self) {
+    /// Starts those of the chosen daemons that do not run, and waits until all that run are ready.
+    fn start_daemons(&self, chosen: impl Fn(&Daemon) -> bool) {
+        let daemons: Vec<Daemon> =
+            self.daemons().filter(chosen).filter(|daemon| !self.process(*daemon).is_running()).collect();
+        daemons.iter().for_each(|daemon| self.process(*daemon).start());
         for daemon in self.running() {
-            wait_until(&format!("{daemon} is ready"), || {
-                self.daemons.values().for_each(Process::assert_not_crashed);
-                match daemon {
-                    Daemon::NameNode(_) => self.namenode_is_ready(daemon),
-                    Daemon::DataNode(_) => self.datanode_is_ready(daemon),
-                    Daemon::ResourceManager | Daemon::NodeManager => self.yarn_is_ready(),
-                }
-            });
+            self.wait_for(&daemons, || self.is_ready(daemon));
+        }
+    }
+
+    /// Gives up at once if one of the starting daemons ends.
+    fn wait_for(&self, starting: &[Daemon], ready: impl Fn() -> bool) {
+        wait_until(&format!("{starting:?} had started"), || {
+            starting.iter().for_each(|daemon| self.process(*daemon).assert_not_crashed());
+            ready()
+        });
+    }
+
+    fn is_ready(&self, daemon: Daemon) -> bool {
+        match daemon {
+            Daemon::NameNode(_) => self.namenode_is_ready(daemon),
+            Daemon::DataNode(_) => self.datanode_is_ready(daemon),
+            Daemon::JournalNode(_) => TcpStream::connect(self.address(daemon)).is_ok(),
+            Daemon::Kms => self.kms_is_ready(),
+            Daemon::ResourceManager | Daemon::NodeManager => self.yarn_is_ready(),
         }
     }
 }

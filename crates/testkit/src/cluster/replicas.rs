@@ -35,7 +35,7 @@ impl Cluster {
     pub fn replicas(&self, path: &str) -> Vec<Replica> {
         let ids = self.judge().block_ids(path);
         let mut replicas = Vec::new();
-        for datanode in self.daemons().filter(|daemon| matches!(daemon, Daemon::DataNode(_))) {
+        for datanode in self.daemons().filter(Daemon::is_datanode) {
             for (id, file) in block_files(&self.data_dir(datanode)) {
                 let stripe_index = if id < 0 { id & STRIPE_INDEX } else { 0 };
                 if let Some(block) = ids.iter().position(|wanted| *wanted == id - stripe_index) {

@@ -2,6 +2,7 @@
 
 use super::{Cluster, Daemon};
 use crate::jvm::module_flags;
+use crate::setup::Jdk;
 
 const SERVERS: &str = "org.apache.hadoop.yarn.server";
 
@@ -31,7 +32,7 @@ impl Cluster {
         site.set("yarn.nodemanager.resource.memory-mb", 12 * 1024);
         site.set("yarn.nodemanager.vmem-check-enabled", false);
         site.set("yarn.nodemanager.disk-health-checker.enable", false);
-        let java_home = self.plan.hadoop.jdk().home;
+        let java_home = Jdk::v17().home;
         site.set("yarn.nodemanager.admin-env", format!("{},JAVA_HOME={}", self.sandbox.marker(), java_home.display()));
         site.set("yarn.application.classpath", self.jvm.classpath().join(","));
         self.configure_mapreduce();

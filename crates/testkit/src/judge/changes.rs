@@ -85,6 +85,12 @@ impl Judge {
         self.call("set_quota", json!({ "path": path, "names": names, "bytes": bytes }))
     }
 
+    /// Creates a directory whose new files are striped. `XOR-2-1-1024k` needs three DataNodes, `RS-3-2-1024k` five.
+    #[track_caller]
+    pub fn set_erasure_policy(&self, path: &str, policy: &str) {
+        self.call("set_erasure_policy", json!({ "path": path, "policy": policy }))
+    }
+
     /// Allows snapshots of the directory, and takes `path/.snapshot/name`.
     #[track_caller]
     pub fn snapshot(&self, path: &str, name: &str) {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
-use std::process::{Child, ChildStdin, Command, Stdio};
+use std::process::{Child, ChildStdin, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, LazyLock, Mutex};
@@ -13,10 +13,9 @@ use std::thread;
 use serde_json::Value;
 
 use crate::jvm::{Jvm, Tuning};
+use crate::kerberos::Realm;
 use crate::sandbox::Sandbox;
 use crate::setup::Hadoop;
-
-pub(crate) const MAIN_CLASS: &str = "judge.Judge";
 
 /// Who waits for each request id. `None` once the JVM has ended.
 type Waiting = Arc<Mutex<Option<HashMap<u64, Sender<Value>>>>>;
@@ -29,17 +28,19 @@ pub(crate) struct JudgeProcess {
 }
 
 impl JudgeProcess {
-    /// The one JVM that serves every cluster of this process.
+    /// The one JVM that serves every cluster of this process that has no Kerberos.
     pub fn shared() -> Arc<Self> {
         static SHARED: LazyLock<(Arc<JudgeProcess>, Sandbox)> = LazyLock::new(|| {
             let sandbox = Sandbox::create();
-            let jvm = Jvm::new(&sandbox, Hadoop::default(), Tuning::Test);
-            (JudgeProcess::start(&sandbox, jvm.command(&sandbox, "WARN", MAIN_CLASS)), sandbox)
+            (JudgeProcess::start(&sandbox, None), sandbox)
         });
         SHARED.0.clone()
     }
 
-    pub fn start(sandbox: &Sandbox, mut command: Command) -> Arc<Self> {
+    /// Hadoop's security settings are global to a JVM, so a secure cluster needs one of its own, in its sandbox.
+    pub fn start(sandbox: &Sandbox, realm: Option<&Realm>) -> Arc<Self> {
+        let mut command =
+            Jvm::new(sandbox, Hadoop::default(), Tuning::Test, realm).command(sandbox, "WARN", "judge.Judge");
         let log = sandbox.mkdir("logs").join("judge.log");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(File::create(&log).expect("create a log"));
         let mut child = command.spawn().expect("start the judge");

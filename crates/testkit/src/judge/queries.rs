@@ -1,6 +1,5 @@
 //! Looking at what is there.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
 use super::{Judge, Tree};
@@ -31,7 +30,7 @@ impl Judge {
 
     #[track_caller]
     pub fn read(&self, path: &str) -> Vec<u8> {
-        BASE64_STANDARD.decode(self.call::<String>("read", json!({ "path": path }))).expect("Jackson writes base64")
+        self.call_for_bytes("read", json!({ "path": path }))
     }
 
     /// Whether the NameNode lets this user read the path, counting its ancestors and ACLs.

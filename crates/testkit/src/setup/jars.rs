@@ -40,14 +40,10 @@ impl Hadoop {
         format!("{}/lib/*", dir.display())
     }
 
-    pub(crate) fn jdk(self) -> Jdk {
-        Jdk::v17()
-    }
-
     /// Maven's group, artifact and version of each.
     fn artifacts(self) -> Vec<[String; 3]> {
         let modules: &[&str] = match self {
-            Self::V2_7_3 => &["common", "hdfs"],
+            Self::V2_7_3 => &["common", "hdfs", "distcp", "mapreduce-client-core", "mapreduce-client-jobclient"],
             Self::V3_4_2 | Self::V3_5_0 => &[
                 "common",
                 "hdfs",
@@ -61,11 +57,14 @@ impl Hadoop {
                 "mapreduce-client-app",
                 "mapreduce-client-shuffle",
                 "yarn-server-timelineservice",
-                "kms",
             ],
         };
         let hadoop = |module| ["org.apache.hadoop".into(), format!("hadoop-{module}"), self.version().into()];
-        modules.iter().map(hadoop).collect()
+        // Maven would pick an older HttpClient, on which WebHDFS fails.
+        let pinned =
+            (self == Self::V2_7_3).then(|| ["org.apache.httpcomponents", "httpclient", "4.2.5"].map(String::from));
+        let kms = (self == Self::V3_4_2).then_some(&"kms");
+        modules.iter().chain(kms).map(hadoop).chain(pinned).collect()
     }
 }
 

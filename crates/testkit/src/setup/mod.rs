@@ -11,14 +11,15 @@ pub use classes::lint_java;
 pub(crate) use classes::own_classes;
 pub use jars::Hadoop;
 pub(crate) use jdk::Jdk;
-pub use packages::{Package, RCLONE, SHELLCHECK};
+pub use packages::{KERBEROS, Package, RCLONE, SHELLCHECK};
 pub use run::run;
 
 /// Fetches ahead what the tests would fetch on first use, so that the wait and any failure are in plain sight.
 pub fn prepare(releases: &[Hadoop]) {
+    Jdk::v17();
     for release in releases {
-        release.jdk();
         release.classpath();
     }
     own_classes();
+    KERBEROS.program("krb5kdc");
 }

@@ -15,6 +15,12 @@ pub struct Package {
 }
 
 pub(super) const MAVEN: Package = Package { title: "Maven", conda: "maven", apt: &["maven"], dnf: &["maven"] };
+pub const KERBEROS: Package = Package {
+    title: "MIT Kerberos",
+    conda: "krb5",
+    apt: &["krb5-kdc", "krb5-admin-server", "krb5-user"],
+    dnf: &["krb5-server", "krb5-workstation"],
+};
 pub const RCLONE: Package = Package { title: "rclone", conda: "rclone", apt: &["rclone"], dnf: &["rclone"] };
 pub const SHELLCHECK: Package =
     Package { title: "ShellCheck", conda: "shellcheck", apt: &["shellcheck"], dnf: &["ShellCheck"] };

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod judge;
+mod kinds;
 mod link;
 
 use std::sync::LazyLock;

@@ -7,8 +7,9 @@ use std::thread;
 use std::time::Duration;
 
 use nix::sys::resource::UsageWho;
-use testkit::{Cluster, Daemon, Sandbox, Tuning, wait_until};
+use testkit::{Cluster, Daemon, Sandbox, wait_until};
 
+use super::clusters::{Clusters, ERASURE_POLICY};
 use super::contestant::{Contestant, Errand};
 use super::race::Situation;
 use super::stopwatch::{Usage, cpu_time, measure};
@@ -16,12 +17,6 @@ use super::workload::Workload;
 
 /// Where every copy goes, on the target cluster.
 pub const TARGET: &str = "/target/tree";
-
-/// The kind of the two clusters.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Clusters {
-    Plain,
-}
 
 /// What one copy cost. Times are in seconds.
 #[derive(Clone, Copy)]
@@ -40,6 +35,7 @@ pub struct SourceTree {
 }
 
 pub struct Arena {
+    pub clusters: Clusters,
     pub source: Cluster,
     pub target: Cluster,
     pub howdah: PathBuf,
@@ -51,19 +47,9 @@ pub struct Arena {
 impl Arena {
     pub fn start(clusters: Clusters, with_yarn: bool, howdah: PathBuf, scale: f64) -> Self {
         eprintln!("starting two clusters");
-        let mut source = Cluster::builder().tuning(Tuning::Benchmark);
-        // howdah has each block synced to disk. This way the peers pay for that too.
-        let target = source.clone().property("dfs.datanode.synconclose", true);
-        let Clusters::Plain = clusters;
-        if with_yarn {
-            source = source.yarn();
-        }
-        let (source, target) = thread::scope(|scope| {
-            let target = scope.spawn(|| target.start());
-            (source.start(), target.join().expect("the target cluster starts"))
-        });
-        let mut arena = Self { source, target, howdah, scale, trees: HashMap::new(), sandbox: Sandbox::create() };
-        arena.target.judge().mkdir("/target");
+        let (source, target) = clusters.start(with_yarn);
+        let mut arena =
+            Self { clusters, source, target, howdah, scale, trees: HashMap::new(), sandbox: Sandbox::create() };
         arena.warm_up();
         arena
     }
@@ -71,7 +57,9 @@ impl Arena {
     /// Both howdah and Java's client take a turn, since they make different calls.
     fn warm_up(&mut self) {
         eprintln!("warming the daemons");
-        for workload in [Workload::WarmUpFiles, Workload::WarmUpBytes] {
+        // The other clusters' rows copy large files only.
+        let files = (self.clusters == Clusters::Plain).then_some(Workload::WarmUpFiles);
+        for workload in files.into_iter().chain([Workload::WarmUpBytes]) {
             let from = self.source.url(&format!("/source/{workload:?}"));
             workload.shape(self.scale).write(&self.source.judge(), &from);
             let errand = Errand { from, to: self.target.url(TARGET), situation: Situation::Fresh };
@@ -100,7 +88,7 @@ impl Arena {
     /// A program that is not Java, as the clusters' superuser.
     pub fn native(&self, program: &Path) -> Command {
         let mut command = self.sandbox.command(program);
-        command.env("HADOOP_CONF_DIR", self.source.conf_dir()).env_remove("HADOOP_USER_NAME");
+        command.envs(self.source.client_env()).env_remove("HADOOP_USER_NAME");
         command
     }
 
@@ -139,6 +127,11 @@ impl Arena {
     pub fn assert_complete(&self, copier: &str, tree: &SourceTree) {
         let (copied, source) = (self.target.judge().fingerprint(TARGET), &tree.fingerprint);
         assert!(copied == *source, "the copy by {copier} has {copied}, but its source has {source}");
+        if self.clusters == Clusters::Erasure {
+            let listing = self.target.judge().list(TARGET);
+            let is_striped = listing.files().all(|(_, file)| file.erasure_policy.as_deref() == Some(ERASURE_POLICY));
+            assert!(is_striped, "the copy by {copier} does not have its directory's policy, {ERASURE_POLICY}");
+        }
     }
 
     pub fn clear_target(&self) {

@@ -4,7 +4,8 @@ use std::process::Command;
 
 use testkit::setup::RCLONE;
 
-use super::arena::{Arena, Clusters};
+use super::arena::Arena;
+use super::clusters::Clusters;
 use super::race::Situation;
 
 /// Without this, Java's client sleeps 400 ms on about half of all small files.
@@ -70,6 +71,10 @@ impl Contestant {
                 let framework = if self == Self::DistCpLocal { "local" } else { "yarn" };
                 command = arena.source.java("org.apache.hadoop.tools.DistCp");
                 command.args([RETRY_SOON, RETRY_OFTEN, &format!("-Dmapreduce.framework.name={framework}")]);
+                if arena.clusters == Clusters::Erasure {
+                    // The usual checksum differs between layouts, and DistCp would fail its own check.
+                    command.arg("-Ddfs.checksum.combine.mode=COMPOSITE_CRC");
+                }
                 command.args(["-update", "-direct", "-m", "4", "-bandwidth", "100000", "-numListstatusThreads", "8"]);
                 command.args(urls);
             }

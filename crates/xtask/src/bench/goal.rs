@@ -82,8 +82,8 @@ impl Results {
     }
 
     fn best(&self, rival: Rival) -> Option<&Timing> {
-        let finishers = self.peers.iter().filter(|peer| rival.includes(peer.contestant) && !peer.client.cut_off);
-        finishers.min_by(|a, b| a.client.wall.total_cmp(&b.client.wall))
+        let rivals = self.peers.iter().filter(|peer| rival.includes(peer.contestant));
+        rivals.min_by(|a, b| a.client.wall.total_cmp(&b.client.wall))
     }
 
     fn is_near(&self, limit: Limit, rival: &Timing) -> bool {
@@ -121,7 +121,11 @@ impl Goal {
                 let ratio = peer.client.wall / results.howdah.client.wall;
                 let near = unless_near.iter().find(|limit| results.is_near(**limit, peer));
                 let remark = near.map(|limit| format!(", within 15% of {}", limit.label())).unwrap_or_default();
-                Verdict::new(ratio >= times || near.is_some(), format!("{ratio:.2}x {label}{remark}"), target)
+                Verdict::new(
+                    ratio >= times || near.is_some(),
+                    format!("{}{ratio:.2}x {label}{remark}", peer.client.bound()),
+                    target,
+                )
             }
             Self::LessCpu { times } => {
                 let ratio = peer.client.cpu / results.howdah.client.cpu;

@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: howdah beside its peers, on the same warm clusters in one run.
 
 mod arena;
+mod clusters;
 mod contestant;
 mod goal;
 mod race;

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use testkit::Link;
 
-use super::arena::{Arena, Clusters, TARGET, Timing, median_of};
+use super::arena::{Arena, TARGET, median_of};
+use super::clusters::Clusters;
 use super::contestant::{Contestant, Errand};
 use super::goal::{Goal, Results, Verdict};
 use super::report;
@@ -15,6 +16,8 @@ const ROUND_TRIP: Duration = Duration::from_millis(50);
 /// A peer is cut off at this multiple of the fastest peer's time, but never within `PATIENCE` seconds.
 const FAR_SLOWER: f64 = 2.0;
 const PATIENCE: f64 = 20.0;
+/// The multiple of howdah's time at which an impatient race ends.
+const FAR_BEHIND: f64 = 5.0;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Situation {
@@ -32,6 +35,8 @@ pub struct Race {
     pub situation: Situation,
     pub peers: Vec<Contestant>,
     pub goals: Vec<Goal>,
+    /// Whether even the fastest peer is cut off, once it is far behind howdah.
+    pub impatient: bool,
 }
 
 impl Race {
@@ -55,7 +60,7 @@ impl Race {
         let mut results =
             Results { howdah: time(Contestant::Howdah, None), peers: Vec::new(), disk: None, cores: report::cores() };
         for peer in &self.peers {
-            results.peers.push(time(*peer, self.time_limit(*peer, &results.peers)));
+            results.peers.push(time(*peer, self.time_limit(*peer, &results)));
         }
         if self.situation == Situation::Unchanged {
             arena.assert_complete("howdah", &tree);
@@ -66,12 +71,14 @@ impl Race {
         self.goals.iter().map(|goal| goal.verdict(&results)).collect()
     }
 
-    fn time_limit(&self, peer: Contestant, earlier: &[Timing]) -> Option<f64> {
+    fn time_limit(&self, peer: Contestant, so_far: &Results) -> Option<f64> {
         // A job on YARN would run on without its client.
         if peer == Contestant::DistCpOnYarn || self.goals.iter().any(|goal| goal.names(peer)) {
             return None;
         }
-        earlier.iter().map(|timing| PATIENCE.max(FAR_SLOWER * timing.client.wall)).min_by(f64::total_cmp)
+        let by_peers = so_far.peers.iter().map(|timing| FAR_SLOWER * timing.client.wall);
+        let by_howdah = self.impatient.then_some(FAR_BEHIND * so_far.howdah.client.wall);
+        by_peers.chain(by_howdah).min_by(f64::total_cmp).map(|limit| limit.max(PATIENCE))
     }
 
     fn circumstances(&self) -> String {

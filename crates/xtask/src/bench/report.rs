@@ -34,7 +34,7 @@ pub fn heading(name: Name, work: &str) {
 
 pub fn timing(label: &str, timing: &Timing) {
     let client = timing.client;
-    let bound = if client.cut_off { "more than " } else { "" };
+    let bound = client.bound();
     let [wall, cpu, daemons] =
         [client.wall, client.cpu, timing.daemons_cpu].map(|time| format!("{bound}{}", seconds(time)));
     line(label, [wall, cpu, daemons, format!("{:.0}", client.peak_mib)]);

@@ -5,7 +5,7 @@ use std::fmt;
 use clap::ValueEnum;
 
 use super::Peers;
-use super::arena::Clusters;
+use super::clusters::Clusters;
 use super::contestant::Contestant::{self, DfsCp, DistCpLocal, DistCpOnYarn, Rclone};
 use super::goal::Goal::{LessCpu, Sooner};
 use super::goal::{Limit, Rival};
@@ -30,6 +30,10 @@ pub enum Name {
     LinkLarge,
     /// Memory and time for each file, up to a million of them
     Million,
+    /// The large files, with Kerberos and wire encryption
+    Kerberos,
+    /// The large files, into a directory with erasure coding
+    Erasure,
 }
 
 pub enum Plan {
@@ -55,11 +59,20 @@ impl Name {
             Self::Large => (Workload::Large, Situation::Fresh, &[Rclone, DfsCp], bulk),
             Self::Huge => (Workload::Huge, Situation::Fresh, &[Rclone, DfsCp], bulk),
             Self::Tiny => (Workload::Tiny, Situation::Fresh, &[Rclone], vec![sooner(2.0, Rival::Rclone, &[])]),
-            Self::LinkSmall => (Workload::Small, Situation::Distant, &[Rclone], distant),
+            Self::LinkSmall => (Workload::Small, Situation::Distant, &[DfsCp], distant),
             Self::LinkLarge => (Workload::Large, Situation::Distant, &[DfsCp, Rclone], distant),
             Self::Million => return Plan::Scaling,
+            Self::Kerberos | Self::Erasure => {
+                (Workload::Large, Situation::Fresh, &[DistCpLocal, DistCpOnYarn], vec![sooner(2.0, Rival::DistCp, &[])])
+            }
         };
-        let clusters = Clusters::Plain;
+        let clusters = match self {
+            Self::Kerberos => Clusters::Kerberos,
+            Self::Erasure => Clusters::Erasure,
+            _ => Clusters::Plain,
+        };
+        // Every peer makes its calls for small files one after another, which over the link takes ten minutes or more.
+        let impatient = self == Self::LinkSmall && matches!(peers, Peers::Fastest);
         let others = [DfsCp, Rclone, DistCpLocal, DistCpOnYarn]
             .into_iter()
             .filter(|peer| !fastest.contains(peer) && peer.can_enter(clusters, situation));
@@ -68,7 +81,7 @@ impl Name {
             Peers::Fastest => fastest.to_vec(),
             Peers::All => fastest.iter().copied().chain(others).collect(),
         };
-        Plan::Race(Race { clusters, workload, situation, peers, goals })
+        Plan::Race(Race { clusters, workload, situation, peers, goals, impatient })
     }
 }
 

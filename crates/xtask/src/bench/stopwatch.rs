@@ -27,6 +27,13 @@ pub struct Usage {
     pub cut_off: bool,
 }
 
+impl Usage {
+    /// What to print before a figure.
+    pub fn bound(&self) -> &'static str {
+        if self.cut_off { "more than " } else { "" }
+    }
+}
+
 /// Runs a command, for at most `limit` seconds. If it fails, the error is the end of what it printed.
 pub fn measure(command: &Command, limit: Option<f64>) -> Result<Usage, String> {
     let mut wrapper = Command::new(env::current_exe().expect("find xtask itself"));
