@@ -8,6 +8,7 @@ use crate::kerberos::Realm;
 use crate::sandbox::Sandbox;
 use crate::setup::{Hadoop, Jdk, own_classes};
 
+/// Hadoop and its libraries reflect on the JDK's internals.
 const OPENED_PACKAGES: [&str; 10] = [
     "java.base/java.lang",
     "java.base/java.lang.reflect",
@@ -41,7 +42,7 @@ pub enum Tuning {
 }
 
 impl Tuning {
-    pub(crate) fn flags(self) -> &'static [&'static str] {
+    fn flags(self) -> &'static [&'static str] {
         match self {
             Self::Test => &["-Xms48m", "-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"],
             Self::Benchmark => &["-Xmx4g"],
@@ -68,7 +69,7 @@ impl Jvm {
             format!("-Djava.io.tmpdir={}", sandbox.mkdir("tmp").display()),
             format!("-Dhadoop.log.dir={}", sandbox.mkdir("logs").display()),
         ]);
-        flags.extend(module_flags());
+        flags.extend(OPENED_PACKAGES.map(|package| format!("--add-opens={package}=ALL-UNNAMED")));
         // Java ignores KRB5_CONFIG.
         flags.extend(realm.map(|realm| format!("-Djava.security.krb5.conf={}", realm.krb5_conf().display())));
         let directories = [sandbox.mkdir("conf"), sandbox.mkdir("resources"), own_classes()];
@@ -79,6 +80,10 @@ impl Jvm {
 
     pub fn set_property(&mut self, name: &str, value: impl Display) {
         self.flags.push(format!("-D{name}={value}"));
+    }
+
+    pub fn flags(&self) -> &[String] {
+        &self.flags
     }
 
     pub fn classpath(&self) -> &[String] {
@@ -96,9 +101,4 @@ impl Jvm {
         }
         command
     }
-}
-
-/// Hadoop and its libraries reflect on the JDK's internals.
-pub(crate) fn module_flags() -> impl Iterator<Item = String> {
-    OPENED_PACKAGES.iter().map(|package| format!("--add-opens={package}=ALL-UNNAMED"))
 }

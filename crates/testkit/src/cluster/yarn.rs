@@ -1,7 +1,6 @@
 //! A ResourceManager and one NodeManager that run MapReduce.
 
 use super::{Cluster, Daemon};
-use crate::jvm::module_flags;
 use crate::setup::Jdk;
 
 const SERVERS: &str = "org.apache.hadoop.yarn.server";
@@ -47,8 +46,7 @@ impl Cluster {
         site.set("mapreduce.application.classpath", self.jvm.classpath().join(","));
         // There is no history server, and a client would wait for one.
         site.set("mapreduce.jobhistory.address", "");
-        let tuning = self.plan.tuning.flags().iter().map(|flag| flag.to_string());
-        let flags = module_flags().chain(tuning).chain(["-XX:-UsePerfData".into()]).collect::<Vec<_>>().join(" ");
+        let flags = self.jvm.flags().join(" ");
         site.set("yarn.app.mapreduce.am.admin-command-opts", &flags);
         site.set("mapreduce.admin.map.child.java.opts", &flags);
         site.set("mapreduce.admin.reduce.child.java.opts", &flags);

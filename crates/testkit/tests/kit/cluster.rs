@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 use std::{env, fs, thread};
 
-use testkit::{Cluster, Daemon, FileSpec, Sandbox, wait_until};
+use testkit::{Cluster, Daemon, FileSpec, Kerberos, Protection, Sandbox, wait_until};
 
 #[test]
 fn counts_work_and_survives_restarts() {
@@ -32,7 +32,17 @@ fn counts_work_and_survives_restarts() {
 #[test]
 #[ignore = "starts several more JVMs"]
 fn runs_distcp_on_yarn() {
-    let cluster = Cluster::builder().yarn().start();
+    assert_runs_distcp(&Cluster::builder().yarn().start());
+}
+
+#[test]
+#[ignore = "starts several more JVMs"]
+fn runs_distcp_on_secure_yarn() {
+    let kerberos = Kerberos { rpc: Protection::Privacy, ..Kerberos::default() };
+    assert_runs_distcp(&Cluster::builder().kerberos(kerberos).yarn().start());
+}
+
+fn assert_runs_distcp(cluster: &Cluster) {
     let judge = cluster.judge();
     judge.write_bytes("/from/file", "hello");
     judge.distcp(&["/from", "/to"]).assert_success();
