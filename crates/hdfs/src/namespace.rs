@@ -21,10 +21,10 @@ impl Client {
         Ok(reply.listing.map(|listing| Page { entries: listing.entries, is_last: listing.remaining == 0 }))
     }
 
-    /// Succeeds if the directory exists. Its parent must.
-    pub async fn make_directory(&self, path: &str, mode: u16) -> Result<()> {
+    /// Succeeds if the directory exists.
+    pub async fn make_directory(&self, path: &str, mode: u16, create_parent: bool) -> Result<()> {
         let permission = Permission { bits: mode.into() };
-        let request = MkdirsRequest { path: path.into(), permission, create_parent: false };
+        let request = MkdirsRequest { path: path.into(), permission, create_parent };
         let Outcome { done } = self.call("mkdirs", request).await?;
         done.then_some(()).ok_or(Error::Unexpected("would not make the directory"))
     }

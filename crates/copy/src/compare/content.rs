@@ -1,0 +1,71 @@
+//! Compares the bytes of two files, reading as few of them as the stores allow.
+
+use std::sync::Arc;
+
+use futures_util::TryStreamExt;
+use store::{Entry, File, Place, Result, WholeCrc};
+use tokio::try_join;
+
+use crate::Mode;
+use crate::job::Job;
+
+/// Reading this much costs a DataNode less than a request for a checksum, which needs a connection of its own.
+const MOST_TO_COMPARE_DIRECTLY: u64 = 32 << 10;
+
+pub(crate) enum Content {
+    Same,
+    /// The target is the beginning of the source.
+    Prefix(Arc<dyn File>),
+    Different,
+}
+
+pub(crate) async fn compare_content(
+    job: &Arc<Job>,
+    source: &dyn File,
+    place: &Place,
+    entry: &Entry,
+) -> Result<Content> {
+    let may_match = |length: u64| length == source.length() || (1..source.length()).contains(&length);
+    if !may_match(entry.size) && !entry.is_open {
+        return Ok(Content::Different);
+    }
+    let mut target = place.open(entry).await?;
+    if target.is_open() && job.options.mode == Mode::Copy {
+        // An append was cut off, and its writer still holds the file.
+        if !place.store.reclaim(&place.path).await? {
+            return Ok(Content::Different);
+        }
+        target = place.open(entry).await?;
+    }
+    Ok(match target.length() {
+        length if !may_match(length) || !same_bytes(job, source, &*target, length).await? => Content::Different,
+        length if length == source.length() => Content::Same,
+        _ => Content::Prefix(target),
+    })
+}
+
+/// Whether the first `length` bytes of both are the same.
+pub(crate) async fn same_bytes(job: &Arc<Job>, a: &dyn File, b: &dyn File, length: u64) -> Result<bool> {
+    if length <= MOST_TO_COMPARE_DIRECTLY {
+        let bytes = |file| job.read(file, 0..length).map_ok(|piece| piece.data().to_vec()).try_concat();
+        return try_join!(bytes(a), bytes(b)).map(|(a, b)| a == b);
+    }
+    if a.block_lengths(length).is_some_and(|blocks| Some(blocks) == b.block_lengths(length))
+        && let (Some(a), Some(b)) = try_join!(a.block_digests(length), b.block_digests(length))?
+        && a.iter().map(|digest| digest.scheme).eq(b.iter().map(|digest| digest.scheme))
+    {
+        return Ok(a == b);
+    }
+    try_join!(whole_crc(job, a, length), whole_crc(job, b, length)).map(|(a, b)| a == b)
+}
+
+async fn whole_crc(job: &Arc<Job>, file: &dyn File, length: u64) -> Result<WholeCrc> {
+    let mut whole = WholeCrc::default();
+    for (range, stored) in file.stored_crcs(length).await? {
+        whole = whole.followed_by(match stored {
+            Some(crc) => crc,
+            None => WholeCrc::of(job.read(file, range)).await?,
+        });
+    }
+    Ok(whole)
+}

@@ -1,0 +1,236 @@
+//! Applies a plan to the target, many operations at once.
+
+mod directory;
+mod file;
+mod fitting;
+mod throttle;
+mod top;
+mod transfer;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use store::{Detail, Error, ErrorKind, Path, Result};
+pub(crate) use throttle::files_at_once;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, SetOnce};
+use tokio::time::Instant;
+use tokio_util::task::TaskTracker;
+
+use self::directory::Directory;
+use self::fitting::Refusals;
+use self::throttle::Throttle;
+use self::transfer::Meter;
+use crate::job::Job;
+use crate::lock::Lock;
+use crate::plan::{DirectoryId, DirectoryOp, Extra, Op, TOP};
+use crate::preflight::Tops;
+use crate::spool::Spool;
+use crate::{Action, Change, Counter};
+
+/// Beyond the files that were under way together, this many failures in a row show that no server will answer.
+const MOST_UNAVAILABLE_IN_A_ROW: u64 = 20;
+
+pub(crate) struct Executor {
+    job: Arc<Job>,
+    top: Arc<Directory>,
+    top_is_new: bool,
+    has_begun: Counter,
+    pub moved_aside: Counter,
+    refusals: Refusals,
+    slots: Arc<Semaphore>,
+    slot_count: usize,
+    throttle: Throttle,
+    large_files: tokio::sync::Mutex<()>,
+    unavailable_in_a_row: Counter,
+    gave_up: Mutex<Option<Instant>>,
+}
+
+/// A directory between its `Enter` and its `Leave`.
+#[derive(Default)]
+struct Node {
+    /// Nothing if it could not be entered. That one failure then stands for all that is in it.
+    directory: SetOnce<Option<Arc<Directory>>>,
+    tasks: TaskTracker,
+}
+
+struct Entered {
+    node: Arc<Node>,
+    parent: Arc<Node>,
+    op: Arc<DirectoryOp>,
+}
+
+impl Executor {
+    /// Locks the target. [`Executor::end`] must follow.
+    pub async fn take(job: &Arc<Job>, tops: &mut Tops) -> Result<Arc<Executor>> {
+        let top_is_new = tops.target.same_kind().is_none();
+        let top = Arc::new(top::take(job, tops).await?);
+        let slot_count = files_at_once(tops.round_trip);
+        Ok(Arc::new(Executor {
+            job: job.clone(),
+            refusals: Refusals::new(top.lock().user.clone()),
+            top,
+            top_is_new,
+            has_begun: Counter::default(),
+            moved_aside: Counter::default(),
+            slots: Arc::new(Semaphore::new(slot_count)),
+            slot_count,
+            throttle: Throttle::new(tops.round_trip, job.options.bandwidth),
+            large_files: Default::default(),
+            unavailable_in_a_row: Counter::default(),
+            gave_up: Mutex::default(),
+        }))
+    }
+
+    /// Returns when all is done, or when the job has stopped and what was under way is tidied up.
+    pub async fn apply(self: &Arc<Self>, ops: &Spool<Op>) {
+        let top =
+            Arc::new(Node { directory: SetOnce::new_with(Some(Some(self.top.clone()))), tasks: TaskTracker::new() });
+        let mut entered = BTreeMap::new();
+        let dispatched = async {
+            while let Some(op) = ops.next().await? {
+                let slot = self.slot().await;
+                self.dispatch(op, slot, &top, &mut entered)?;
+            }
+            Ok(())
+        };
+        if let Err(error) = self.job.unless_stopped(dispatched).await {
+            self.job.abort(error);
+        }
+        entered.into_values().rev().for_each(|entered| self.spawn_leave(entered));
+        top.tasks.close();
+        top.tasks.wait().await;
+    }
+
+    fn dispatch(
+        self: &Arc<Self>,
+        op: Op,
+        slot: Option<OwnedSemaphorePermit>,
+        top: &Arc<Node>,
+        entered: &mut BTreeMap<DirectoryId, Entered>,
+    ) -> Result<()> {
+        let disordered = || Error::new(ErrorKind::Other, "the plan names a directory that it has not entered");
+        let node_of = |id| {
+            if id == TOP { Ok(top.clone()) } else { entered.get(&id).map(|it| it.node.clone()).ok_or_else(disordered) }
+        };
+        match op {
+            Op::Enter(parent, op) => {
+                let (parent, node, op) = (node_of(parent)?, Arc::new(Node::default()), Arc::<DirectoryOp>::from(op));
+                entered.insert(op.id, Entered { node: node.clone(), parent: parent.clone(), op: op.clone() });
+                let outcome = Outcome(node);
+                self.spawn(&parent, op.path.clone(), slot, |executor, parent| async move {
+                    outcome.set(executor.enter(&parent, &op).await?);
+                    Ok(())
+                });
+            }
+            Op::File(parent, op) => {
+                let meter = Meter::new(&self.job, op.source.size);
+                self.spawn(&node_of(parent)?, op.path.clone(), slot, |executor, directory| async move {
+                    executor.file(&directory, *op, &meter).await
+                });
+            }
+            Op::Delete(parent, extra) => {
+                self.spawn(&node_of(parent)?, extra.path.clone(), slot, |executor, directory| async move {
+                    executor.delete(&directory, extra).await
+                })
+            }
+            Op::Sweep(parent, path) => {
+                self.spawn(&node_of(parent)?, path.clone(), slot, |executor, directory| async move {
+                    executor.sweep(&directory, &path).await
+                })
+            }
+            Op::Leave(id) => self.spawn_leave(entered.remove(&id).ok_or_else(disordered)?),
+        }
+        Ok(())
+    }
+
+    /// Runs `work` once the directory is there, unless the job has stopped by then.
+    fn spawn<F: Future<Output = Result<()>> + Send + 'static>(
+        self: &Arc<Self>,
+        node: &Arc<Node>,
+        path: Path,
+        slot: Option<OwnedSemaphorePermit>,
+        work: impl FnOnce(Arc<Executor>, Arc<Directory>) -> F + Send + 'static,
+    ) {
+        let (executor, waited) = (self.clone(), node.clone());
+        node.tasks.spawn(self.job.supervised(async move {
+            let _slot = slot;
+            let directory = waited.directory.wait().await.clone();
+            let Some(directory) = directory.filter(|_| !executor.job.stop.is_cancelled()) else { return };
+            if let Err(error) = Box::pin(work(executor.clone(), directory.clone())).await {
+                executor.fail(directory.lock(), &path, error).await;
+            }
+        }));
+    }
+
+    /// Runs even after a stop, to publish finished files and to put modes back.
+    fn spawn_leave(self: &Arc<Self>, Entered { node, parent, op }: Entered) {
+        let executor = self.clone();
+        parent.clone().tasks.spawn(self.job.supervised(async move {
+            node.tasks.close();
+            node.tasks.wait().await;
+            let (Some(parent), Some(directory)) = (parent.directory.wait().await, node.directory.wait().await) else {
+                return;
+            };
+            let _slot = executor.slot().await;
+            if let Err(error) = Box::pin(executor.leave(parent, directory, &op)).await {
+                executor.fail(parent.lock(), &op.path, error).await;
+            }
+        }));
+    }
+
+    async fn slot(&self) -> Option<OwnedSemaphorePermit> {
+        self.slots.clone().acquire_owned().await.ok()
+    }
+
+    async fn fail(&self, lock: &Lock, path: &Path, error: Error) {
+        if error.kind == ErrorKind::Unavailable
+            && self.unavailable_in_a_row.add(1) >= self.slot_count as u64 + MOST_UNAVAILABLE_IN_A_ROW
+        {
+            return self.job.abort(Error { place: None, ..error });
+        }
+        // When staging is taken away, everything in it is missing at once.
+        match if error.kind == ErrorKind::NotFound { lock.renew().await } else { Ok(()) } {
+            Err(lost) if lost.kind == ErrorKind::Refused => self.job.abort(lost),
+            _ if self.job.stop.is_cancelled() => {}
+            _ => self.job.fail(path, error),
+        }
+    }
+
+    async fn delete(&self, directory: &Directory, Extra { path, kind, amount }: Extra) -> Result<()> {
+        let (job, place, in_source) = (&self.job, directory.place_of(&path), self.job.source.join(&path));
+        if in_source.store.check_path(&in_source.path).is_ok() && in_source.stat(Detail::Brief).await?.is_some() {
+            tracing::warn!("{in_source} has come back, so {place} is not deleted");
+            return Ok(());
+        }
+        directory.allow_changes().await?;
+        directory.lock().check().await?;
+        place.store.discard(&place.path).await?;
+        job.progress.deleted.add(amount.files);
+        job.record(Change { path, kind, action: Action::Delete, bytes: amount.bytes });
+        Ok(())
+    }
+
+    async fn sweep(&self, directory: &Directory, path: &Path) -> Result<()> {
+        let run = directory.place_of(path);
+        if directory.lock().is_at(&run) {
+            return Ok(());
+        }
+        directory.allow_changes().await?;
+        Lock::claim(&self.job, run).await?.release().await
+    }
+}
+
+/// Tells those who wait for a directory how entering it ended, whichever way that was.
+struct Outcome(Arc<Node>);
+
+impl Outcome {
+    fn set(self, directory: Directory) {
+        let _ = self.0.directory.set(Some(Arc::new(directory)));
+    }
+}
+
+impl Drop for Outcome {
+    fn drop(&mut self) {
+        let _ = self.0.directory.set(None);
+    }
+}

@@ -1,0 +1,137 @@
+//! Moves one file's bytes, in parts that run together and are each tried again if a server fails.
+
+use std::ops::Range;
+use std::sync::{Arc, PoisonError};
+use std::time::Duration;
+
+use futures_util::{StreamExt, TryStreamExt};
+use hadoop::Backoff;
+use store::{Error, ErrorKind, File, Pieces, Result, Upload};
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+
+use super::Executor;
+use crate::Counter;
+use crate::job::Job;
+
+/// Long enough for a DataNode to restart.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// After one part has waited in vain, others do not wait for this long.
+const IMPATIENT_FOR: Duration = Duration::from_secs(300);
+
+/// Moves the progress bar by one file's planned size in all, however many bytes the file takes.
+pub(super) struct Meter {
+    job: Arc<Job>,
+    planned: u64,
+    counted: Counter,
+}
+
+impl Meter {
+    pub fn new(job: &Arc<Job>, planned: u64) -> Arc<Meter> {
+        Arc::new(Meter { job: job.clone(), planned, counted: Counter::default() })
+    }
+
+    pub fn advance(&self, bytes: u64) {
+        let before = self.counted.add(bytes);
+        self.job.progress.bytes_done.add(bytes.min(self.planned.saturating_sub(before)));
+    }
+
+    pub fn read(self: &Arc<Self>, file: &dyn File, range: Range<u64>) -> Pieces {
+        let meter = self.clone();
+        self.job.read(file, range).inspect_ok(move |piece| meter.advance(piece.len() as u64)).boxed()
+    }
+}
+
+impl Drop for Meter {
+    fn drop(&mut self) {
+        self.advance(self.planned);
+        self.job.progress.files_done.add(1);
+    }
+}
+
+impl Executor {
+    pub(super) async fn transfer(
+        self: &Arc<Self>,
+        file: &Arc<dyn File>,
+        upload: &Arc<dyn Upload>,
+        meter: &Arc<Meter>,
+    ) -> Result<()> {
+        let (length, part_size) = (file.length(), upload.part_size());
+        if length <= part_size {
+            let _admitted = self.throttle.admit(length).await;
+            self.write_part(&**file, &**upload, 0..length, meter).await?;
+            return upload.finish().await;
+        }
+        let joined = |outcome: Result<Result<()>, tokio::task::JoinError>| {
+            outcome.map_err(|it| Error::new(ErrorKind::Other, it))?
+        };
+        let mut parts = JoinSet::new();
+        let written = async {
+            // One file's parts all start before the next one's, so that few files are unfinished at any time.
+            let in_order = self.large_files.lock().await;
+            for start in (0..length).step_by(part_size as usize) {
+                let range = start..length.min(start + part_size);
+                let admitted = self.throttle.admit(range.end - start).await;
+                std::iter::from_fn(|| parts.try_join_next()).try_for_each(joined)?;
+                let (executor, file, upload, meter) = (self.clone(), file.clone(), upload.clone(), meter.clone());
+                parts.spawn(async move {
+                    let _admitted = admitted;
+                    executor.write_part(&*file, &*upload, range, &meter).await
+                });
+            }
+            drop(in_order);
+            while let Some(outcome) = parts.join_next().await {
+                joined(outcome)?;
+            }
+            Ok(())
+        };
+        let written: Result<()> = written.await;
+        parts.shutdown().await;
+        written?;
+        upload.finish().await
+    }
+
+    async fn write_part(
+        &self,
+        file: &dyn File,
+        upload: &dyn Upload,
+        range: Range<u64>,
+        meter: &Arc<Meter>,
+    ) -> Result<()> {
+        let mut backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(3), PATIENCE);
+        let mut failures = 0;
+        loop {
+            let turn = self.throttle.turn().await;
+            let written = upload.write_part(range.clone(), meter.read(file, range.clone()));
+            let Err(error) = self.job.unless_stopped(written).await else {
+                turn.succeeded();
+                if !range.is_empty() {
+                    self.unavailable_in_a_row.reset();
+                }
+                return Ok(());
+            };
+            failures += 1;
+            tracing::debug!("try {failures} of a part failed: {error}");
+            match error.kind {
+                // Each block that is being written counts against a quota as a full one, so fewer may fit.
+                ErrorKind::Full if !turn.is_alone => turn.was_too_many(),
+                ErrorKind::Unavailable if failures < 3 || self.is_patient() => {
+                    if failures > 1 {
+                        turn.was_too_many()
+                    } else {
+                        drop(turn)
+                    }
+                    if !self.job.unless_stopped(async { Ok(backoff.wait().await) }).await? {
+                        *self.gave_up.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
+                        return Err(error);
+                    }
+                }
+                _ => return Err(error),
+            }
+        }
+    }
+
+    fn is_patient(&self) -> bool {
+        self.gave_up.lock().unwrap_or_else(PoisonError::into_inner).is_none_or(|when| when.elapsed() > IMPATIENT_FOR)
+    }
+}

@@ -1,0 +1,123 @@
+//! Which paths a run leaves alone, on both sides. Patterns are globs, read as in a `.gitignore`.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use store::{Error, ErrorKind, Path, Result};
+
+#[derive(Clone, Default)]
+pub struct Filter {
+    exclude: Patterns,
+    include: Patterns,
+}
+
+#[derive(Clone, Default)]
+struct Patterns {
+    for_files: GlobSet,
+    for_directories: GlobSet,
+}
+
+/// What a filter says of one path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Standing {
+    Excluded,
+    /// A directory that no pattern includes. Something in it may be.
+    Passed,
+    Included,
+}
+
+impl Filter {
+    pub fn new(exclude: &[String], include: &[String]) -> Result<Filter> {
+        Ok(Filter { exclude: Patterns::new(exclude)?, include: Patterns::new(include)? })
+    }
+
+    pub(crate) fn top(&self) -> Standing {
+        if self.include.for_directories.is_empty() { Standing::Included } else { Standing::Passed }
+    }
+
+    pub(crate) fn judge(&self, path: &Path, is_directory: bool, parent: Standing) -> Standing {
+        if parent == Standing::Excluded || self.exclude.matches(path, is_directory) {
+            Standing::Excluded
+        } else if parent == Standing::Included || self.include.matches(path, is_directory) {
+            Standing::Included
+        } else if is_directory {
+            Standing::Passed
+        } else {
+            Standing::Excluded
+        }
+    }
+
+    pub(crate) fn excludes_directory(&self, path: &Path) -> bool {
+        let mut upwards = std::iter::once(path.clone()).chain(path.ancestors());
+        upwards.any(|path| !path.is_top() && self.exclude.matches(&path, true))
+    }
+}
+
+impl Patterns {
+    fn new(patterns: &[String]) -> Result<Patterns> {
+        let invalid = |cause: &dyn std::fmt::Display| Error::new(ErrorKind::Invalid, format!("bad pattern: {cause}"));
+        let (mut for_files, mut for_directories) = (GlobSetBuilder::new(), GlobSetBuilder::new());
+        for pattern in patterns {
+            let body = pattern.trim_end_matches('/');
+            let from_top = body.trim_start_matches("./").trim_start_matches('/');
+            if from_top.is_empty() || pattern.contains("://") {
+                return Err(invalid(&format_args!(
+                    "{pattern:?} can match nothing; write a name, or a path below the source"
+                )));
+            }
+            let glob = if body.contains('/') { from_top.to_owned() } else { format!("**/{body}") };
+            let glob = GlobBuilder::new(&glob).literal_separator(true).empty_alternates(true).build();
+            let glob = glob.map_err(|error| invalid(&format_args!("{pattern:?}: {}", error.kind())))?;
+            if !pattern.ends_with('/') {
+                for_files.add(glob.clone());
+            }
+            for_directories.add(glob);
+        }
+        let build = |set: GlobSetBuilder| set.build().map_err(|error| invalid(&error));
+        Ok(Patterns { for_files: build(for_files)?, for_directories: build(for_directories)? })
+    }
+
+    fn matches(&self, path: &Path, is_directory: bool) -> bool {
+        let set = if is_directory { &self.for_directories } else { &self.for_files };
+        !set.is_empty() && set.is_match(OsStr::from_bytes(path.as_bytes()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn takes(exclude: &[&str], include: &[&str], file: &str) -> bool {
+        let owned = |patterns: &[&str]| patterns.iter().map(|pattern| pattern.to_string()).collect::<Vec<_>>();
+        let filter = Filter::new(&owned(exclude), &owned(include)).unwrap();
+        let file = Path::parse(file.as_bytes()).unwrap();
+        let directories: Vec<_> = file.ancestors().filter(|path| !path.is_top()).collect();
+        let parent = directories.iter().rfold(filter.top(), |parent, path| filter.judge(path, true, parent));
+        filter.judge(&file, false, parent) == Standing::Included
+    }
+
+    #[test]
+    fn a_name_matches_at_any_depth_and_a_path_from_the_top() {
+        assert!(!takes(&["tmp"], &[], "a/tmp/x") && !takes(&["*.log"], &[], "a/b/c.log"));
+        assert!(!takes(&["/tmp"], &[], "tmp/x") && takes(&["/tmp"], &[], "a/tmp/x"));
+        assert!(!takes(&["./a/*.log"], &[], "a/c.log") && takes(&["a/*.log"], &[], "a/b/c.log"));
+        assert!(!takes(&["a/**/*.log"], &[], "a/b/c.log"));
+        assert!(!takes(&["tmp/"], &[], "a/tmp/x") && takes(&["tmp/"], &[], "a/tmp"));
+        assert!(!takes(&["*.log"], &[], "new\nline/a\n.log"));
+    }
+
+    #[test]
+    fn includes_narrow_the_run_and_excludes_win() {
+        assert!(takes(&[], &["*.orc"], "a/b.orc") && !takes(&[], &["*.orc"], "a/b.txt"));
+        assert!(takes(&[], &["a/b"], "a/b/c/d") && !takes(&[], &["a/b"], "a/c"));
+        assert!(!takes(&["old"], &["*.orc"], "old/b.orc"));
+    }
+
+    #[test]
+    fn a_pattern_that_can_match_nothing_is_refused() {
+        for pattern in ["", "/", "a[", "hdfs://a/b"] {
+            assert!(Filter::new(&[pattern.into()], &[]).is_err(), "{pattern:?}");
+        }
+    }
+}

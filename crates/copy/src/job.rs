@@ -1,0 +1,156 @@
+//! What all the tasks of a run share: the two sides, the options, the record, and the signal to stop.
+
+use std::collections::BTreeMap;
+use std::panic::AssertUnwindSafe;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use futures_util::FutureExt;
+use store::{Error, ErrorKind, Kind, Path, Place, Result};
+use tokio_util::sync::CancellationToken;
+
+use crate::bandwidth::Bandwidth;
+use crate::compare::Rules;
+use crate::spool::Spool;
+use crate::{Action, Attribute, Change, Failure, Mode, NotKept, Options, Progress, Report};
+
+pub(crate) struct Job {
+    pub source: Place,
+    pub target: Place,
+    pub options: Options,
+    pub rules: Rules,
+    pub progress: Arc<Progress>,
+    pub bandwidth: Bandwidth,
+    /// Cancelled by the user, or by the first error that ends the run.
+    pub stop: CancellationToken,
+    /// Later passes see the same files again, and must not count them again.
+    pub is_first_pass: AtomicBool,
+    error: OnceLock<Error>,
+    not_kept: Mutex<BTreeMap<Attribute, NotKept>>,
+    changes: Arc<Spool<Change>>,
+    failures: Arc<Spool<Failure>>,
+}
+
+/// Whether it would meet every other file too.
+pub(crate) fn ends_the_run(error: &Error) -> bool {
+    use ErrorKind::*;
+    matches!(error.kind, Unreachable | ReadOnly | Full | Invalid | Refused | Interrupted)
+}
+
+pub(crate) fn interruption() -> Error {
+    Error::new(ErrorKind::Interrupted, "interrupted; what was finished is kept, and the same command resumes")
+}
+
+impl Job {
+    pub fn new(
+        source: Place,
+        target: Place,
+        options: Options,
+        progress: Arc<Progress>,
+        stop: CancellationToken,
+    ) -> Job {
+        Job {
+            rules: Rules::between(source.store.abilities(), target.store.abilities()),
+            bandwidth: Bandwidth::new(options.bandwidth),
+            source,
+            target,
+            options,
+            progress,
+            stop,
+            is_first_pass: AtomicBool::new(true),
+            error: OnceLock::new(),
+            not_kept: Mutex::default(),
+            changes: Arc::default(),
+            failures: Arc::default(),
+        }
+    }
+
+    pub fn is_first_pass(&self) -> bool {
+        self.is_first_pass.load(Relaxed)
+    }
+
+    pub fn demands_checksums(&self) -> bool {
+        self.options.checksum && self.is_first_pass()
+    }
+
+    pub fn is_clean(&self) -> bool {
+        !self.stop.is_cancelled() && self.progress.failed.get() == 0
+    }
+
+    pub fn check_running(&self) -> Result<()> {
+        if self.stop.is_cancelled() { Err(interruption()) } else { Ok(()) }
+    }
+
+    /// For work that may be dropped at any point.
+    pub async fn unless_stopped<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        self.stop.run_until_cancelled(work).await.unwrap_or_else(|| Err(interruption()))
+    }
+
+    /// A task that panics must end the run, or its work would be missing from a success.
+    pub fn supervised<F: Future<Output = ()>>(self: &Arc<Self>, task: F) -> impl Future<Output = ()> + use<F> {
+        let job = self.clone();
+        AssertUnwindSafe(task).catch_unwind().map(move |outcome| {
+            if outcome.is_err() {
+                job.abort(Error::new(ErrorKind::Other, "howdah has a bug; please report the message above"));
+            }
+        })
+    }
+
+    pub fn abort(&self, error: Error) {
+        if !self.stop.is_cancelled() {
+            self.error.get_or_init(|| error);
+        }
+        self.stop.cancel();
+    }
+
+    pub fn fail(&self, path: &Path, error: Error) {
+        if ends_the_run(&error) {
+            return self.abort(error);
+        }
+        self.progress.failed.add(1);
+        self.failures.push(&Failure { path: path.clone(), error }).unwrap_or_else(|error| self.abort(error));
+    }
+
+    pub fn vanished(&self, path: &Path) {
+        tracing::info!("{} was gone before it could be copied", self.source.join(path));
+        self.progress.vanished.add(1);
+    }
+
+    pub fn unchanged(&self) {
+        self.progress.unchanged.add(self.is_first_pass().into());
+    }
+
+    pub fn record(&self, change: Change) {
+        let progress = &self.progress;
+        match (&change.action, change.kind) {
+            (Action::Delete, _) => 0,
+            (Action::Update(_), _) => progress.updated.add(1),
+            (_, Kind::Directory) => progress.directories.add(1),
+            (Action::Append, _) => progress.appended.add(1) + progress.bytes.add(change.bytes),
+            _ => progress.copied.add(1) + progress.bytes.add(change.bytes),
+        };
+        match self.options.mode {
+            Mode::Copy => tracing::info!("{:?} {}", change.action, self.target.join(&change.path)),
+            _ => self.changes.push(&change).unwrap_or_else(|error| self.abort(error)),
+        }
+    }
+
+    pub fn not_kept(&self, path: &Path, attributes: impl IntoIterator<Item = Attribute>) {
+        for attribute in attributes {
+            tracing::info!("{}: {attribute} not kept", self.target.join(path));
+            let mut all = self.not_kept.lock().unwrap_or_else(PoisonError::into_inner);
+            all.entry(attribute).or_insert_with(|| NotKept { count: 0, example: path.clone() }).count += 1;
+        }
+    }
+
+    pub fn report(&self) -> Report {
+        Report {
+            counts: self.progress.clone(),
+            error: self.error.get().cloned().or_else(|| self.check_running().err()),
+            not_kept: self.not_kept.lock().unwrap_or_else(PoisonError::into_inner).clone(),
+            changes: self.changes.clone(),
+            failures: self.failures.clone(),
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! Takes a run directory's next number, once whoever had the last one is gone.
+
+use std::time::Duration;
+
+use store::{Detail, Entry, ErrorKind, Name, Place, Result, Setting};
+use tokio::time::{Instant, sleep};
+
+use super::owner::{Liveness, Owner};
+use super::{EXPIRY, remove_if_empty};
+use crate::job::Job;
+
+const PRIVATE: u16 = 0o700;
+const MOST_TRIES: usize = 5;
+
+/// A numbered directory, and the name of the one directory in it.
+#[derive(PartialEq)]
+struct Record {
+    number: u64,
+    owner: Option<Name>,
+}
+
+/// Returns the owner's directory.
+pub(super) async fn claim(job: &Job, run: &Place) -> Result<(Place, Entry)> {
+    let me = Owner::new();
+    for _ in 0..MOST_TRIES {
+        match try_claim(job, run, &me).await {
+            Ok(Some(claimed)) => return Ok(claimed),
+            // Another run began or ended meanwhile.
+            Ok(None) => {}
+            Err(error)
+                if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Exists) && !is_taken_by_a_file(run).await => {}
+            Err(error) => {
+                let _ = remove_if_empty(run).await;
+                return Err(error);
+            }
+        }
+    }
+    Err(run.error(ErrorKind::Refused, "refused: other runs keep taking this target; run one at a time"))
+}
+
+async fn is_taken_by_a_file(run: &Place) -> bool {
+    run.stat(Detail::Brief).await.is_ok_and(|entry| entry.is_some_and(|entry| !entry.is_directory()))
+}
+
+async fn try_claim(job: &Job, run: &Place, me: &Owner) -> Result<Option<(Place, Entry)>> {
+    run.make_directory(PRIVATE).await?;
+    let (earlier, leftovers) = survey(run, None).await?;
+    for record in &earlier {
+        job.unless_stopped(await_death(run, record, me)).await?;
+    }
+    let number = earlier.iter().map(|record| record.number + 1).max().unwrap_or(1);
+    let (draft, numbered) = (run.child(&me.name()), run.child(&Name::own(number)));
+    let published = async {
+        draft.make_directory(PRIVATE).await?;
+        let entry = make_staging(&draft.child(&me.name())).await?;
+        draft.rename(&numbered, false).await.map(|()| entry)
+    };
+    let entry = match published.await {
+        Ok(entry) => entry,
+        Err(error) => return draft.remove(true).await.and(Err(error)),
+    };
+    let staging = numbered.child(&me.name());
+    // Numbers begin again after a release, so a rival can hold a lower one.
+    if !survey(run, Some(number)).await?.0.iter().all(|record| earlier.contains(record)) {
+        staging.remove(true).await?;
+        return remove_if_empty(&numbered).await.map(|()| None);
+    }
+    for name in earlier.iter().map(|record| Name::own(record.number)).chain(leftovers) {
+        fence(&run.child(&name), &staging.child(&Name::own("fenced"))).await?;
+    }
+    Ok(Some((staging, entry)))
+}
+
+/// Nothing staged may inherit a default ACL.
+async fn make_staging(staging: &Place) -> Result<Entry> {
+    let entry = staging.make_directory(PRIVATE).await?;
+    if entry.has_acl {
+        staging.set(Setting::NoDefaultAcl).await?;
+    }
+    Ok(entry)
+}
+
+/// The records other than `own`, and the drafts of claims that never became one.
+async fn survey(run: &Place, own: Option<u64>) -> Result<(Vec<Record>, Vec<Name>)> {
+    let (mut listing, mut records, mut drafts) = (run.list(Detail::Brief), Vec::new(), Vec::new());
+    while let Some((name, _)) = listing.next().await? {
+        match name.to_string().parse::<u32>().map(u64::from) {
+            Ok(number) if Some(number) == own => {}
+            Ok(number) => match run.child(&name).list(Detail::Brief).next().await {
+                Err(error) if error.kind == ErrorKind::NotFound => {}
+                first => records.push(Record { number, owner: first?.map(|(name, _)| name) }),
+            },
+            Err(_) => drafts.push(name),
+        }
+    }
+    Ok((records, drafts))
+}
+
+async fn await_death(run: &Place, record: &Record, me: &Owner) -> Result<()> {
+    let Some(name) = &record.owner else { return Ok(()) };
+    let owner = Owner::parse(name);
+    let shown = owner.as_ref().map_or(name.to_string(), Owner::to_string);
+    let refusal =
+        Err(run.error(ErrorKind::Refused, format!("refused: another run ({shown}) has this target; let it end")));
+    match owner.map_or(Liveness::Unknown, |owner| owner.liveness(me)) {
+        Liveness::Dead => return Ok(()),
+        Liveness::Alive => return refusal,
+        Liveness::Unknown => tracing::warn!("{run} belongs to {shown}; waiting up to {EXPIRY:?} for a sign of life"),
+    }
+    // Only a change counts. The time itself is from another host's clock.
+    let staging = run.child(&Name::own(record.number)).child(name);
+    let renewal = async || Ok::<_, store::Error>(staging.stat(Detail::Brief).await?.map(|entry| entry.modified));
+    let (first, since) = (renewal().await?, Instant::now());
+    while since.elapsed() < EXPIRY {
+        sleep(Duration::from_secs(1)).await;
+        match renewal().await? {
+            None => break,
+            now if now != first => return refusal,
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// An owner that was only paused finds its staging gone, and can publish nothing more.
+async fn fence(old: &Place, graveyard: &Place) -> Result<()> {
+    match old.rename(graveyard, false).await {
+        Err(error) if error.kind == ErrorKind::NotFound => Ok(()),
+        renamed => renamed.and(graveyard.remove(true).await),
+    }
+}

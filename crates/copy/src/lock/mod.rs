@@ -1,0 +1,121 @@
+//! One run owns a target at a time.
+//!
+//! The lock is the directory `.howdah-run/NUMBER/OWNER`, and is also where its owner stages files. Whatever a run
+//! publishes is renamed out of it, so taking it away stops that run at the store.
+
+mod claim;
+mod owner;
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use store::{ErrorKind, Name, Place, Result, Setting, Time};
+use tokio::time::{Instant, sleep};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::Counter;
+use crate::job::Job;
+
+const RUN_DIRECTORY: &str = ".howdah-run";
+const RENEWAL_INTERVAL: Duration = Duration::from_secs(10);
+/// An owner on another host counts as dead after going this long without renewing.
+const EXPIRY: Duration = Duration::from_secs(60);
+
+pub(crate) struct Lock {
+    run: Place,
+    lease: Arc<Lease>,
+    /// The user who owns what this run creates.
+    pub user: String,
+    staged: Counter,
+    _renewal: AbortOnDropHandle<()>,
+}
+
+struct Lease {
+    staging: Place,
+    renewed: Mutex<Instant>,
+}
+
+pub(crate) fn is_run_directory(name: &Name) -> bool {
+    match name.as_bytes().strip_prefix(RUN_DIRECTORY.as_bytes()) {
+        Some([]) => true,
+        Some([b'-', hash @ ..]) => hash.len() == 8 && hash.iter().all(u8::is_ascii_hexdigit),
+        _ => false,
+    }
+}
+
+pub(crate) fn run_directory(directory: &Place) -> Place {
+    directory.child(&Name::own(RUN_DIRECTORY))
+}
+
+/// Runs that each copy one file into the same directory do not get in each other's way.
+pub(crate) fn run_directory_for_file(directory: &Place, file: &Name) -> Place {
+    directory.child(&Name::own(format_args!("{RUN_DIRECTORY}-{:08x}", crc_fast::crc32_iscsi(file.as_bytes()))))
+}
+
+impl Lock {
+    pub async fn claim(job: &Arc<Job>, run: Place) -> Result<Lock> {
+        let (staging, entry) = claim::claim(job, &run).await?;
+        let lease = Arc::new(Lease { staging, renewed: Mutex::new(Instant::now()) });
+        let renewal = AbortOnDropHandle::new(tokio::spawn(lease.clone().keep_renewing(job.clone())));
+        Ok(Lock { run, lease, user: entry.owner, staged: Counter::default(), _renewal: renewal })
+    }
+
+    pub fn is_at(&self, run: &Place) -> bool {
+        self.run.path == run.path
+    }
+
+    /// An unused name that only this user can reach.
+    pub fn stage(&self) -> Place {
+        self.lease.staging.child(&Name::own(self.staged.add(1)))
+    }
+
+    /// Comes before each change that does not go through staging. A process that was paused learns here of its loss.
+    pub async fn check(&self) -> Result<()> {
+        let renewed = *self.lease.renewed.lock().unwrap_or_else(PoisonError::into_inner);
+        if renewed.elapsed() < EXPIRY / 2 { Ok(()) } else { self.renew().await }
+    }
+
+    pub async fn renew(&self) -> Result<()> {
+        self.lease.renew().await
+    }
+
+    /// Removes only what is this run's own, in case another has taken over.
+    pub async fn release(&self) -> Result<()> {
+        self._renewal.abort();
+        let staging = &self.lease.staging;
+        staging.remove(true).await?;
+        for directory in staging.parent().iter().chain([&self.run]) {
+            remove_if_empty(directory).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Lease {
+    async fn renew(&self) -> Result<()> {
+        let began = Instant::now();
+        match self.staging.set(Setting::Times { modified: Time::now(), accessed: None }).await {
+            Ok(()) => *self.renewed.lock().unwrap_or_else(PoisonError::into_inner) = began,
+            Err(error) if error.kind == ErrorKind::NotFound => {
+                let cause = "this run's lock is gone: another run took the target over, or someone removed it";
+                return Err(self.staging.error(ErrorKind::Refused, cause));
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    async fn keep_renewing(self: Arc<Self>, job: Arc<Job>) {
+        loop {
+            sleep(RENEWAL_INTERVAL).await;
+            match self.renew().await {
+                Err(error) if error.kind == ErrorKind::Refused => return job.abort(error),
+                _ => {}
+            }
+        }
+    }
+}
+
+async fn remove_if_empty(directory: &Place) -> Result<()> {
+    directory.remove(false).await.or_else(|error| if error.kind == ErrorKind::Exists { Ok(()) } else { Err(error) })
+}

@@ -1,0 +1,149 @@
+//! The operations that make a target hold what its source holds.
+//!
+//! What happens in a directory comes between its `Enter` and its `Leave`. Directories interleave. The top of the tree
+//! has neither, and a directory in which nothing happens is left out.
+
+use serde::{Deserialize, Serialize};
+use store::{Detail, Entry, Extended, Kind, Path, Place, Result};
+
+use crate::Counter;
+use crate::spool::Spool;
+
+/// A directory's number is higher than its parent's.
+pub(crate) type DirectoryId = u64;
+pub(crate) const TOP: DirectoryId = 0;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Op {
+    Enter(DirectoryId, Box<DirectoryOp>),
+    File(DirectoryId, Box<FileOp>),
+    Delete(DirectoryId, Extra),
+    /// Clears away what another run has left, if that run is dead.
+    Sweep(DirectoryId, Path),
+    Leave(DirectoryId),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Described {
+    pub entry: Entry,
+    pub extended: Extended,
+}
+
+/// What has the name on the target.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Occupant<T> {
+    Nothing,
+    SameKind(T),
+    OtherKind(Kind),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct DirectoryOp {
+    pub id: DirectoryId,
+    pub path: Path,
+    pub source: Described,
+    pub target: Occupant<Described>,
+    /// It is new, small and has only files, so it can be filled in staging and published by one rename.
+    pub is_staged_whole: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct FileOp {
+    pub path: Path,
+    pub source: Entry,
+    pub target: Occupant<Entry>,
+}
+
+/// A file or a whole tree that only the target has.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Extra {
+    pub path: Path,
+    pub kind: Kind,
+    pub amount: Amount,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Amount {
+    pub files: u64,
+    pub bytes: u64,
+}
+
+#[derive(Default)]
+pub(crate) struct Total {
+    files: Counter,
+    bytes: Counter,
+}
+
+/// The outcome of one walk.
+#[derive(Default)]
+pub(crate) struct Plan {
+    pub copies: Spool<Op>,
+    pub deletes: Spool<Op>,
+    /// What the target has under names that the source has too.
+    pub shared: Total,
+    pub extra: Total,
+    /// The least that the copies add to the target.
+    pub new_names: Counter,
+    pub new_bytes: Counter,
+    pub new_replicated_bytes: Counter,
+}
+
+impl Described {
+    pub async fn fetch(place: &Place, entry: Entry) -> Result<Described> {
+        Ok(Described { extended: place.extended(&entry).await?, entry })
+    }
+
+    pub async fn stat(place: &Place) -> Result<Described> {
+        Described::fetch(place, place.entry(Detail::Brief).await?).await
+    }
+
+    pub fn plain(entry: Entry) -> Described {
+        Described { entry, extended: Extended::default() }
+    }
+}
+
+impl Occupant<Entry> {
+    pub fn of(target: Option<Entry>, source: Kind) -> Occupant<Entry> {
+        match target {
+            None => Occupant::Nothing,
+            Some(target) if target.kind == source => Occupant::SameKind(target),
+            Some(target) => Occupant::OtherKind(target.kind),
+        }
+    }
+}
+
+impl<T> Occupant<T> {
+    pub fn same_kind(&self) -> Option<&T> {
+        if let Occupant::SameKind(occupant) = self { Some(occupant) } else { None }
+    }
+
+    /// How something new takes the name.
+    pub fn action(&self) -> crate::Action {
+        match self {
+            Occupant::Nothing => crate::Action::Create,
+            Occupant::SameKind(_) => crate::Action::Replace,
+            Occupant::OtherKind(kind) => crate::Action::Displace(*kind),
+        }
+    }
+}
+
+impl Amount {
+    pub fn of(entry: &Entry) -> Amount {
+        Amount { files: (!entry.is_directory()).into(), bytes: entry.size }
+    }
+
+    pub fn plus(self, other: Amount) -> Amount {
+        Amount { files: self.files + other.files, bytes: self.bytes + other.bytes }
+    }
+}
+
+impl Total {
+    pub fn add(&self, amount: Amount) {
+        self.files.add(amount.files);
+        self.bytes.add(amount.bytes);
+    }
+
+    pub fn get(&self) -> Amount {
+        Amount { files: self.files.get(), bytes: self.bytes.get() }
+    }
+}

@@ -1,0 +1,93 @@
+//! What a run finds out, and refuses, before it changes anything.
+
+mod chain;
+mod overlap;
+pub(crate) mod space;
+
+use std::time::Duration;
+
+use store::{Detail, ErrorKind, Kind, Place, Result};
+use tokio::try_join;
+
+use self::chain::Chain;
+use crate::job::Job;
+use crate::plan::{Described, Occupant};
+use crate::{access, guard, lock};
+
+/// The tops of the two trees.
+pub(crate) struct Tops {
+    pub source: Described,
+    /// The source's top as its copy may be, given the directories above each.
+    pub shielded: Described,
+    pub target: Occupant<Described>,
+    /// The missing directories above the target, from the highest down.
+    pub missing: Vec<Place>,
+    /// To the farther of the two stores.
+    pub round_trip: Duration,
+}
+
+pub(crate) async fn inspect(job: &Job) -> Result<Tops> {
+    let (source_chain, target_chain) = try_join!(Chain::fetch(&job.source), Chain::fetch(&job.target))?;
+    let Some(source) = source_chain.own.clone() else {
+        let kind = if job.options.delete { ErrorKind::Refused } else { ErrorKind::Invalid };
+        return Err(job.source.error(kind, "no such file or directory; check the path"));
+    };
+    check_kinds(job, source.entry.kind, &target_chain)?;
+    if !job.options.is_diff() {
+        overlap::check(job, &source_chain, &target_chain).await?;
+    }
+    if guard::applies(job) && source.entry.is_directory() && target_chain.own.is_some() {
+        let (source_is_empty, target_is_empty) = try_join!(is_empty(&job.source), is_empty(&job.target))?;
+        if source_is_empty && !target_is_empty {
+            return Err(guard::refusal(job, "the source is empty, so this would delete everything here"));
+        }
+    }
+    Ok(Tops {
+        shielded: access::shield(&source, &source_chain.described(), &target_chain.described()),
+        source,
+        missing: target_chain.missing().rev().collect(),
+        round_trip: source_chain.round_trip.max(target_chain.round_trip),
+        target: target_chain.own.map_or(Occupant::Nothing, Occupant::SameKind),
+    })
+}
+
+fn check_kinds(job: &Job, source: Kind, target: &Chain) -> Result<()> {
+    let invalid = |place: &Place, cause: String| Err(place.error(ErrorKind::Invalid, cause));
+    if matches!(source, Kind::Symlink | Kind::Special) {
+        return invalid(&job.source, format!("it is a {}; name a file or a directory", source.noun()));
+    }
+    if source == Kind::File && job.options.selection.is_some() {
+        return invalid(&job.source, "it is a file, and a list of files needs a directory".into());
+    }
+    if let Some((place, _)) = target.existing().find(|(_, above)| !above.entry.is_directory()) {
+        return invalid(place, "it is not a directory, so the target cannot be under it".into());
+    }
+    match target.own.as_ref().map(|own| own.entry.kind) {
+        None if job.options.is_diff() => invalid(&job.target, "no such file or directory; check the path".into()),
+        Some(Kind::Directory) if source == Kind::File => {
+            let example = job.target.at(job
+                .source
+                .path
+                .name()
+                .into_iter()
+                .fold(job.target.path.clone(), |path, name| path.child(&name)));
+            invalid(
+                &job.target,
+                format!("it is a directory, and {} is a file; name a file, such as {example}", job.source),
+            )
+        }
+        Some(kind) if kind != source => invalid(
+            &job.target,
+            format!("it is a {}, and {} is a {}; name another path", kind.noun(), job.source, source.noun()),
+        ),
+        _ => Ok(()),
+    }
+}
+
+async fn is_empty(directory: &Place) -> Result<bool> {
+    let mut listing = directory.list(Detail::Brief);
+    while listing.peek().await?.is_some_and(|(name, _)| lock::is_run_directory(name)) {
+        listing.next().await?;
+    }
+    Ok(listing.peek().await?.is_none())
+}

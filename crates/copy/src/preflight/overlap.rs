@@ -1,0 +1,71 @@
+//! Refuses a target that is its source, is in it or holds it, by whatever names the two were given.
+
+use store::{Detail, Entry, ErrorKind, Name, Place, Result, Setting};
+
+use super::chain::Chain;
+use crate::Mode;
+use crate::job::Job;
+
+pub(super) async fn check(job: &Job, source: &Chain, target: &Chain) -> Result<()> {
+    if job.source.store.is_frozen(&job.source.path) {
+        return Ok(());
+    }
+    let refuse = |relation: &str, advice: &str| {
+        Err(job
+            .target
+            .error(ErrorKind::Refused, format!("refused: it {relation} the source, {}; {advice}", job.source)))
+    };
+    let (sources, targets) = (links(&job.source, source), links(&job.target, target));
+    let Some(&(_, source_top)) = sources.first() else { return Ok(()) };
+    for &(place, _) in targets.iter().filter(|(_, entry)| entry.is_same_inode(source_top)) {
+        let inside = job.target.path.below(&place.path).unwrap_or_default();
+        if !job.options.filter.excludes_directory(&inside) && are_one(job, &job.source, place, &targets).await? {
+            return match inside.is_top() {
+                true => refuse("is", "name another target"),
+                false => refuse("is inside", &format!("name another target, or add --exclude '/{inside}'")),
+            };
+        }
+    }
+    let Some(target_top) = target.own.as_ref() else { return Ok(()) };
+    for &(place, _) in sources.iter().skip(1).filter(|(_, entry)| entry.is_same_inode(&target_top.entry)) {
+        if are_one(job, place, &job.target, &targets).await? {
+            return refuse("holds", "name another target");
+        }
+    }
+    Ok(())
+}
+
+/// What exists of a chain, from its own place up.
+fn links<'a>(place: &'a Place, chain: &'a Chain) -> Vec<(&'a Place, &'a Entry)> {
+    let own = chain.own.iter().map(|own| (place, own));
+    own.chain(chain.existing()).map(|(place, described)| (place, &described.entry)).collect()
+}
+
+/// Two clusters number their inodes alike, so equal ids prove nothing. A name made on one side and seen on the other does.
+async fn are_one(job: &Job, in_source: &Place, in_target: &Place, targets: &[(&Place, &Entry)]) -> Result<bool> {
+    if in_source.to_string() == in_target.to_string() {
+        return Ok(true);
+    }
+    let Some(&(directory, before)) = targets.iter().find(|(_, entry)| entry.is_directory()) else { return Ok(false) };
+    let as_the_source_names_it = match directory.path.below(&in_target.path) {
+        Some(below) => in_source.join(&below),
+        None => in_source.at(in_source.path.parent().unwrap_or_default()),
+    };
+    let twin = as_the_source_names_it.stat(Detail::Brief).await?;
+    let Some(twin) = twin.filter(|twin| twin.is_same_inode(before)) else { return Ok(false) };
+    let seems_one = twin.modified == before.modified && in_source.path == in_target.path;
+    if job.options.mode != Mode::Copy {
+        // A rehearsal may not write, and can do no harm.
+        return Ok(false);
+    }
+    let name = Name::own(format_args!(".howdah-run-{:08x}", uuid::Uuid::new_v4().as_fields().0));
+    match directory.child(&name).make_directory(0o700).await {
+        Err(error) if error.kind == ErrorKind::Denied => return Ok(seems_one),
+        made => made?,
+    };
+    let seen = as_the_source_names_it.child(&name).stat(Detail::Brief).await;
+    directory.child(&name).remove(false).await?;
+    // It may be the source's own directory, which is to look untouched.
+    let _ = directory.set(Setting::Times { modified: before.modified, accessed: None }).await;
+    Ok(seen?.is_some())
+}

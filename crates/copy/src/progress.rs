@@ -1,0 +1,47 @@
+//! Counts that can be read while a run goes on.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+#[derive(Debug, Default)]
+pub struct Counter(AtomicU64);
+
+#[derive(Debug, Default)]
+pub struct Progress {
+    /// Until then, the planned counts grow.
+    pub is_listed: AtomicBool,
+    /// The files that need a closer look or a copy, and their sizes.
+    pub files_planned: Counter,
+    pub bytes_planned: Counter,
+    pub files_done: Counter,
+    pub bytes_done: Counter,
+
+    pub copied: Counter,
+    pub appended: Counter,
+    /// Files and directories of which only attributes changed.
+    pub updated: Counter,
+    pub unchanged: Counter,
+    pub directories: Counter,
+    /// Files, also those in deleted directories.
+    pub deleted: Counter,
+    /// Listed, and gone from the source by the time of their copy.
+    pub vanished: Counter,
+    pub failed: Counter,
+    /// Of what was copied and appended.
+    pub bytes: Counter,
+}
+
+impl Counter {
+    pub fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+
+    /// Returns the count before.
+    pub(crate) fn add(&self, more: u64) -> u64 {
+        self.0.fetch_add(more, Relaxed)
+    }
+
+    pub(crate) fn reset(&self) {
+        self.0.store(0, Relaxed);
+    }
+}

@@ -1,0 +1,104 @@
+//! Tells what a plan would change, and changes nothing.
+
+use std::sync::Arc;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use store::{Kind, Path, Result};
+use tokio::try_join;
+
+use crate::access::{Kept, permitted};
+use crate::compare::{Content, compare_content};
+use crate::execute::files_at_once;
+use crate::job::{Job, ends_the_run};
+use crate::plan::{Described, FileOp, Occupant, Op};
+use crate::preflight::Tops;
+use crate::spool::Spool;
+use crate::{Action, Attribute, Change, Mode};
+
+pub(crate) fn top(job: &Job, tops: &Tops) {
+    if !tops.source.entry.is_directory() {
+        return;
+    }
+    let mut shielded = tops.shielded.clone();
+    if let Some(target) = tops.target.same_kind().filter(|_| shielded.entry.owner.is_empty()) {
+        shielded.entry.owner.clone_from(&target.entry.owner);
+    }
+    let change = directory(job, Path::default(), &shielded, &tops.target);
+    let is_as_the_source =
+        job.options.is_diff() && directory(job, Path::default(), &tops.source, &tops.target).is_none();
+    change.filter(|_| !is_as_the_source).into_iter().for_each(|change| job.record(change));
+}
+
+pub(crate) async fn ops(job: &Arc<Job>, tops: &Tops, ops: &Spool<Op>) -> Result<()> {
+    let ops = stream::try_unfold((), |()| async { Ok(ops.next().await?.map(|op| (op, ()))) });
+    let changes = ops.map_ok(|op| async { Ok(change_for(job, op).await) }).try_buffered(files_at_once(tops.round_trip));
+    let mut changes = changes.boxed();
+    while let Some(change) = job.unless_stopped(changes.try_next()).await? {
+        change.into_iter().for_each(|change| job.record(change));
+    }
+    Ok(())
+}
+
+async fn change_for(job: &Arc<Job>, op: Op) -> Option<Change> {
+    match op {
+        Op::Enter(_, op) => directory(job, op.path, &op.source, &op.target),
+        Op::File(_, op) => {
+            let outcome = file(job, &op).await;
+            job.progress.files_done.add(1);
+            job.progress.bytes_done.add(op.source.size);
+            match outcome {
+                Ok(Some((action, bytes))) => return Some(Change { path: op.path, kind: Kind::File, action, bytes }),
+                Ok(None) => job.unchanged(),
+                Err(error) => job.fail(&op.path, error),
+            }
+            None
+        }
+        Op::Delete(_, extra) => {
+            job.progress.deleted.add(extra.amount.files);
+            Some(Change { path: extra.path, kind: extra.kind, action: Action::Delete, bytes: extra.amount.bytes })
+        }
+        Op::Sweep(..) | Op::Leave(_) => None,
+    }
+}
+
+fn directory(job: &Job, path: Path, source: &Described, target: &Occupant<Described>) -> Option<Change> {
+    let action = target.same_kind().map_or(Some(target.action()), |target| update(job, source, target))?;
+    Some(Change { path, kind: Kind::Directory, action, bytes: 0 })
+}
+
+async fn file(job: &Arc<Job>, FileOp { path, source, target }: &FileOp) -> Result<Option<(Action, u64)>> {
+    let Occupant::SameKind(target) = target else { return Ok(Some((target.action(), source.size))) };
+    let (from, to) = (job.source.join(path), job.target.join(path));
+    let must_compare = job.demands_checksums() || !job.rules.looks_unchanged(source, target);
+    let (mut source, mut target) = (Described::plain(source.clone()), Described::plain(target.clone()));
+    if must_compare || source.entry.has_acl || target.entry.has_acl {
+        (source.extended, target.extended) = try_join!(from.extended(&source.entry), to.extended(&target.entry))?;
+    }
+    if must_compare {
+        let file = from.open(&source.entry).await?;
+        match compare_content(job, &*file, &to, &target.entry).await {
+            Ok(Content::Same) => {}
+            Ok(Content::Prefix(prefix)) => return Ok(Some((Action::Append, file.length() - prefix.length()))),
+            Err(error) if job.options.is_diff() || ends_the_run(&error) => return Err(error),
+            Ok(Content::Different) | Err(_) => return Ok(Some((Action::Replace, file.length()))),
+        }
+    }
+    Ok(update(job, &source, &target).map(|action| (action, 0)))
+}
+
+fn update(job: &Job, source: &Described, target: &Described) -> Option<Action> {
+    let mut differences = job.rules.differences(source, target);
+    if !job.rules.share_accounts {
+        // The two stores need not know each other's users, and a copy then has its mode cut to match.
+        let is_copy_of = |copy: &Described, source| {
+            (permitted(source, Kept::by(copy, source)).0 ^ copy.entry.mode) & job.rules.mode_bits == 0
+        };
+        let mode_is_right = is_copy_of(target, source) || job.options.is_diff() && is_copy_of(source, target);
+        differences.retain(|it| !matches!(it, Attribute::Owner | Attribute::Group | Attribute::Acl));
+        differences.retain(|it| *it != Attribute::Mode || !mode_is_right);
+    }
+    let time_counts = !job.options.is_diff() && !source.entry.is_directory();
+    differences
+        .retain(|it| job.options.mode != Mode::Diff { attributes: false } && (*it != Attribute::Time || time_counts));
+    (!differences.is_empty()).then_some(Action::Update(differences))
+}

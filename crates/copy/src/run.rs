@@ -1,0 +1,158 @@
+//! A run from start to end: preflight, a pass that copies, passes that confirm, and then the deletes.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use store::{ErrorKind, Limit, Place, Result};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use crate::execute::Executor;
+use crate::job::{Job, interruption};
+use crate::plan::{Amount, Plan};
+use crate::preflight::{self, Tops, space};
+use crate::walk::Walk;
+use crate::{Mode, Options, Progress, Report, guard, rehearse};
+
+/// How long what is under way may take to tidy up after a stop, and then the release of the lock.
+const GRACE: Duration = Duration::from_secs(10);
+/// How far the walk may get ahead before the first write, so that a lack of space is seen before it.
+const HEAD_START: Duration = Duration::from_millis(250);
+const MOST_CONFIRMING_PASSES: usize = 3;
+
+/// Makes `target` hold what `source` holds, or tells how they differ. Cancelling `interrupt` stops it cleanly.
+pub async fn run(
+    source: Place,
+    target: Place,
+    options: Options,
+    progress: Arc<Progress>,
+    interrupt: &CancellationToken,
+) -> Report {
+    let job = Arc::new(Job::new(source, target, options, progress, interrupt.child_token()));
+    let outcome = async {
+        let tops = within_grace(&job, preflight::inspect(&job)).await?;
+        job.check_running()?;
+        if job.options.mode == Mode::Copy { copy(&job, tops).await } else { rehearse(&job, &tops).await }
+    };
+    if let Err(error) = outcome.await {
+        job.abort(error);
+    }
+    job.report()
+}
+
+async fn within_grace<T>(job: &Job, work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::select! {
+        outcome = work => outcome,
+        () = job.stop.cancelled().then(|()| sleep(GRACE)) => Err(interruption()),
+    }
+}
+
+async fn rehearse(job: &Arc<Job>, tops: &Tops) -> Result<()> {
+    let walk = Walk::new(job, None);
+    let plan = &walk.plan;
+    rehearse::top(job, tops);
+    tokio::join!(walk.run(tops), rehearse::ops(job, tops, &plan.copies)).1?;
+    rehearse::ops(job, tops, &plan.deletes).await?;
+    guard::check(job, plan.extra.get(), whole_target(plan))?;
+    if job.options.mode == Mode::DryRun && space::is_worth_asking(plan) {
+        space::check(job, plan, &space::limits(job, &nearest_directory(job, tops)).await?)?;
+    }
+    Ok(())
+}
+
+async fn copy(job: &Arc<Job>, mut tops: Tops) -> Result<()> {
+    let executor = within_grace(job, Executor::take(job, &mut tops)).await?;
+    tops.missing.clear();
+    if let Err(error) = within_grace(job, passes(job, &tops, &executor)).await {
+        job.abort(error);
+    }
+    within_grace(job, executor.end(&tops)).await
+}
+
+async fn passes(job: &Arc<Job>, tops: &Tops, executor: &Arc<Executor>) -> Result<()> {
+    let progress = &job.progress;
+    let mut walk = Walk::new(job, None);
+    first_pass(job, tops, executor, &walk).await?;
+    job.is_first_pass.store(false, Relaxed);
+    let whole = whole_target(&walk.plan);
+    let is_frozen = job.source.store.is_frozen(&job.source.path);
+    let (mut aside, mut has_vanished) = (executor.moved_aside.get(), progress.vanished.get() > 0);
+    let mut is_settled = aside == 0 && !has_vanished && (is_frozen || walk.sightings.is_empty());
+    // What vanished may have been renamed. So may what only the target has, behind the walk's back.
+    for pass in 1..=MOST_CONFIRMING_PASSES {
+        let has_deletes = aside > 0 || !walk.sightings.is_empty();
+        if is_settled || !job.is_clean() || !has_deletes && !std::mem::take(&mut has_vanished) {
+            break;
+        }
+        let news = || progress.copied.get() + progress.directories.get() + progress.vanished.get();
+        let (news_before, aside_before) = (news(), executor.moved_aside.get());
+        walk = Walk::new(job, Some(walk.sightings.clone()));
+        tokio::join!(walk.run(tops), executor.apply(&walk.plan.copies));
+        aside = executor.moved_aside.get() - aside_before;
+        is_settled = news() == news_before && (walk.unconfirmed.get() == 0 || pass == MOST_CONFIRMING_PASSES);
+    }
+    if walk.sightings.is_empty() && aside == 0 {
+        return Ok(());
+    }
+    job.check_running()?;
+    if !job.is_clean() {
+        return Err(job
+            .target
+            .error(ErrorKind::Other, "nothing was deleted, because some files failed; mend those and run again"));
+    }
+    if !is_settled {
+        let cause = "nothing was deleted, because each listing found new files; run again at rest, or from a snapshot";
+        return Err(job.source.error(ErrorKind::Changed, cause));
+    }
+    guard::check(job, walk.plan.extra.get(), whole)?;
+    executor.apply(&walk.plan.deletes).await;
+    Ok(())
+}
+
+async fn first_pass(job: &Arc<Job>, tops: &Tops, executor: &Arc<Executor>, walk: &Arc<Walk>) -> Result<()> {
+    let (plan, walked) = (&walk.plan, CancellationToken::new());
+    let executed = async {
+        let limits = job.unless_stopped(clear_for_writing(job, tops, plan, &walked)).await?;
+        executor.begin().await?;
+        let watched = async {
+            while timeout(HEAD_START, walked.cancelled()).await.is_err() && space::check(job, plan, &limits).is_ok() {}
+            space::check(job, plan, &limits).unwrap_or_else(|error| job.abort(error));
+        };
+        tokio::join!(executor.apply(&plan.copies), watched);
+        Ok(())
+    };
+    let executed = executed.map(|outcome: Result<()>| outcome.unwrap_or_else(|error| job.abort(error)));
+    tokio::join!(walk.run(tops).map(|()| walked.cancel()), executed);
+    job.check_running()
+}
+
+/// Refuses a run before its first write, as far as it can. Returns the limits that the plan must stay within.
+async fn clear_for_writing(job: &Job, tops: &Tops, plan: &Plan, walked: &CancellationToken) -> Result<Vec<Limit>> {
+    if guard::applies(job) {
+        // Files copied from a wrong source would make the target's own look few to the next run.
+        walked.cancelled().await;
+        guard::check(job, plan.extra.get(), whole_target(plan))?;
+    }
+    while plan.new_bytes.get() == 0 && plan.copies.len() <= 1 && timeout(HEAD_START, walked.cancelled()).await.is_err()
+    {
+    }
+    let is_walked = timeout(HEAD_START, walked.cancelled()).await.is_ok();
+    if is_walked && !space::is_worth_asking(plan) {
+        return Ok(Vec::new());
+    }
+    let limits = space::limits(job, &nearest_directory(job, tops)).await?;
+    space::check(job, plan, &limits).map(|()| limits)
+}
+
+fn whole_target(plan: &Plan) -> Amount {
+    plan.shared.get().plus(plan.extra.get())
+}
+
+/// The target, or else the nearest directory above it that exists.
+fn nearest_directory(job: &Job, tops: &Tops) -> Place {
+    let is_directory = tops.target.same_kind().is_some_and(|target| target.entry.is_directory());
+    let lowest_other = tops.missing.first().or((!is_directory).then_some(&job.target));
+    lowest_other.and_then(Place::parent).unwrap_or_else(|| job.target.clone())
+}

@@ -1,0 +1,94 @@
+//! A list of paths to copy, as a tree.
+
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader, Read};
+use std::sync::Arc;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use store::{Error, ErrorKind, Name, Path, Place, Result};
+
+/// HDFS's own limit on a path is 8,000 characters and 1,000 names.
+const LONGEST_LINE: usize = 32 << 10;
+const MOST_NAMES: usize = 1000;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Selection {
+    /// This path is in the list itself.
+    is_listed: bool,
+    pub(crate) children: BTreeMap<Name, Arc<Selection>>,
+}
+
+impl Selection {
+    /// Reads one path a line: relative to `source`, or else its absolute path or URL.
+    pub fn read(list: impl Read, source: &Place) -> Result<Selection> {
+        let mut list = BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(list));
+        let (mut selection, mut text, top) = (Selection::default(), Vec::new(), source.store.url(&Path::default()));
+        for number in 1.. {
+            let invalid = |cause: String| Error::new(ErrorKind::Invalid, format!("line {number}: {cause}"));
+            text.clear();
+            match list.by_ref().take(LONGEST_LINE as u64).read_until(b'\n', &mut text) {
+                Ok(0) => break,
+                Ok(LONGEST_LINE) => return Err(invalid("it is over 32 KiB long; write one path a line".into())),
+                Ok(_) => {}
+                Err(error) => return Err(Error::new(ErrorKind::Invalid, error)),
+            }
+            for line in text.split(|byte| b"\r\n".contains(byte)).filter(|line| !line.trim_ascii().is_empty()) {
+                selection.add(&below(source, &top, line).map_err(invalid)?);
+            }
+        }
+        Ok(selection)
+    }
+
+    /// Nothing if everything under it is selected.
+    pub(crate) fn narrowing(self: &Arc<Self>) -> Option<Arc<Selection>> {
+        (!self.is_listed).then(|| self.clone())
+    }
+
+    fn add(&mut self, path: &Path) {
+        path.names().fold(self, |node, name| Arc::make_mut(node.children.entry(name).or_default())).is_listed = true;
+    }
+}
+
+fn below(source: &Place, top_url: &str, line: &[u8]) -> Result<Path, String> {
+    let absolute = line.strip_prefix(top_url.as_bytes()).or(line.strip_prefix(b"/"));
+    if line.contains(&0) {
+        return Err("it has a NUL in it; write one path a line, and save the list as UTF-8".into());
+    }
+    let path = Path::parse(absolute.unwrap_or(line)).ok_or("a path cannot have `..` in it")?;
+    if path.names().count() > MOST_NAMES {
+        return Err(format!("a path cannot be over {MOST_NAMES} names deep"));
+    }
+    let below = match absolute {
+        Some(_) => path.below(&source.path),
+        None => Some(path).filter(|_| !line.windows(3).any(|window| window == b"://")),
+    };
+    let shown = String::from_utf8_lossy(line);
+    below.ok_or_else(|| format!("{shown:?} is not under {source}; write paths relative to it, with no slash in front"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(list: &[u8]) -> Result<Selection> {
+        let credentials = || Ok((hadoop::Config::default(), hadoop::Identity::simple("me")));
+        Selection::read(list, &store::resolve("hdfs://nn:1/data".as_ref(), &credentials).unwrap())
+    }
+
+    #[test]
+    fn a_list_as_people_save_it_reads_like_a_clean_one() {
+        let clean = read("a/b\né f\n".as_bytes()).unwrap();
+        let utf16: Vec<u8> = "\u{feff}a/b\r\né f\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let texts = ["\u{feff}a/b\r\n\r\n  \r\né f", "./a//b/\ré f\ré f", "/data/a/b\nhdfs://nn:1/data/é f\n"];
+        for list in texts.map(str::as_bytes).into_iter().chain([&utf16[..]]) {
+            assert_eq!(read(list).unwrap(), clean, "{}", list.escape_ascii());
+        }
+    }
+
+    #[test]
+    fn a_line_that_leaves_the_source_is_refused_by_number() {
+        for line in ["../x", "/other/x", "/database", "hdfs://other:1/data/x", "a\0b", &"x".repeat(40_000)] {
+            assert!(read(format!("ok\n{line}\n").as_bytes()).unwrap_err().cause.starts_with("line 2: "));
+        }
+    }
+}

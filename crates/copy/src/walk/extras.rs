@@ -1,0 +1,90 @@
+//! What only the target has: how much it is, and which of it the run may delete.
+
+use store::{Detail, Entry, Name, Path, Result};
+
+use super::Walk;
+use super::level::{Level, Phase};
+use crate::filter::Standing;
+use crate::plan::{Amount, Extra, Op};
+
+/// In the name of what was moved out of the way of something of another kind.
+pub(crate) const ASIDE: &str = ".howdah-aside-";
+
+#[derive(Default)]
+pub(super) struct Survey {
+    pub amount: Amount,
+    /// Something in it is not the run's to delete.
+    pub is_protected: bool,
+}
+
+impl Walk {
+    pub(super) async fn extra(&self, level: &Level, name: &Name, entry: Entry) -> Result<()> {
+        let path = level.op.path.child(name);
+        let standing = match name.to_string().contains(ASIDE) {
+            true => Standing::Included,
+            false => self.standing_in_target(&path, &entry, level.scope.standing),
+        };
+        let mut pending = vec![(path, entry, standing)];
+        while let Some((path, entry, standing)) = pending.pop() {
+            let is_one_difference = self.job.options.is_diff() && standing == Standing::Included;
+            let survey = match is_one_difference {
+                true => Survey { amount: Amount::of(&entry), is_protected: false },
+                false => self.survey(&path, &entry, standing).await?,
+            };
+            if !survey.is_protected {
+                self.delete(level, Extra { path, kind: entry.kind, amount: survey.amount })?;
+            } else if standing != Standing::Excluded {
+                let mut listing = self.job.target.join(&path).list(Detail::Brief);
+                while let Some((name, entry)) = listing.next().await? {
+                    let child = path.child(&name);
+                    match self.standing_in_target(&child, &entry, standing) {
+                        Standing::Excluded => {}
+                        standing if entry.is_directory() => pending.push((child, entry, standing)),
+                        _ => self.delete(level, Extra { path: child, kind: entry.kind, amount: Amount::of(&entry) })?,
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Stops at the first thing that is protected.
+    pub(super) async fn survey(&self, path: &Path, entry: &Entry, standing: Standing) -> Result<Survey> {
+        let protected = Ok(Survey { is_protected: true, ..Survey::default() });
+        if standing != Standing::Included {
+            return protected;
+        }
+        let mut amount = Amount::of(entry);
+        let mut pending = Vec::from_iter(entry.is_directory().then(|| path.clone()));
+        while let Some(directory) = pending.pop() {
+            let mut listing = self.job.target.join(&directory).list(Detail::Brief);
+            while let Some((name, entry)) = listing.next().await? {
+                self.job.check_running()?;
+                let child = directory.child(&name);
+                if self.standing_in_target(&child, &entry, Standing::Included) == Standing::Excluded {
+                    return protected;
+                }
+                amount = amount.plus(Amount::of(&entry));
+                pending.extend(entry.is_directory().then_some(child));
+            }
+        }
+        Ok(Survey { amount, is_protected: false })
+    }
+
+    pub(super) fn standing_in_target(&self, path: &Path, entry: &Entry, parent: Standing) -> Standing {
+        if self.job.target.store.is_trash(path) && !self.job.options.is_diff() {
+            return Standing::Excluded;
+        }
+        self.job.options.filter.judge(path, entry.is_directory(), parent)
+    }
+
+    fn delete(&self, level: &Level, extra: Extra) -> Result<()> {
+        self.sightings.add(&extra.path);
+        if self.confirming.as_ref().is_some_and(|earlier| !earlier.has(&extra.path)) {
+            self.unconfirmed.add(1);
+            return Ok(());
+        }
+        self.plan.extra.add(extra.amount);
+        level.push(&self.plan, Phase::Deletes, &Op::Delete(level.op.id, extra))
+    }
+}

@@ -1,0 +1,70 @@
+//! One directory of a walk. It enters a plan only when something in it does.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use store::Result;
+
+use crate::Selection;
+use crate::filter::Standing;
+use crate::plan::{DirectoryOp, Op, Plan};
+use crate::spool::Spool;
+
+#[derive(Clone, Copy)]
+pub(super) enum Phase {
+    Copies,
+    Deletes,
+}
+
+/// What of a directory belongs to the run.
+#[derive(Clone)]
+pub(super) struct Scope {
+    pub standing: Standing,
+    pub only: Option<Arc<Selection>>,
+}
+
+pub(super) struct Level {
+    pub op: DirectoryOp,
+    pub scope: Scope,
+    /// Files here are erasure-coded, so their replication does not count against a quota.
+    pub is_striped: bool,
+    parent: Option<Arc<Level>>,
+    entered: Mutex<[bool; 2]>,
+}
+
+impl Phase {
+    fn of(self, plan: &Plan) -> &Spool<Op> {
+        match self {
+            Phase::Copies => &plan.copies,
+            Phase::Deletes => &plan.deletes,
+        }
+    }
+}
+
+impl Level {
+    pub fn new(op: DirectoryOp, scope: Scope, parent: Option<Arc<Level>>) -> Arc<Level> {
+        let inherited = parent.as_ref().is_some_and(|parent| parent.is_striped);
+        let is_striped = op.target.same_kind().map_or(inherited, |target| target.entry.erasure_policy.is_some());
+        Arc::new(Level { op, scope, is_striped, parent, entered: Mutex::default() })
+    }
+
+    pub fn push(&self, plan: &Plan, phase: Phase, op: &Op) -> Result<()> {
+        self.enter(plan, phase)?;
+        phase.of(plan).push(op)
+    }
+
+    pub fn enter(&self, plan: &Plan, phase: Phase) -> Result<()> {
+        let Some(parent) = &self.parent else { return Ok(()) };
+        let mut entered = self.entered.lock().unwrap_or_else(PoisonError::into_inner);
+        if !std::mem::replace(&mut entered[phase as usize], true) {
+            plan.new_names.add(self.op.target.same_kind().is_none().into());
+            parent.push(plan, phase, &Op::Enter(parent.op.id, Box::new(self.op.clone())))?;
+        }
+        Ok(())
+    }
+
+    pub fn leave(&self, plan: &Plan) -> Result<()> {
+        let entered = *self.entered.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut phases = [Phase::Copies, Phase::Deletes].into_iter().filter(|phase| entered[*phase as usize]);
+        phases.try_for_each(|phase| phase.of(plan).push(&Op::Leave(self.op.id)))
+    }
+}

@@ -1,0 +1,76 @@
+//! A directory's two listings, merged by name.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use store::{Detail, Entry, Listing, Name, Path, Place, Result};
+use tokio::try_join;
+
+use crate::Selection;
+use crate::job::Job;
+
+const STATS_AT_ONCE: usize = 64;
+
+pub(super) struct Listings {
+    pub source: Listing,
+    pub target: Listing,
+}
+
+pub(super) enum Found {
+    InSource { source: Entry, target: Option<Entry> },
+    OnlyInTarget(Entry),
+}
+
+impl Listings {
+    pub fn new(job: &Arc<Job>, path: &Path, only: Option<&Arc<Selection>>, has_target: bool) -> Listings {
+        let target_detail = if job.options.is_diff() { Detail::ForReading } else { Detail::Brief };
+        let (source, target) = (job.source.join(path), job.target.join(path));
+        let Some(only) = only else {
+            let target = if has_target { target.list(target_detail) } else { Listing::empty() };
+            return Listings { source: source.list(Detail::ForReading), target };
+        };
+        let (job, directory) = (job.clone(), path.clone());
+        let report = move |name: &Name| {
+            let path = directory.child(name);
+            let cause = format!("{name:?} is in the list of files, and does not exist; correct the list");
+            job.fail(&path, job.source.join(&path).error(store::ErrorKind::NotFound, cause));
+        };
+        let target = if has_target { stat_each(target, only, target_detail, |_| ()) } else { Listing::empty() };
+        Listings { source: stat_each(source, only, Detail::ForReading, report), target }
+    }
+
+    pub async fn next(&mut self) -> Result<Option<(Name, Found)>> {
+        let order = match try_join!(self.source.peek(), self.target.peek())? {
+            (Some((source, _)), Some((target, _))) => source.cmp(target),
+            (Some(_), None) => Ordering::Less,
+            (None, _) => Ordering::Greater,
+        };
+        let source = if order.is_le() { self.source.next().await? } else { None };
+        let target = if order.is_ge() { self.target.next().await? } else { None };
+        Ok(match source {
+            Some((name, source)) => Some((name, Found::InSource { source, target: target.map(|(_, entry)| entry) })),
+            None => target.map(|(name, entry)| (name, Found::OnlyInTarget(entry))),
+        })
+    }
+}
+
+/// A listing of just the selected names, so that a huge directory need not be read for a few of them.
+fn stat_each(directory: Place, only: &Selection, detail: Detail, missing: impl Fn(&Name) + Send + 'static) -> Listing {
+    let (names, parent): (Vec<_>, _) = (only.children.keys().cloned().collect(), directory.clone());
+    let stats = stream::iter(names).map(move |name| {
+        let place = parent.child(&name);
+        async move {
+            let can_exist = place.store.check_path(&place.path).is_ok();
+            Ok((name, if can_exist { place.stat(detail).await? } else { None }))
+        }
+    });
+    let pages = stats.buffered(STATS_AT_ONCE).map_ok(move |(name, entry): (Name, Option<Entry>)| match entry {
+        Some(entry) => vec![(name, entry)],
+        None => {
+            missing(&name);
+            Vec::new()
+        }
+    });
+    Listing::new(directory, pages.boxed())
+}

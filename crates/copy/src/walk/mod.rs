@@ -1,0 +1,288 @@
+//! Walks two trees together, many directories at once, and writes a plan.
+
+mod extras;
+mod level;
+mod listings;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+pub(crate) use extras::ASIDE;
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use store::{Detail, Entry, Error, ErrorKind, Kind, Name, Path, Result};
+use tokio::sync::Semaphore;
+use tokio::try_join;
+use tokio_util::task::TaskTracker;
+
+use self::level::{Level, Phase, Scope};
+use self::listings::{Found, Listings};
+use crate::filter::Standing;
+use crate::guard::Sightings;
+use crate::job::Job;
+use crate::plan::{Amount, Described, DirectoryOp, FileOp, Occupant, Op, Plan, TOP};
+use crate::preflight::Tops;
+use crate::{Counter, lock};
+
+/// Each holds a page of both listings.
+const DIRECTORIES_AT_ONCE: usize = 32;
+/// A run that is killed loses the directories that it was staging whole, so those are small.
+const MOST_FILES_STAGED_WHOLE: usize = 256;
+pub(crate) const MOST_BYTES_STAGED_WHOLE: u64 = 8 << 20;
+/// Hints would be most of a long plan's size, and stale by their turn.
+const LONGEST_PLAN_WITH_HINTS: usize = 100_000;
+
+pub(crate) struct Walk {
+    job: Arc<Job>,
+    pub plan: Plan,
+    pub sightings: Arc<Sightings>,
+    /// If there is an earlier walk's, only what it saw too is planned for deletion. The rest is `unconfirmed`.
+    confirming: Option<Arc<Sightings>>,
+    pub unconfirmed: Counter,
+    last_id: Counter,
+    walkers: Arc<Semaphore>,
+}
+
+impl Walk {
+    pub fn new(job: &Arc<Job>, confirming: Option<Arc<Sightings>>) -> Arc<Walk> {
+        Arc::new(Walk {
+            job: job.clone(),
+            plan: Plan::default(),
+            sightings: Arc::default(),
+            confirming,
+            unconfirmed: Counter::default(),
+            last_id: Counter::default(),
+            walkers: Arc::new(Semaphore::new(DIRECTORIES_AT_ONCE)),
+        })
+    }
+
+    /// Whatever cannot be listed is recorded as a failure of the job.
+    pub async fn run(self: &Arc<Self>, tops: &Tops) {
+        let job = &self.job;
+        job.progress.is_listed.store(false, Relaxed);
+        if let Err(error) = job.unless_stopped(self.top(tops)).await {
+            job.fail(&Path::default(), error);
+        }
+        job.progress.is_listed.store(true, Relaxed);
+        self.sightings.seal();
+        self.plan.copies.close();
+        self.plan.deletes.close();
+    }
+
+    async fn top(self: &Arc<Self>, tops: &Tops) -> Result<()> {
+        let (job, path) = (&self.job, Path::default());
+        let only = job.options.selection.as_ref().and_then(|selection| selection.narrowing());
+        let scope = Scope { standing: job.options.filter.top(), only };
+        let op = DirectoryOp {
+            id: TOP,
+            path: path.clone(),
+            source: tops.source.clone(),
+            target: tops.target.clone(),
+            is_staged_whole: false,
+        };
+        let level = Level::new(op, scope, None);
+        if !tops.source.entry.is_directory() {
+            let target = job.target.stat(Detail::ForReading).await?;
+            return self.file(&level, path, tops.source.entry.clone(), Occupant::of(target, Kind::File));
+        }
+        let listings = Listings::new(job, &path, level.scope.only.as_ref(), tops.target.same_kind().is_some());
+        self.merge(&level, listings).await
+    }
+
+    async fn merge(self: &Arc<Self>, level: &Arc<Level>, mut listings: Listings) -> Result<()> {
+        let subdirectories = TaskTracker::new();
+        let merged = async {
+            while let Some((name, found)) = listings.next().await? {
+                self.job.check_running()?;
+                if let Err(error) = self.name(level, &name, found, &subdirectories).await {
+                    self.job.fail(&level.op.path.child(&name), error);
+                }
+            }
+            Ok(())
+        };
+        let merged = merged.await;
+        drop(listings);
+        subdirectories.close();
+        subdirectories.wait().await;
+        merged
+    }
+
+    async fn name(self: &Arc<Self>, level: &Arc<Level>, name: &Name, found: Found, tasks: &TaskTracker) -> Result<()> {
+        let job = &self.job;
+        if lock::is_run_directory(name) {
+            return self.run_directory(level, name, found);
+        }
+        let (source, target) = match found {
+            Found::InSource { source, target } => (source, target),
+            Found::OnlyInTarget(entry) if job.options.seeks_extras() => return self.extra(level, name, entry).await,
+            Found::OnlyInTarget(_) => return Ok(()),
+        };
+        let path = level.op.path.child(name);
+        let standing = job.options.filter.judge(&path, source.is_directory(), level.scope.standing);
+        if standing == Standing::Excluded {
+            return Ok(());
+        }
+        let only = level.scope.only.as_ref().and_then(|only| only.children.get(name)?.narrowing());
+        self.check_copyable(&path, &source, only.is_some())?;
+        if let Some(other) = target.as_ref().filter(|target| target.kind != source.kind) {
+            self.check_displaceable(level, &path, &source, other).await?;
+        }
+        let target = Occupant::of(target, source.kind);
+        if source.kind == Kind::File {
+            return self.file(level, path, source, target);
+        }
+        // A directory is always a task of its own, so that a deep tree needs no deep stack.
+        let walker = self.walkers.clone().try_acquire_owned().ok();
+        let must_wait = walker.is_none();
+        let visit = self.clone().subdirectory(level.clone(), path, source, target, Scope { standing, only });
+        let task = tasks.spawn(job.supervised(visit.map(|()| drop(walker))));
+        if must_wait {
+            task.await.map_err(|error| Error::new(ErrorKind::Other, error))?;
+        }
+        Ok(())
+    }
+
+    fn run_directory(&self, level: &Level, name: &Name, found: Found) -> Result<()> {
+        let path = level.op.path.child(name);
+        let target = match found {
+            Found::InSource { source, .. } if !source.is_directory() => {
+                return Err(self
+                    .job
+                    .source
+                    .join(&path)
+                    .error(ErrorKind::Unsupported, "howdah reserves this name; rename it"));
+            }
+            Found::InSource { target, .. } => {
+                tracing::warn!("{} is another run's lock and staging, and is left out", self.job.source.join(&path));
+                target
+            }
+            Found::OnlyInTarget(target) => Some(target),
+        };
+        match target {
+            Some(target) if target.is_directory() => {
+                level.push(&self.plan, Phase::Copies, &Op::Sweep(level.op.id, path))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_copyable(&self, path: &Path, source: &Entry, has_selected_children: bool) -> Result<()> {
+        let refuse = |cause: String| Err(self.job.source.join(path).error(ErrorKind::Unsupported, cause));
+        match source.kind {
+            Kind::Symlink | Kind::Special => {
+                refuse(format!("it is a {}, which howdah does not copy or compare; --exclude it", source.kind.noun()))
+            }
+            Kind::File if has_selected_children => {
+                refuse("the list of files has it as a directory; correct the list".into())
+            }
+            _ if self.job.options.is_diff() => Ok(()),
+            _ => self.job.target.store.check_path(&self.job.target.path.join(path)),
+        }
+    }
+
+    async fn check_displaceable(&self, level: &Level, path: &Path, source: &Entry, target: &Entry) -> Result<()> {
+        let clash = |advice: &str| {
+            let cause =
+                format!("it is a {}, and the source's is a {}; {advice}", target.kind.noun(), source.kind.noun());
+            Err(self.job.target.join(path).error(ErrorKind::Exists, cause))
+        };
+        if self.job.options.is_diff() {
+            return Ok(());
+        }
+        if !self.job.options.delete {
+            return clash("remove it, or add --delete");
+        }
+        let survey = self.survey(path, target, self.standing_in_target(path, target, level.scope.standing)).await?;
+        if survey.is_protected {
+            return clash("it is excluded, or something in it is, so move it away yourself");
+        }
+        self.plan.extra.add(survey.amount);
+        Ok(())
+    }
+
+    fn file(&self, level: &Level, path: Path, mut source: Entry, target: Occupant<Entry>) -> Result<()> {
+        let (job, plan) = (&self.job, &self.plan);
+        let existing = target.same_kind();
+        existing.inspect(|target| plan.shared.add(Amount::of(target)));
+        if !job.demands_checksums() && existing.is_some_and(|target| job.rules.looks_identical(&source, target)) {
+            job.unchanged();
+            return Ok(());
+        }
+        let growth = source.size.saturating_sub(existing.map_or(0, |target| target.size));
+        let replicas = source.layout.filter(|_| !level.is_striped).map_or(1, |layout| layout.replication);
+        plan.new_names.add(existing.is_none().into());
+        plan.new_bytes.add(growth);
+        plan.new_replicated_bytes.add(growth.saturating_mul(replicas.into()));
+        job.progress.files_planned.add(1);
+        job.progress.bytes_planned.add(source.size);
+        if plan.copies.len() > LONGEST_PLAN_WITH_HINTS {
+            source.hint.clear();
+        }
+        level.push(plan, Phase::Copies, &Op::File(level.op.id, Box::new(FileOp { path, source, target })))
+    }
+
+    fn subdirectory(
+        self: Arc<Self>,
+        parent: Arc<Level>,
+        path: Path,
+        source: Entry,
+        target: Occupant<Entry>,
+        scope: Scope,
+    ) -> BoxFuture<'static, ()> {
+        Box::pin(async move {
+            let Err(error) = self.descend(parent, path.clone(), source, target, scope).await else { return };
+            let place = self.job.source.join(&path);
+            let is_gone = |now: Option<Entry>| now.is_none_or(|now| !now.is_directory());
+            if error.kind == ErrorKind::NotFound && place.stat(Detail::Brief).await.is_ok_and(is_gone) {
+                return self.job.vanished(&path);
+            }
+            self.job.fail(&path, error);
+        })
+    }
+
+    async fn descend(
+        self: &Arc<Self>,
+        parent: Arc<Level>,
+        path: Path,
+        source: Entry,
+        target: Occupant<Entry>,
+        scope: Scope,
+    ) -> Result<()> {
+        let job = &self.job;
+        let is_new = target.same_kind().is_none();
+        let is_included = scope.standing == Standing::Included;
+        let id = self.last_id.add(1) + 1;
+        let mut listings = Listings::new(job, &path, scope.only.as_ref(), !is_new);
+        if is_new && is_included && scope.only.is_none() && job.options.is_diff() {
+            listings.source = store::Listing::empty();
+        }
+        let (source_place, target_place) = (job.source.join(&path), job.target.join(&path));
+        let described_target = async {
+            Ok(match target {
+                Occupant::SameKind(entry) => Occupant::SameKind(Described::fetch(&target_place, entry).await?),
+                Occupant::OtherKind(kind) => Occupant::OtherKind(kind),
+                Occupant::Nothing => Occupant::Nothing,
+            })
+        };
+        let (source, target, few, _) = try_join!(
+            Described::fetch(&source_place, source),
+            described_target,
+            listings.source.rest_if_at_most(MOST_FILES_STAGED_WHOLE),
+            listings.target.peek(),
+        )?;
+        let is_staged_whole = is_new && few.is_some_and(|entries| self.fit_in_staging(entries));
+        let differs = target.same_kind().is_none_or(|target| !job.rules.differences(&source, target).is_empty());
+        let level = Level::new(DirectoryOp { id, path, source, target, is_staged_whole }, scope, Some(parent));
+        if differs && is_included {
+            level.enter(&self.plan, Phase::Copies)?;
+        }
+        let merged = self.merge(&level, listings).await;
+        level.leave(&self.plan).and(merged)
+    }
+
+    fn fit_in_staging(&self, entries: &[(Name, Entry)]) -> bool {
+        let a_second = self.job.options.bandwidth.map_or(u64::MAX, |rate| rate.get());
+        entries.iter().all(|(_, entry)| !entry.is_directory())
+            && entries.iter().map(|(_, entry)| entry.size).sum::<u64>() <= MOST_BYTES_STAGED_WHOLE.min(a_second)
+    }
+}

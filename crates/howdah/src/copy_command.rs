@@ -1,0 +1,140 @@
+//! `howdah copy`.
+
+use std::ffi::OsString;
+use std::io::{self, BufWriter, Write};
+
+use bytesize::ByteSize;
+use copy::{Action, Change, Mode, Options, Progress};
+use indicatif::HumanCount;
+use serde_json::json;
+use store::{Kind, Result};
+
+use crate::exit::{Exit, unwritten};
+use crate::scope::{Finished, Scope};
+use crate::side::Sides;
+use crate::{json, log, summary};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A directory or file: hdfs://HOST:PORT/PATH, hdfs://NAMESERVICE/PATH or a local path
+    #[arg(value_name = "SRC")]
+    source: OsString,
+
+    /// The copy's own name, whether or not it exists. A slash at the end changes nothing
+    #[arg(value_name = "DST")]
+    target: OsString,
+
+    /// After a clean copy, delete what only DST has; into the trash where there is one
+    #[arg(long)]
+    delete: bool,
+
+    /// Let --delete remove over half of DST, or all of it if SRC is empty
+    #[arg(long, requires = "delete")]
+    allow_mass_delete: bool,
+
+    /// Show what would change, and change nothing
+    #[arg(short = 'n', long)]
+    dry_run: bool,
+
+    /// Start even if DST seems to lack the space, as one that compresses may
+    #[arg(long)]
+    no_space_check: bool,
+
+    #[command(flatten)]
+    scope: Scope,
+
+    #[command(flatten)]
+    sides: Sides,
+}
+
+pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
+    let (source, target) = arguments.sides.resolve(&arguments.source, &arguments.target)?;
+    let options = Options {
+        mode: if arguments.dry_run { Mode::DryRun } else { Mode::Copy },
+        delete: arguments.delete,
+        allow_mass_delete: arguments.allow_mass_delete,
+        skip_space_check: arguments.no_space_check,
+        ..Options::default()
+    };
+    let finished = arguments.scope.run(source, target, options).await?;
+    let exit = Exit::of_report(&finished.report);
+    let out = &mut BufWriter::new(io::stdout());
+    if as_json {
+        print_json(out, &finished, arguments.dry_run, exit)?;
+    } else {
+        print_text(out, &finished, arguments.dry_run)?;
+    }
+    out.flush().map_err(unwritten)?;
+    summary::print_error(&finished.report);
+    Ok(exit)
+}
+
+fn print_text(out: &mut impl Write, finished: &Finished, dry_run: bool) -> Result<()> {
+    let report = &finished.report;
+    for change in report.take_changes() {
+        let change = change?;
+        let detail = summary::attributes(&change).map(|attributes| format!("  ({})", attributes.join(", ")));
+        writeln!(out, "{:<8}{}{}", verb(&change), summary::path(&change), detail.unwrap_or_default())
+            .map_err(unwritten)?;
+    }
+    out.flush().map_err(unwritten)?;
+    summary::print_failures(finished)?;
+    for (attribute, lost) in &report.not_kept {
+        let example = finished.target.join(&lost.example);
+        let count = summary::count(lost.count, "path", "paths");
+        log::line(format_args!("howdah: {attribute} not kept for {count}, such as {example}"));
+    }
+    let counts = &report.counts;
+    if report.error.is_some() && counts.files_done.get() + counts.failed.get() == 0 {
+        return Ok(());
+    }
+    let prefix = if dry_run { "dry run: " } else { "" };
+    writeln!(out, "{prefix}{} in {:.1} s", tally(counts), finished.elapsed.as_secs_f64()).map_err(unwritten)
+}
+
+fn tally(counts: &Progress) -> String {
+    let others = [
+        (&counts.appended, "appended to"),
+        (&counts.updated, "updated in attributes"),
+        (&counts.unchanged, "unchanged"),
+        (&counts.deleted, "deleted"),
+        (&counts.vanished, "vanished"),
+        (&counts.failed, "failed"),
+    ];
+    let others = others.iter().filter(|(count, _)| count.get() > 0);
+    let others: String = others.map(|(count, what)| format!(", {} {what}", HumanCount(count.get()))).collect();
+    format!("{} copied{others}; {}", summary::count(counts.copied.get(), "file", "files"), ByteSize(counts.bytes.get()))
+}
+
+fn verb(change: &Change) -> &'static str {
+    match change.action {
+        Action::Create if change.kind == Kind::Directory => "mkdir",
+        Action::Create => "copy",
+        Action::Replace | Action::Displace(_) => "replace",
+        Action::Append => "append",
+        Action::Update(_) => "update",
+        Action::Delete => "delete",
+    }
+}
+
+fn print_json(out: &mut impl Write, finished: &Finished, dry_run: bool, exit: Exit) -> Result<()> {
+    let (report, counts) = (&finished.report, &finished.report.counts);
+    let not_kept = report.not_kept.iter().map(|(attribute, lost)| {
+        json!({ "attribute": attribute.to_string(), "count": lost.count, "example": json::path(&lost.example) })
+    });
+    let fields = json!({
+        "dry_run": dry_run,
+        "copied": counts.copied.get(),
+        "appended": counts.appended.get(),
+        "updated": counts.updated.get(),
+        "unchanged": counts.unchanged.get(),
+        "directories": counts.directories.get(),
+        "deleted": counts.deleted.get(),
+        "vanished": counts.vanished.get(),
+        "bytes": counts.bytes.get(),
+        "not_kept": not_kept.collect::<Vec<_>>(),
+    });
+    let changes =
+        report.take_changes().map(|change| change.map(|change| json::change(&change, "action", verb(&change))));
+    json::report(out, finished, exit, fields, dry_run.then_some(("changes", changes)))
+}

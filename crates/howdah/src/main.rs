@@ -1,0 +1,68 @@
+//! The command line: arguments, progress, printing and wiring.
+
+mod copy_command;
+mod diff_command;
+mod exit;
+mod interrupt;
+mod json;
+mod log;
+mod ls;
+mod progress;
+mod scope;
+mod side;
+mod summary;
+
+use std::process::ExitCode;
+
+use clap::{ArgAction, Parser, Subcommand};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+
+use crate::exit::Exit;
+
+/// Verified copies between Hadoop clusters, with no JVM
+#[derive(Parser)]
+#[command(version, after_help = exit::HELP)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+
+    /// Report as JSON on standard output
+    #[arg(long, global = true)]
+    json: bool,
+
+    /// Log each change; twice, each retry too
+    #[arg(short, long, global = true, action = ArgAction::Count)]
+    verbose: u8,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Make DST hold what SRC holds; only what differs moves
+    Copy(copy_command::Arguments),
+    /// Show what differs between two trees
+    Diff(diff_command::Arguments),
+    /// List files in the format of `hadoop fs -ls`
+    Ls(ls::Arguments),
+}
+
+fn main() -> ExitCode {
+    let Arguments { command, json, verbose } = Arguments::parse();
+    log::start(verbose);
+    // Hundreds of files are under way at once, with two sockets each.
+    let _ = getrlimit(Resource::RLIMIT_NOFILE).and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));
+    let outcome = tokio::runtime::Runtime::new().map_err(exit::system).and_then(|runtime| {
+        let outcome = runtime.block_on(run(command, json));
+        // A read of a hung disk must not keep the process alive.
+        runtime.shutdown_background();
+        outcome
+    });
+    outcome.unwrap_or_else(|error| exit::complain(&error, json)).into()
+}
+
+async fn run(command: Command, json: bool) -> store::Result<Exit> {
+    match command {
+        Command::Copy(arguments) => copy_command::run(arguments, json).await,
+        Command::Diff(arguments) => diff_command::run(arguments, json).await,
+        Command::Ls(arguments) => ls::run(arguments, json).await,
+    }
+}

@@ -1,0 +1,96 @@
+//! Each side's configuration and login. Two clusters seldom share either.
+
+use std::ffi::OsStr;
+use std::path::PathBuf;
+
+use hadoop::{Config, Identity, KerberosOptions, LoginOptions};
+use store::Place;
+
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Cluster")]
+pub struct Side {
+    /// The Hadoop configuration directory [default: HADOOP_CONF_DIR]
+    #[arg(long, value_name = "DIR")]
+    conf: Option<PathBuf>,
+
+    /// Log in to Kerberos with this keytab
+    #[arg(long, value_name = "FILE")]
+    keytab: Option<PathBuf>,
+
+    /// The Kerberos principal [default: the keytab's first, or the ticket cache's]
+    #[arg(long, value_name = "NAME")]
+    principal: Option<String>,
+
+    /// The Kerberos ticket cache [default: KRB5CCNAME]
+    #[arg(long, value_name = "CACHE")]
+    ticket_cache: Option<String>,
+}
+
+/// Declares the options of [`Side`] again for one of two sides.
+macro_rules! side {
+    ($name:ident, $side:literal) => {
+        #[derive(clap::Args)]
+        struct $name {
+            #[arg(long = concat!($side, "-conf"), id = concat!($side, "-conf"), value_name = "DIR")]
+            #[arg(help = concat!("--conf for the ", $side, " alone"))]
+            conf: Option<PathBuf>,
+
+            #[arg(long = concat!($side, "-keytab"), id = concat!($side, "-keytab"), value_name = "FILE")]
+            #[arg(help = concat!("--keytab for the ", $side, " alone"))]
+            keytab: Option<PathBuf>,
+
+            #[arg(long = concat!($side, "-principal"), id = concat!($side, "-principal"), value_name = "NAME")]
+            #[arg(help = concat!("--principal for the ", $side, " alone"))]
+            principal: Option<String>,
+
+            #[arg(long = concat!($side, "-ticket-cache"), id = concat!($side, "-ticket-cache"), value_name = "CACHE")]
+            #[arg(help = concat!("--ticket-cache for the ", $side, " alone"))]
+            ticket_cache: Option<String>,
+        }
+
+        impl $name {
+            /// A side with a keytab or a ticket cache of its own shares no part of the login.
+            fn or(&self, both: &Side) -> Side {
+                let conf = self.conf.clone().or(both.conf.clone());
+                let (keytab, principal, ticket_cache) = match (&self.keytab, &self.principal, &self.ticket_cache) {
+                    (None, None, None) => (&both.keytab, &both.principal, &both.ticket_cache),
+                    (None, principal, None) => (&both.keytab, principal, &both.ticket_cache),
+                    own => own,
+                };
+                Side { conf, keytab: keytab.clone(), principal: principal.clone(), ticket_cache: ticket_cache.clone() }
+            }
+        }
+    };
+}
+
+side!(SourceSide, "source");
+side!(TargetSide, "target");
+
+#[derive(clap::Args)]
+pub struct Sides {
+    #[command(flatten)]
+    both: Side,
+    #[command(flatten)]
+    source: SourceSide,
+    #[command(flatten)]
+    target: TargetSide,
+}
+
+impl Side {
+    pub fn resolve(&self, url: &OsStr) -> store::Result<Place> {
+        store::resolve(url, &|| {
+            let config = self.conf.as_deref().map_or_else(Config::from_env, Config::load)?;
+            let (keytab, principal, ticket_cache) =
+                (self.keytab.clone(), self.principal.clone(), self.ticket_cache.clone());
+            let kerberos = KerberosOptions { keytab, principal, ticket_cache };
+            let identity = Identity::new(&config, LoginOptions { kerberos, ..LoginOptions::from_env() })?;
+            Ok((config, identity))
+        })
+    }
+}
+
+impl Sides {
+    pub fn resolve(&self, source: &OsStr, target: &OsStr) -> store::Result<(Place, Place)> {
+        Ok((self.source.or(&self.both).resolve(source)?, self.target.or(&self.both).resolve(target)?))
+    }
+}

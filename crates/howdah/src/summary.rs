@@ -1,0 +1,49 @@
+//! The words in which a run's outcome is told to a person.
+
+use copy::{Action, Change, Report};
+use indicatif::HumanCount;
+use store::{ErrorKind, Kind, Result};
+
+use crate::log;
+use crate::scope::Finished;
+
+pub fn count(number: u64, one: &str, many: &str) -> String {
+    format!("{} {}", HumanCount(number), if number == 1 { one } else { many })
+}
+
+pub fn path(change: &Change) -> String {
+    let slash = if change.kind == Kind::Directory { "/" } else { "" };
+    if change.path.is_top() { format!(".{slash}") } else { format!("{}{slash}", change.path) }
+}
+
+pub fn attributes(change: &Change) -> Option<Vec<String>> {
+    let Action::Update(attributes) = &change.action else { return None };
+    Some(attributes.iter().map(ToString::to_string).collect())
+}
+
+/// Servers that do not answer fail many files for one reason, which is given once.
+pub fn print_failures(finished: &Finished) -> Result<()> {
+    let report = &finished.report;
+    let ended_by_outage = report.error.as_ref().is_some_and(|error| error.kind == ErrorKind::Unavailable);
+    let mut outage_is_told = false;
+    for failure in report.take_failures() {
+        let copy::Failure { path, error } = failure?;
+        let source = finished.source.join(&path);
+        let is_outage = error.kind == ErrorKind::Unavailable;
+        if is_outage && ended_by_outage {
+            continue;
+        }
+        if is_outage && std::mem::replace(&mut outage_is_told, true) {
+            log::line(format_args!("failed: {source}: likewise"));
+        } else if error.place.as_ref().is_some_and(|place| *place == source.to_string()) {
+            log::line(format_args!("failed: {error}"));
+        } else {
+            log::line(format_args!("failed: {source}: {error}"));
+        }
+    }
+    Ok(())
+}
+
+pub fn print_error(report: &Report) {
+    report.error.iter().for_each(|error| log::line(format_args!("howdah: {error}")));
+}

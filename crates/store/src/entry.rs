@@ -1,0 +1,132 @@
+//! What a store knows of a file or directory.
+
+use std::collections::BTreeMap;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Kind {
+    #[default]
+    File,
+    Directory,
+    Symlink,
+    /// A device, socket or pipe.
+    Special,
+}
+
+/// Nanoseconds since 1970.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Time(pub i128);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Layout {
+    pub block_size: u64,
+    pub replication: u16,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Entry {
+    pub kind: Kind,
+    /// An open file can be longer.
+    pub size: u64,
+    pub modified: Time,
+    pub accessed: Option<Time>,
+    /// With an ACL, the group's bits are its mask.
+    pub mode: u16,
+    pub owner: String,
+    pub group: String,
+    pub has_acl: bool,
+    pub layout: Option<Layout>,
+    /// With `device`, tells a file from another that has taken its name.
+    pub id: u64,
+    pub device: u64,
+    /// Known only with [`crate::Detail::ForReading`].
+    pub is_open: bool,
+    pub is_encrypted: bool,
+    pub erasure_policy: Option<u32>,
+    /// What saves the store a call when the file is opened. It may be dropped at any time.
+    #[serde(with = "serde_bytes")]
+    pub hint: Vec<u8>,
+}
+
+/// The attributes that a listing does not bring.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Extended {
+    /// Sorted, and without the three entries that the mode holds: the owner's, the mask and the others'.
+    pub acl: Vec<AclEntry>,
+    /// Names include their namespace, as in `user.origin`.
+    pub xattrs: BTreeMap<Vec<u8>, Vec<u8>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct AclEntry {
+    pub is_default: bool,
+    pub class: AclClass,
+    pub name: Option<String>,
+    pub permissions: u16,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum AclClass {
+    User,
+    Group,
+    Mask,
+    Other,
+}
+
+impl Kind {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Kind::File => "file",
+            Kind::Directory => "directory",
+            Kind::Symlink => "symlink",
+            Kind::Special => "special file",
+        }
+    }
+}
+
+impl Time {
+    pub const MILLISECOND: i128 = 1_000_000;
+    pub const SECOND: i128 = 1_000_000_000;
+
+    pub fn now() -> Time {
+        Time(SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i128))
+    }
+
+    pub fn from_millis(millis: i64) -> Time {
+        Time(i128::from(millis) * Time::MILLISECOND)
+    }
+
+    /// Rounds down.
+    pub fn in_units(self, nanoseconds: i128) -> i128 {
+        self.0.div_euclid(nanoseconds)
+    }
+}
+
+impl Entry {
+    pub fn is_directory(&self) -> bool {
+        self.kind == Kind::Directory
+    }
+
+    pub fn is_same_inode(&self, other: &Entry) -> bool {
+        (self.device, self.id) == (other.device, other.id)
+    }
+}
+
+impl AclEntry {
+    /// The whole ACL, sorted: `entries` and those that `mode` holds.
+    pub(crate) fn complete(entries: &[AclEntry], mode: u16) -> Vec<AclEntry> {
+        let middle = if entries.iter().any(|entry| !entry.is_default) { AclClass::Mask } else { AclClass::Group };
+        let held = [(AclClass::User, 6), (middle, 3), (AclClass::Other, 0)];
+        let held = held.map(|(class, shift)| AclEntry {
+            is_default: false,
+            class,
+            name: None,
+            permissions: mode >> shift & 7,
+        });
+        let mut whole = [entries, &held].concat();
+        whole.sort();
+        whole
+    }
+}

@@ -1,0 +1,116 @@
+//! Between HDFS's attributes and a store's.
+
+use hdfs::{Client, FileStatus, FileType, Result, XAttr};
+
+use super::errors::is_turned_off;
+use crate::{AclClass, AclEntry, Entry, Extended, Kind, Layout, Setting, Time};
+
+/// Longer lists of blocks belong to large files, for which one more call is nothing.
+const LONGEST_HINT: usize = 2048;
+/// Both in the order of their numbers on the wire.
+const ACL_CLASSES: [AclClass; 4] = [AclClass::User, AclClass::Group, AclClass::Mask, AclClass::Other];
+const NAMESPACES: [&str; 5] = ["user", "trusted", "security", "system", "raw"];
+
+pub(super) fn entry(status: FileStatus) -> Entry {
+    let kind = match FileType::try_from(status.file_type) {
+        Ok(FileType::File) => Kind::File,
+        Ok(FileType::Directory) => Kind::Directory,
+        Ok(FileType::Symlink) => Kind::Symlink,
+        Err(_) => Kind::Special,
+    };
+    let is_replicated = kind == Kind::File && status.erasure_policy.is_none();
+    Entry {
+        kind,
+        size: status.length,
+        modified: Time::from_millis(status.modified_millis),
+        accessed: (status.accessed_millis > 0).then(|| Time::from_millis(status.accessed_millis)),
+        mode: status.mode(),
+        has_acl: status.has_acl(),
+        layout: is_replicated
+            .then_some(Layout { block_size: status.block_size, replication: status.replication as u16 }),
+        id: status.id,
+        device: 0,
+        is_open: status.is_open(),
+        is_encrypted: status.is_encrypted(),
+        erasure_policy: status.erasure_policy.map(|policy| policy.id),
+        hint: status.locations.as_deref().filter(|hint| hint.len() <= LONGEST_HINT).unwrap_or_default().to_vec(),
+        owner: status.owner,
+        group: status.group,
+    }
+}
+
+pub(super) async fn extended(client: &Client, path: &str, entry: &Entry) -> Result<Extended> {
+    let acl = async { if entry.has_acl { client.acl(path).await } else { Ok(Vec::new()) } };
+    let xattrs = async {
+        match client.xattrs(path).await {
+            Err(error) if is_turned_off(&error) => client.check_readable(path).await.map(|()| Vec::new()),
+            xattrs => xattrs,
+        }
+    };
+    let (acl, xattrs) = tokio::try_join!(acl, xattrs)?;
+    let acl: Option<Vec<_>> = acl.into_iter().map(acl_entry).collect();
+    let xattrs = xattrs.into_iter().map(|XAttr { namespace, name, value }| {
+        Some((format!("{}.{name}", NAMESPACES.get(namespace as usize)?).into_bytes(), value.unwrap_or_default()))
+    });
+    let (mut acl, xattrs) = acl.zip(xattrs.collect()).ok_or(hdfs::Error::Unexpected("sent an unknown attribute"))?;
+    acl.sort();
+    Ok(Extended { acl, xattrs })
+}
+
+fn acl_entry(entry: hdfs::AclEntry) -> Option<AclEntry> {
+    let hdfs::AclEntry { class, is_default, permissions, name } = entry;
+    Some(AclEntry { is_default, class: *ACL_CLASSES.get(class as usize)?, name, permissions: permissions as u16 })
+}
+
+pub(super) async fn set(client: &Client, path: &str, setting: Setting) -> Result<()> {
+    match setting {
+        Setting::Mode(mode) => client.set_mode(path, mode).await,
+        Setting::Owner { owner, group } => client.set_owner(path, owner, group).await,
+        Setting::Times { modified, accessed } => {
+            let modified = millis(modified).ok_or(hdfs::Error::Unsupported("a time before 1970"))?;
+            match client.set_times(path, modified, accessed.and_then(millis)).await {
+                Err(error) if error.says("Access time for hdfs is not configured") => {
+                    client.set_times(path, modified, None).await
+                }
+                outcome => outcome,
+            }
+        }
+        Setting::Replication(replication) => match client.set_replication(path, replication).await {
+            Err(error) if !is_bad_replication(&error) => Err(error),
+            Ok(true) => Ok(()),
+            _ => Err(hdfs::Error::Unsupported("that replication factor")),
+        },
+        Setting::Acl { mode, entries } => {
+            let wire = |AclEntry { is_default, class, name, permissions }| hdfs::AclEntry {
+                class: class as i32,
+                is_default,
+                permissions: permissions.into(),
+                name,
+            };
+            client.set_acl(path, AclEntry::complete(&entries, mode).into_iter().map(wire).collect()).await
+        }
+        Setting::NoDefaultAcl => client.remove_default_acl(path).await,
+        Setting::XAttr { name, value } => {
+            let xattr = xattr(&name, value).ok_or(hdfs::Error::Unsupported("an xattr of that name"))?;
+            if xattr.value.is_some() {
+                client.set_xattr(path, xattr).await
+            } else {
+                client.remove_xattr(path, xattr).await
+            }
+        }
+    }
+}
+
+pub(super) fn is_bad_replication(error: &hdfs::Error) -> bool {
+    error.says("Requested replication")
+}
+
+fn millis(time: Time) -> Option<i64> {
+    i64::try_from(time.in_units(Time::MILLISECOND)).ok().filter(|millis| *millis >= 0)
+}
+
+fn xattr(name: &[u8], value: Option<Vec<u8>>) -> Option<XAttr> {
+    let (namespace, name) = std::str::from_utf8(name).ok()?.split_once('.')?;
+    let namespace = NAMESPACES.iter().position(|known| *known == namespace)? as i32;
+    Some(XAttr { namespace, name: name.into(), value })
+}

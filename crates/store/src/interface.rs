@@ -1,0 +1,193 @@
+//! What every store does.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures_util::stream::BoxStream;
+
+use crate::{AclEntry, BlockDigest, Entry, Extended, Layout, Name, Path, Piece, Result, Time, WholeCrc};
+
+pub type Pieces = BoxStream<'static, Result<Piece>>;
+pub type Pages = BoxStream<'static, Result<Vec<(Name, Entry)>>>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    Brief,
+    /// Also whether a file is open, and its hint.
+    ForReading,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Abilities {
+    /// In nanoseconds.
+    pub time_precision: i128,
+    /// The bits of a mode that it holds.
+    pub mode_bits: u16,
+    /// Stores that differ in this may not know each other's users and groups.
+    pub accounts: &'static str,
+}
+
+/// What a new file is to be like. The store may have to use another layout.
+#[derive(Clone, Copy, Debug)]
+pub struct Blueprint {
+    pub size: u64,
+    pub mode: u16,
+    pub layout: Option<Layout>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Setting {
+    Mode(u16),
+    Owner {
+        owner: Option<String>,
+        group: Option<String>,
+    },
+    Times {
+        modified: Time,
+        accessed: Option<Time>,
+    },
+    Replication(u16),
+    /// Sets the mode's nine bits and the access entries in one step. Default entries are replaced if there are any.
+    Acl {
+        mode: u16,
+        entries: Vec<AclEntry>,
+    },
+    NoDefaultAcl,
+    /// No value removes it.
+    XAttr {
+        name: Vec<u8>,
+        value: Option<Vec<u8>>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Resource {
+    Names,
+    Bytes,
+    /// Bytes, counted once for each replica.
+    ReplicatedBytes,
+}
+
+#[derive(Clone, Debug)]
+pub struct Limit {
+    /// Such as "the space quota of /data".
+    pub what: String,
+    pub resource: Resource,
+    pub free: u64,
+}
+
+/// No call follows a symlink at the end of its path, and none creates a missing parent.
+#[async_trait]
+pub trait Store: Send + Sync {
+    /// For messages. It is the same for the same path only on the same store.
+    fn url(&self, path: &Path) -> String;
+
+    fn abilities(&self) -> Abilities;
+
+    /// Fails if the store can never hold this path.
+    fn check_path(&self, path: &Path) -> Result<()>;
+
+    /// Whether nothing at this path can change, as in a snapshot.
+    fn is_frozen(&self, _path: &Path) -> bool {
+        false
+    }
+
+    /// Whether this path is in a trash directory, or is one.
+    fn is_trash(&self, _path: &Path) -> bool {
+        false
+    }
+
+    async fn stat(&self, path: &Path, detail: Detail) -> Result<Option<Entry>>;
+
+    /// In the order of [`Name`]. A directory that is missing is an error.
+    fn list(&self, path: &Path, detail: Detail) -> Pages;
+
+    /// Fails if this user may not read the file.
+    async fn extended(&self, path: &Path, entry: &Entry) -> Result<Extended>;
+
+    /// With a hint, the store may not check that this user may read it: call [`Store::extended`] too.
+    async fn open(&self, path: &Path, entry: &Entry) -> Result<Arc<dyn File>>;
+
+    /// Takes an open file from its writer, and waits a little for it to close. Returns whether it has.
+    async fn reclaim(&self, _path: &Path) -> Result<bool> {
+        Ok(true)
+    }
+
+    /// Fails if the name is taken.
+    async fn create(&self, path: &Path, blueprint: Blueprint) -> Result<Arc<dyn Upload>>;
+
+    /// Succeeds if the directory is there already.
+    async fn make_directory(&self, path: &Path, mode: u16) -> Result<Entry>;
+
+    /// Atomic. Fails with `Exists` if the name is taken, unless it is to `overwrite` a file.
+    async fn rename(&self, from: &Path, to: &Path, overwrite: bool) -> Result<()>;
+
+    /// For good. Succeeds if nothing is there.
+    async fn remove(&self, path: &Path, recursive: bool) -> Result<()>;
+
+    /// Moves a tree to the trash, or removes it if there is no trash.
+    async fn discard(&self, path: &Path) -> Result<()> {
+        self.remove(path, true).await
+    }
+
+    async fn set(&self, path: &Path, setting: Setting) -> Result<()>;
+
+    /// Makes the directory's names, and the attributes of what they name, outlast a power cut.
+    async fn sync_directory(&self, path: &Path) -> Result<()>;
+
+    /// Files made in one directory can be renamed into another, and be right there, if their volumes are equal.
+    async fn volume(&self, path: &Path, directory: &Entry) -> Result<String>;
+
+    /// What bounds the growth of a directory, as far as this user may know.
+    async fn limits(&self, path: &Path) -> Result<Vec<Limit>>;
+}
+
+/// One version of a file.
+#[async_trait]
+pub trait File: Send + Sync {
+    fn length(&self) -> u64;
+
+    fn is_open(&self) -> bool {
+        false
+    }
+
+    /// Gives exactly these bytes, or an error.
+    fn read(&self, range: Range<u64>) -> Pieces;
+
+    /// How the first `length` bytes are cut into blocks, if the store keeps a digest for each.
+    fn block_lengths(&self, _length: u64) -> Option<Vec<u64>> {
+        None
+    }
+
+    async fn block_digests(&self, _length: u64) -> Result<Option<Vec<BlockDigest>>> {
+        Ok(None)
+    }
+
+    /// Ranges that cover the first `length` bytes, each with its CRC if that is known without reading.
+    async fn stored_crcs(&self, length: u64) -> Result<Vec<(Range<u64>, Option<WholeCrc>)>> {
+        Ok(vec![(0..length, None)])
+    }
+
+    /// Adds `length` bytes and syncs them. If it fails, the file may have gained some of the first of them.
+    async fn append(&self, pieces: Pieces, length: u64) -> Result<()>;
+}
+
+/// A new file, written in parts that may run together.
+#[async_trait]
+pub trait Upload: Send + Sync {
+    /// The file as it was created.
+    fn entry(&self) -> &Entry;
+
+    fn part_size(&self) -> u64;
+
+    /// `range` begins at a multiple of the part size. A part that failed may be written again.
+    /// An empty file has one empty part.
+    async fn write_part(&self, range: Range<u64>, pieces: Pieces) -> Result<()>;
+
+    /// The file is then whole, and on disk.
+    async fn finish(&self) -> Result<()>;
+
+    /// Removes what was written.
+    async fn abort(&self) -> Result<()>;
+}

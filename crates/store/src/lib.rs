@@ -1,0 +1,21 @@
+//! One interface to the places that hold trees of files, and one module for each kind of place.
+
+mod entry;
+mod error;
+mod hdfs;
+mod interface;
+mod listing;
+mod local;
+mod path;
+mod place;
+mod url;
+
+pub use ::hdfs::BlockDigest;
+pub use ::hdfs::checksum::{Piece, WholeCrc};
+pub use entry::{AclClass, AclEntry, Entry, Extended, Kind, Layout, Time};
+pub use error::{Error, ErrorKind, Result};
+pub use interface::{Abilities, Blueprint, Detail, File, Limit, Pages, Pieces, Resource, Setting, Store, Upload};
+pub use listing::Listing;
+pub use path::{Name, Path};
+pub use place::Place;
+pub use url::{Credentials, resolve};

@@ -1,0 +1,158 @@
+//! Reads and writes the bytes of local files. Checksums begin at the read, and are last checked after the write.
+
+use std::ops::Range;
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::sync::Arc;
+use std::{fs, io};
+
+use async_trait::async_trait;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use hdfs::checksum::Scheme;
+use nix::libc::{O_NOFOLLOW, O_NONBLOCK};
+
+use super::accounts::Accounts;
+use super::{attributes, blocking};
+use crate::{Blueprint, Entry, Error, ErrorKind, File, Path, Piece, Pieces, Result, Upload};
+
+const BATCH: usize = 512 << 10;
+const PART_SIZE: u64 = 128 << 20;
+
+#[derive(Clone)]
+struct Handle {
+    file: Arc<fs::File>,
+    path: Path,
+}
+
+pub(super) struct LocalFile {
+    handle: Handle,
+    metadata: fs::Metadata,
+}
+
+pub(super) struct LocalUpload {
+    handle: Handle,
+    entry: Entry,
+}
+
+impl Handle {
+    async fn open(path: &Path, options: &mut fs::OpenOptions) -> Result<(Handle, fs::Metadata)> {
+        // A symlink or a pipe may have taken the name since it was listed.
+        let options = options.custom_flags(O_NOFOLLOW | O_NONBLOCK).clone();
+        let (file, metadata) = blocking(path, move |native| {
+            let file = options.open(native)?;
+            let metadata = file.metadata()?;
+            if metadata.is_file() { Ok((file, metadata)) } else { Err(changed()) }
+        })
+        .await?;
+        Ok((Handle { file: Arc::new(file), path: path.clone() }, metadata))
+    }
+
+    async fn read(self, range: Range<u64>) -> Result<Piece> {
+        blocking(&self.path, move |_| {
+            let mut data = vec![0; (range.end - range.start) as usize];
+            self.file.read_exact_at(&mut data, range.start)?;
+            Ok(Piece::compute(data.into(), Scheme::DEFAULT))
+        })
+        .await
+    }
+
+    async fn write(&self, range: Range<u64>, mut pieces: Pieces) -> Result<()> {
+        let (mut offset, mut batch, mut batched) = (range.start, Vec::new(), 0);
+        while let Some(piece) = pieces.try_next().await? {
+            batched += piece.len();
+            batch.push((offset, piece));
+            offset += batch[batch.len() - 1].1.len() as u64;
+            if batched >= BATCH || offset == range.end {
+                batched = 0;
+                self.write_batch(std::mem::take(&mut batch)).await?;
+            }
+        }
+        if offset != range.end {
+            let cause = format!("it got {} bytes of {}", offset - range.start, range.end - range.start);
+            return Err(Error::new(ErrorKind::Other, cause).at(format_args!("/{}", self.path)));
+        }
+        Ok(())
+    }
+
+    async fn write_batch(&self, batch: Vec<(u64, Piece)>) -> Result<()> {
+        let file = self.file.clone();
+        let write = move |(offset, piece): (u64, Piece)| {
+            file.write_all_at(piece.data(), offset)?;
+            piece.verify().map_err(io::Error::other)
+        };
+        blocking(&self.path, move |_| batch.into_iter().try_for_each(write)).await
+    }
+
+    async fn sync(&self) -> Result<()> {
+        let file = self.file.clone();
+        blocking(&self.path, move |_| file.sync_all()).await
+    }
+}
+
+fn changed() -> io::Error {
+    io::Error::new(io::ErrorKind::UnexpectedEof, "the file changed while it was in use")
+}
+
+impl LocalFile {
+    pub async fn open(path: &Path) -> Result<LocalFile> {
+        let (handle, metadata) = Handle::open(path, fs::File::options().read(true)).await?;
+        Ok(LocalFile { handle, metadata })
+    }
+}
+
+#[async_trait]
+impl File for LocalFile {
+    fn length(&self) -> u64 {
+        self.metadata.len()
+    }
+
+    fn read(&self, range: Range<u64>) -> Pieces {
+        let (handle, end) = (self.handle.clone(), range.end);
+        let read = move |start: u64| handle.clone().read(start..end.min(start + BATCH as u64));
+        stream::iter(range.step_by(BATCH)).then(read).boxed()
+    }
+
+    async fn append(&self, pieces: Pieces, length: u64) -> Result<()> {
+        let path = &self.handle.path;
+        let (handle, now) = Handle::open(path, fs::File::options().write(true)).await?;
+        if now.nlink() > 1 {
+            // The other names may be older backups, as `cp -al` makes them.
+            return Err(Error::new(ErrorKind::Unsupported, "it has other hard links").at(format_args!("/{path}")));
+        }
+        if (now.ino(), now.len()) != (self.metadata.ino(), self.length()) {
+            return Err(Error::new(ErrorKind::Changed, changed()).at(format_args!("/{path}")));
+        }
+        handle.write(now.len()..now.len() + length, pieces).await?;
+        handle.sync().await
+    }
+}
+
+impl LocalUpload {
+    pub async fn create(path: &Path, blueprint: Blueprint, accounts: Arc<Accounts>) -> Result<LocalUpload> {
+        let mode = u32::from(blueprint.mode) & 0o777;
+        let (handle, _) = Handle::open(path, fs::File::options().write(true).create_new(true).mode(mode)).await?;
+        Ok(LocalUpload { handle, entry: blocking(path, move |native| attributes::entry(native, &accounts)).await? })
+    }
+}
+
+#[async_trait]
+impl Upload for LocalUpload {
+    fn entry(&self) -> &Entry {
+        &self.entry
+    }
+
+    fn part_size(&self) -> u64 {
+        PART_SIZE
+    }
+
+    async fn write_part(&self, range: Range<u64>, pieces: Pieces) -> Result<()> {
+        self.handle.write(range, pieces).await
+    }
+
+    async fn finish(&self) -> Result<()> {
+        self.handle.sync().await
+    }
+
+    async fn abort(&self) -> Result<()> {
+        blocking(&self.handle.path, |native| super::if_present(fs::remove_file(native)).map(drop)).await
+    }
+}

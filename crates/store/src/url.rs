@@ -1,0 +1,97 @@
+//! From what a user types to a store and a path. Paths are literal: nothing in them is decoded or expanded.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
+
+use hadoop::{Config, ConfigError, Identity};
+
+use crate::hdfs::HdfsStore;
+use crate::{Error, ErrorKind, Path, Place, Result, local};
+
+/// Loads one side's configuration and identity. A local path needs neither.
+pub type Credentials<'a> = &'a dyn Fn() -> Result<(Config, Identity), ConfigError>;
+
+pub fn resolve(url: &OsStr, credentials: Credentials<'_>) -> Result<Place> {
+    let invalid = |cause: &str| Error::new(ErrorKind::Invalid, cause).at(url.display());
+    let Some(Url { scheme, authority, path }) = Url::split(url.as_bytes()) else {
+        return if url.is_empty() {
+            Err(Error::new(ErrorKind::Invalid, "a path is empty"))
+        } else {
+            local::resolve(url)
+        };
+    };
+    match scheme.as_str() {
+        "file" if authority.is_empty() || authority == "localhost" => local::resolve(OsStr::from_bytes(path)),
+        "file" => Err(invalid("a file URL names no host; write file:///PATH, or the path alone")),
+        "hdfs" => {
+            let path = Path::parse(path).ok_or_else(|| invalid("write the path without `..`"))?;
+            let (config, identity) = credentials()?;
+            let authority = if authority.is_empty() { default_authority(&config)? } else { authority };
+            let place = Place { store: Arc::new(HdfsStore::new(&authority, &config, &identity)?), path };
+            place.store.check_path(&place.path).map_err(|error| Error { kind: ErrorKind::Invalid, ..error })?;
+            Ok(place)
+        }
+        _ => Err(invalid("this kind of URL is not supported; write hdfs://HOST:PORT/PATH, or a local path")),
+    }
+}
+
+fn default_authority(config: &Config) -> Result<String> {
+    let default = config.get("fs.defaultFS")?.unwrap_or_default();
+    let url = Url::split(default.as_bytes()).filter(|url| url.scheme == "hdfs" && !url.authority.is_empty());
+    let problem = "fs.defaultFS names no HDFS cluster; write hdfs://HOST:PORT/PATH, or set HADOOP_CONF_DIR";
+    url.map(|url| url.authority).ok_or_else(|| Error::new(ErrorKind::Invalid, problem))
+}
+
+struct Url<'a> {
+    scheme: String,
+    authority: String,
+    path: &'a [u8],
+}
+
+impl Url<'_> {
+    /// Takes `scheme://authority/path`, and `scheme:/path` as Hadoop does.
+    fn split(text: &[u8]) -> Option<Url<'_>> {
+        let (scheme, rest) = text.split_at(text.iter().position(|byte| *byte == b':')?);
+        if !scheme.first()?.is_ascii_alphabetic() || !scheme.iter().all(u8::is_ascii_alphanumeric) {
+            return None;
+        }
+        let (authority, path) = match rest.strip_prefix(b"://") {
+            Some(rest) => rest.split_at(rest.iter().position(|byte| *byte == b'/').unwrap_or(rest.len())),
+            None => (&b""[..], rest.starts_with(b":/").then_some(&rest[1..])?),
+        };
+        let scheme = String::from_utf8_lossy(scheme).to_lowercase();
+        let path = if path.is_empty() { b"/" } else { path };
+        Some(Url { scheme, authority: String::from_utf8_lossy(authority).into(), path })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shown(url: &str) -> Result<String> {
+        let mut config = Config::default();
+        config.set("fs.defaultFS", "hdfs://home:9000/");
+        Ok(resolve(OsStr::new(url), &|| Ok((config.clone(), Identity::simple("me"))))?.to_string())
+    }
+
+    #[test]
+    fn urls_as_people_type_them_name_the_same_place() {
+        for url in ["hdfs://home:9000/a b/%41", "HDFS://home:9000//a b/./%41/", "hdfs:///a b/%41", "hdfs:/a b/%41"] {
+            assert_eq!(shown(url).unwrap(), "hdfs://home:9000/a b/%41");
+        }
+        for url in ["/no-such/a:b", "file:///no-such/a:b/", "file:/no-such/a:b"] {
+            assert_eq!(shown(url).unwrap(), "/no-such/a:b");
+        }
+    }
+
+    #[test]
+    fn a_bad_url_is_never_taken_for_a_local_path() {
+        for url in
+            ["", "hfds://a/b", "s3a://bucket", "hdfs://a/b/../c", "hdfs://a:x/b", "file://host/a", "hdfs://a/b:c"]
+        {
+            assert_eq!(shown(url).unwrap_err().kind, ErrorKind::Invalid, "{url}");
+        }
+    }
+}
