@@ -47,8 +47,8 @@ impl Stage {
         tree.assert_same(&judge.describe(second), Aspect::HDFS);
         let (files, bytes) = (tree.files().count(), tree.files().map(|(_, file)| file.length).sum::<u64>());
         println!(
-            "It agrees: {files} files and {} MiB, with the same bytes, checksums, owners, modes, times, ACLs and xattrs.",
-            bytes >> 20
+            "It agrees: {files} files and {:.1} MiB, with the same bytes, checksums, owners, modes, times, ACLs and xattrs.",
+            bytes as f64 / f64::from(1 << 20)
         );
     }
 }
