@@ -1,0 +1,90 @@
+//! Runs howdah, cut off from this machine's own Hadoop and Kerberos settings.
+
+use std::ffi::OsStr;
+use std::process::{Command, Output, Stdio};
+use std::sync::LazyLock;
+
+use serde_json::Value;
+use testkit::Sandbox;
+
+use crate::running::Running;
+
+static HOME: LazyLock<Sandbox> = LazyLock::new(Sandbox::create);
+
+pub struct Howdah(pub Command);
+
+#[derive(Debug)]
+#[must_use]
+pub struct Ended {
+    /// Nothing if a signal ended it.
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+pub fn howdah<S: AsRef<OsStr>>(arguments: impl IntoIterator<Item = S>) -> Howdah {
+    let mut command = HOME.command(env!("CARGO_BIN_EXE_howdah"));
+    let is_inherited = |name: &OsStr| ["HADOOP_", "KRB5"].iter().any(|it| name.to_string_lossy().starts_with(it));
+    for (name, _) in std::env::vars_os().filter(|(name, _)| is_inherited(name)) {
+        command.env_remove(name);
+    }
+    command.env("HADOOP_CONF_DIR", HOME.mkdir("conf")).args(arguments);
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    Howdah(command)
+}
+
+pub fn copy(source: impl AsRef<OsStr>, target: impl AsRef<OsStr>) -> Howdah {
+    howdah(["copy".as_ref(), source.as_ref(), target.as_ref()])
+}
+
+impl Howdah {
+    pub fn args<S: AsRef<OsStr>>(mut self, arguments: impl IntoIterator<Item = S>) -> Howdah {
+        self.0.args(arguments);
+        self
+    }
+
+    pub fn env(mut self, variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>) -> Howdah {
+        self.0.envs(variables);
+        self
+    }
+
+    pub fn as_user(self, user: &str) -> Howdah {
+        self.env([("HADOOP_USER_NAME", user)])
+    }
+
+    pub fn start(mut self) -> Running {
+        Running::new(self.0.spawn().expect("start howdah"))
+    }
+
+    pub fn run(self) -> Ended {
+        self.start().wait()
+    }
+
+    /// Runs it with `--json`, and expects this exit code.
+    #[track_caller]
+    pub fn report(self, code: i32) -> Value {
+        let ended = self.args(["--json"]).run();
+        serde_json::from_str(&ended.exits(code).stdout).unwrap_or_else(|error| panic!("{error}: {ended:#?}"))
+    }
+}
+
+impl Ended {
+    #[track_caller]
+    pub fn exits(&self, code: i32) -> &Ended {
+        assert_eq!(self.code, Some(code), "{}{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(&self, words: &str) -> &Ended {
+        assert!(self.stderr.contains(words), "expected {words:?} in:\n{}", self.stderr);
+        self
+    }
+}
+
+impl From<Output> for Ended {
+    fn from(output: Output) -> Ended {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Ended { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+}
