@@ -1,6 +1,6 @@
 //! One user's connection to one HDFS namespace.
 
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use hadoop::{Config, ConfigError, Dialer, Identity, kms, rpc};
 use prost::Message;
@@ -35,6 +35,8 @@ pub(crate) struct Shared {
     pub pool: Pool,
     pub suspects: Suspects,
     pub report_delay: ReportDelay,
+    /// Warns that block groups are written with blocks missing.
+    pub short_groups: Once,
     pub transfer_security: TransferSecurity,
     pub kms: OnceCell<kms::Client>,
     defaults: OnceCell<ServerDefaults>,
@@ -59,6 +61,7 @@ impl Client {
             pool: Pool::default(),
             suspects: Suspects::default(),
             report_delay: ReportDelay::default(),
+            short_groups: Once::new(),
             transfer_security: TransferSecurity::new(identity, config)?,
             kms: OnceCell::new(),
             defaults: OnceCell::new(),

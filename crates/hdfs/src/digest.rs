@@ -8,6 +8,7 @@ use crate::checksum::{Algorithm, Scheme, WholeCrc};
 use crate::datanode::{Method, digest};
 use crate::messages::{Block, BlockHeader};
 use crate::read::Replicas;
+use crate::striped::group_crc;
 use crate::{OpenFile, Result};
 
 const BLOCKS_AT_ONCE: usize = 4;
@@ -64,6 +65,13 @@ impl OpenFile {
         // Those of an encrypted file are not the CRCs of what it reads as.
         if self.encryption.is_some() {
             return Ok(None);
+        }
+        match (&self.striping, method) {
+            (None, _) => {}
+            (Some(_), Method::Md5OfCrcs) => return Ok(None),
+            (Some(striping), Method::WholeCrc) => {
+                return Ok(group_crc(&self.client, striping, &self.blocks[index], length).await);
+            }
         }
         let mut replicas = Replicas::new(self.clone(), self.blocks[index].clone());
         loop {

@@ -37,6 +37,9 @@ pub enum Error {
     #[error("{0} is not supported")]
     Unsupported(&'static str),
 
+    #[error("the erasure coding policy {0} is not supported; use one with the codec rs, rs-legacy or xor")]
+    UnknownPolicy(String),
+
     #[error("the NameNode {0}; see its log")]
     Unexpected(&'static str),
 }

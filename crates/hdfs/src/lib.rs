@@ -16,6 +16,7 @@ mod namespace;
 mod open;
 mod read;
 mod settings;
+mod striped;
 mod write;
 
 pub use client::Client;

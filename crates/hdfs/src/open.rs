@@ -9,6 +9,7 @@ use tokio::sync::OnceCell;
 use crate::datanode::visible_length;
 use crate::encryption::Keystream;
 use crate::messages::{EncryptedKey, LocateReply, LocateRequest, LocatedBlock, LocatedBlocks};
+use crate::striped::Striping;
 use crate::{Client, Error, Result};
 
 /// One version of a file. What is appended later is not part of it.
@@ -20,6 +21,8 @@ pub struct OpenFile {
     pub(crate) last_is_complete: bool,
     under_construction: bool,
     pub(crate) encryption: Option<EncryptedKey>,
+    /// If it is there, `blocks` are block groups.
+    pub(crate) striping: Option<Arc<Striping>>,
     cipher: OnceCell<AesCtr>,
 }
 
@@ -33,9 +36,7 @@ impl Client {
             Some(located) => located,
             None => self.locate(path, 0, i64::MAX as u64).await?,
         };
-        if located.erasure_policy.is_some() {
-            return Err(Error::Unsupported("reading an erasure-coded file"));
-        }
+        let striping = Striping::of(located.erasure_policy.as_ref())?;
         let LocatedBlocks { length, mut blocks, under_construction, last, last_is_complete, encryption, .. } = located;
         // In a snapshot, a block can have grown past the end of the file.
         blocks.retain(|located| located.offset < length);
@@ -49,7 +50,9 @@ impl Client {
         }
         let growing = last.filter(|last| !last_is_complete && last.offset == length);
         let last_is_complete = last_is_complete || growing.is_none() && !under_construction;
-        if let Some(mut last) = growing {
+        // A writer cannot flush a striped file, so its unfinished group holds nothing that a reader may count on.
+        let last_is_complete = last_is_complete || striping.is_some();
+        if let Some(mut last) = growing.filter(|_| striping.is_none()) {
             last.block.length = visible_length(self, &last).await?;
             blocks.push(last);
         }
@@ -61,6 +64,7 @@ impl Client {
             last_is_complete,
             under_construction,
             encryption,
+            striping,
             cipher: OnceCell::new(),
         }))
     }
@@ -82,6 +86,11 @@ impl OpenFile {
         self.under_construction
     }
 
+    /// What a read holds in memory because the file is striped.
+    pub fn stripe_memory(&self) -> u64 {
+        self.striping.as_ref().map_or(0, |striping| striping.stripe_memory())
+    }
+
     /// What decrypts the file from `offset` on, if it is encrypted. The KMS is asked when the file is first read.
     pub(crate) async fn keystream(&self, offset: u64) -> Result<Option<Keystream>> {
         let Some(key) = &self.encryption else { return Ok(None) };
@@ -92,7 +101,10 @@ impl OpenFile {
     /// Asks again where a block is, which also renews its token.
     pub(crate) async fn relocate(&self, stale: &LocatedBlock) -> Result<LocatedBlock> {
         let located = self.client.locate(&self.path, stale.offset, 1).await?;
-        let mut candidates = located.blocks.into_iter().chain(located.last);
+        let mut candidates = located.blocks.into_iter().chain(located.last).flat_map(|it| match &self.striping {
+            Some(striping) => striping.geometry.internal_blocks(&it),
+            None => vec![it],
+        });
         let fresh = candidates.find(|fresh| fresh.block.id == stale.block.id && fresh.offset == stale.offset);
         let mut fresh = fresh.ok_or(Error::Changed)?;
         if !located.under_construction && fresh.block.length < stale.block.length {

@@ -13,6 +13,7 @@ use crate::datanode::{Feed, Opening, Pipeline};
 use crate::encryption::Keystream;
 use crate::lease::Renewal;
 use crate::messages::*;
+use crate::striped::{Striping, write_group};
 use crate::{Client, Error, OpenFile, Result, WriteError};
 
 const CREATE: u32 = 1;
@@ -32,6 +33,7 @@ pub struct FileWriter {
     client: Client,
     path: String,
     status: FileStatus,
+    striping: Option<Arc<Striping>>,
     /// When appending: the file's scheme, and its last block if that has room.
     existing: Option<(Scheme, Option<LocatedBlock>)>,
     _lease: Arc<Renewal>,
@@ -58,6 +60,9 @@ impl Client {
 impl OpenFile {
     /// Fails unless the file still ends where this version of it does.
     pub async fn append(self: &Arc<Self>) -> Result<FileWriter> {
+        if self.striping.is_some() {
+            return Err(Error::Unsupported("appending to an erasure-coded file"));
+        }
         // A block cannot change its chunk size, and only a DataNode knows what that is.
         let last_byte = self.read(self.length().saturating_sub(1)..self.length()).try_collect::<Vec<_>>().await?;
         let scheme = last_byte.first().map_or(Scheme::DEFAULT, Piece::scheme);
@@ -82,15 +87,31 @@ impl FileWriter {
         existing: Option<(Scheme, Option<LocatedBlock>)>,
     ) -> Result<FileWriter> {
         let status = status.ok_or(Error::Unexpected("did not describe the file that it opened"))?;
-        if status.erasure_policy.is_some() {
-            return Err(Error::Unsupported("writing in an erasure-coded directory"));
-        }
-        Ok(FileWriter { client: client.clone(), path: path.into(), status, existing, _lease: client.0.lease.hold() })
+        let striping = Striping::of(status.erasure_policy.as_ref())?;
+        Ok(FileWriter {
+            client: client.clone(),
+            path: path.into(),
+            status,
+            striping,
+            existing,
+            _lease: client.0.lease.hold(),
+        })
     }
 
     /// The file as it was when it was opened.
     pub fn status(&self) -> &FileStatus {
         &self.status
+    }
+
+    /// How many of the file's bytes fill a block, or a block group.
+    pub fn block_capacity(&self) -> u64 {
+        let block_size = self.status.block_size;
+        self.striping.as_ref().map_or(block_size, |striping| striping.geometry.capacity(block_size))
+    }
+
+    /// What a write holds in memory because the file is striped: one stripe is gathered while the last is sent.
+    pub fn stripe_memory(&self) -> u64 {
+        self.striping.as_ref().map_or(0, |striping| 2 * striping.stripe_memory())
     }
 
     /// Writes about `expected` bytes, syncs them to the DataNodes' disks and closes the file. Returns their number.
@@ -105,7 +126,8 @@ impl FileWriter {
         let (own_scheme, partial) = self.existing.take().map_or((None, None), |(scheme, last)| (Some(scheme), last));
         let mut last = partial.as_ref().map(|partial| partial.block.clone());
         let held = last.as_ref().map_or(0, |last| last.length);
-        let fits = |scheme: &Scheme| block_size.is_multiple_of(scheme.chunk as u64);
+        let unit = self.striping.as_ref().map_or(block_size, |striping| striping.geometry.cell);
+        let fits = |scheme: &Scheme| unit.is_multiple_of(scheme.chunk as u64);
         let choose = |input| own_scheme.or(Some(input).filter(fits)).unwrap_or(Scheme::DEFAULT);
         let keystream = match &self.status.encryption {
             Some(key) => Some(Keystream::new(Box::pin(self.client.cipher(key)).await?, self.status.length)),
@@ -122,9 +144,14 @@ impl FileWriter {
         }
         while feed.has_more().await? {
             let located = self.add_block(last).await?;
-            let opening = Opening::New { expected: expected.saturating_sub(written).min(block_size) };
-            let pipeline = Pipeline::open(&self.client, &located, opening, feed.scheme).await?;
-            let length = pipeline.fill(&mut feed, block_size).await?;
+            let expected = expected.saturating_sub(written);
+            let length = if let Some(striping) = &self.striping {
+                Box::pin(write_group(&self.client, striping, &located, &mut feed, block_size, expected)).await?
+            } else {
+                let opening = Opening::New { expected: expected.min(block_size) };
+                let pipeline = Pipeline::open(&self.client, &located, opening, feed.scheme).await?;
+                pipeline.fill(&mut feed, block_size).await?
+            };
             written += length;
             last = Some(Block { length, ..located.block });
         }

@@ -44,7 +44,8 @@ pub struct Entry {
     /// Known only with [`crate::Detail::ForReading`].
     pub is_open: bool,
     pub is_encrypted: bool,
-    pub erasure_policy: Option<u32>,
+    /// The name of the policy that stripes it, or the files made in it.
+    pub erasure_policy: Option<String>,
     /// What saves the store a call when the file is opened. It may be dropped at any time.
     #[serde(with = "serde_bytes")]
     pub hint: Vec<u8>,

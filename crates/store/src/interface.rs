@@ -155,6 +155,11 @@ pub trait File: Send + Sync {
     /// Gives exactly these bytes, or an error.
     fn read(&self, range: Range<u64>) -> Pieces;
 
+    /// The bytes that one read holds at a time, beyond what any stream does.
+    fn stripe_memory(&self) -> u64 {
+        0
+    }
+
     /// How the first `length` bytes are cut into blocks, if the store keeps a digest for each.
     fn block_lengths(&self, _length: u64) -> Option<Vec<u64>> {
         None
@@ -180,6 +185,11 @@ pub trait Upload: Send + Sync {
     fn entry(&self) -> &Entry;
 
     fn part_size(&self) -> u64;
+
+    /// The bytes that the write of one part holds at a time, beyond what any stream does.
+    fn stripe_memory(&self) -> u64 {
+        0
+    }
 
     /// `range` begins at a multiple of the part size. A part that failed may be written again.
     /// An empty file has one empty part.

@@ -25,7 +25,9 @@ pub(crate) async fn compare_content(
     place: &Place,
     entry: &Entry,
 ) -> Result<Content> {
-    let may_match = |length: u64| length == source.length() || (1..source.length()).contains(&length);
+    // A striped file cannot be continued.
+    let can_grow = entry.erasure_policy.is_none();
+    let may_match = |length: u64| length == source.length() || can_grow && (1..source.length()).contains(&length);
     if !may_match(entry.size) && !entry.is_open {
         return Ok(Content::Different);
     }

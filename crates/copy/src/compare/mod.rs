@@ -19,6 +19,7 @@ pub enum Attribute {
     XAttrs,
     Replication,
     BlockSize,
+    ErasurePolicy,
     Time,
 }
 
@@ -89,6 +90,7 @@ impl fmt::Display for Attribute {
             Attribute::XAttrs => "xattrs",
             Attribute::Replication => "replication",
             Attribute::BlockSize => "block-size",
+            Attribute::ErasurePolicy => "erasure-policy",
             Attribute::Time => "time",
         })
     }

@@ -94,7 +94,7 @@ impl Attempt<'_> {
     /// Whether the target's bytes were of use.
     async fn reuse(&self, file: &dyn File, target: &Entry) -> Result<bool> {
         let (executor, job) = (self.executor, &self.executor.job);
-        let _admitted = executor.throttle.admit(file.length()).await;
+        let _admitted = executor.throttle.admit(file.length(), file.stripe_memory()).await;
         self.directory.lock().check().await?;
         let prefix = match job.unless_stopped(compare_content(job, file, self.to, target)).await? {
             Content::Different => return Ok(false),

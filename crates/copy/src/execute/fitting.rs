@@ -106,6 +106,8 @@ impl Fitting {
         lost.extend(
             layouts.filter(|(source, copy)| source.block_size != copy.block_size).map(|_| Attribute::BlockSize),
         );
+        let loses_policy = source.erasure_policy.is_some() && source.erasure_policy != copy.erasure_policy;
+        lost.extend(loses_policy.then_some(Attribute::ErasurePolicy));
         lost
     }
 

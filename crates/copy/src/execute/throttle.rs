@@ -8,6 +8,8 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// What one stream of a large file holds in memory.
 const STREAM_BUFFER: u64 = 1 << 20;
+/// However wide their stripes, this many streams run, so that some move bytes while others wait for a sync.
+const LEAST_STRIPED_STREAMS: u64 = 4;
 /// Under a bandwidth limit, more streams than give each this much would only finish their files later.
 const LEAST_STREAM_RATE: u64 = 4 << 20;
 
@@ -20,6 +22,7 @@ pub(super) struct Throttle {
     /// In KiB. A stream takes its length, up to `most_weight`.
     budget: Arc<Semaphore>,
     most_weight: u64,
+    most_striped_weight: u64,
     writers: Semaphore,
     window: Mutex<Window>,
 }
@@ -46,13 +49,16 @@ impl Throttle {
         Throttle {
             budget: Arc::new(Semaphore::new(budget as usize)),
             most_weight: (budget / (rate / LEAST_STREAM_RATE).clamp(2, streams)).max(1),
+            most_striped_weight: budget / LEAST_STRIPED_STREAMS,
             writers: Semaphore::new(most),
             window: Mutex::new(Window { limit: most, most, successes: 0 }),
         }
     }
 
-    pub async fn admit(&self, length: u64) -> Option<OwnedSemaphorePermit> {
-        self.budget.clone().acquire_many_owned(length.div_ceil(1024).min(self.most_weight) as u32).await.ok()
+    /// `stripes` is the memory that the stream needs for erasure coding.
+    pub async fn admit(&self, length: u64, stripes: u64) -> Option<OwnedSemaphorePermit> {
+        let most = (self.most_weight + stripes.div_ceil(1024)).min(self.most_striped_weight).max(self.most_weight);
+        self.budget.clone().acquire_many_owned(length.div_ceil(1024).min(most) as u32).await.ok()
     }
 
     pub async fn turn(&self) -> Turn<'_> {

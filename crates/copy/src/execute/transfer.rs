@@ -57,8 +57,9 @@ impl Executor {
         meter: &Arc<Meter>,
     ) -> Result<()> {
         let (length, part_size) = (file.length(), upload.part_size());
+        let stripes = file.stripe_memory() + upload.stripe_memory();
         if length <= part_size {
-            let _admitted = self.throttle.admit(length).await;
+            let _admitted = self.throttle.admit(length, stripes).await;
             self.write_part(&**file, &**upload, 0..length, meter).await?;
             return upload.finish().await;
         }
@@ -71,7 +72,7 @@ impl Executor {
             let in_order = self.large_files.lock().await;
             for start in (0..length).step_by(part_size as usize) {
                 let range = start..length.min(start + part_size);
-                let admitted = self.throttle.admit(range.end - start).await;
+                let admitted = self.throttle.admit(range.end - start, stripes).await;
                 std::iter::from_fn(|| parts.try_join_next()).try_for_each(joined)?;
                 let (executor, file, upload, meter) = (self.clone(), file.clone(), upload.clone(), meter.clone());
                 parts.spawn(async move {

@@ -1,5 +1,7 @@
 //! A run of bytes and its CRCs. Whatever reshapes one computes the new CRCs first, and checks the old ones after.
 
+use std::collections::VecDeque;
+
 use bytes::Bytes;
 
 use super::{Mismatch, Scheme};
@@ -61,6 +63,16 @@ impl Piece {
         self.verify().map(|()| halves)
     }
 
+    /// The first piece of the queue, or the first `most` bytes of that.
+    pub(crate) fn take_front(queue: &mut VecDeque<Piece>, most: usize) -> Result<Option<Piece>, Mismatch> {
+        let Some(piece) = queue.pop_front() else { return Ok(None) };
+        let (piece, rest) = piece.split(most)?;
+        if !rest.is_empty() {
+            queue.push_front(rest);
+        }
+        Ok(Some(piece))
+    }
+
     pub fn converted(self, scheme: Scheme) -> Result<Piece, Mismatch> {
         if scheme == self.scheme {
             return Ok(self);
@@ -90,7 +102,7 @@ impl Piece {
     }
 
     #[cfg(test)]
-    pub(super) fn with_flipped_bit(self, at: usize) -> Piece {
+    pub(crate) fn with_flipped_bit(self, at: usize) -> Piece {
         let mut data = self.data.to_vec();
         data[at] ^= 1;
         Piece { data: data.into(), ..self }

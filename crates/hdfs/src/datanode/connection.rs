@@ -19,6 +19,7 @@ pub(super) enum Operation {
     Write = 80,
     Read = 81,
     Digest = 85,
+    GroupDigest = 90,
 }
 
 pub(super) struct Connection {

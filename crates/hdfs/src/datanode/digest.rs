@@ -1,7 +1,7 @@
 //! Asks a DataNode for a digest of a replica's stored CRCs.
 
 use super::Fault;
-use super::connection::Operation;
+use super::connection::{Connection, Operation};
 use crate::Client;
 use crate::checksum::Scheme;
 use crate::messages::*;
@@ -22,6 +22,21 @@ pub(crate) async fn digest(
     let mut connection = client.connect(node, &header.token).await?;
     let request = DigestBlock { header, options: DigestOptions { method: method as i32 } };
     connection.outgoing.send(Operation::Digest.request(&request)).await?;
+    receive(connection, method).await
+}
+
+/// The CRC of a block group's bytes, in the order in which the file has them.
+pub(crate) async fn group_digest(
+    client: &Client,
+    node: &Node,
+    request: &DigestGroup,
+) -> Result<Option<(Scheme, Vec<u8>)>, Fault> {
+    let mut connection = client.connect(node, &request.header.token).await?;
+    connection.outgoing.send(Operation::GroupDigest.request(request)).await?;
+    receive(connection, Method::WholeCrc).await
+}
+
+async fn receive(mut connection: Connection, method: Method) -> Result<Option<(Scheme, Vec<u8>)>, Fault> {
     let reply = Fault::unless_success(connection.incoming.message().await?)?;
     let reply = reply.digest.ok_or_else(|| Fault::garbled("it sent no checksum"))?;
     // Before Hadoop 3.1.1 the options are ignored, and not echoed.

@@ -55,11 +55,7 @@ impl<'a, E> Feed<'a, E> {
         let deadline = Instant::now() + patience;
         let mut pieces = Vec::new();
         while most > 0 && timeout_at(deadline, self.has_more()).await.unwrap_or(Ok(false))? {
-            let Some(piece) = self.ready.pop_front() else { break };
-            let (piece, rest) = piece.split(most)?;
-            if !rest.is_empty() {
-                self.ready.push_front(rest);
-            }
+            let Some(piece) = Piece::take_front(&mut self.ready, most)? else { break };
             most -= piece.len();
             pieces.push(piece);
         }

@@ -14,7 +14,7 @@ mod write;
 use std::io;
 
 pub(crate) use connect::TransferSecurity;
-pub(crate) use digest::{Method, digest};
+pub(crate) use digest::{Method, digest, group_digest};
 pub(crate) use feed::Feed;
 pub(crate) use pool::Pool;
 pub(crate) use read::ReplicaReader;

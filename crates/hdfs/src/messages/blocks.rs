@@ -35,6 +35,9 @@ messages! {
         5 token: Token = (message, required),
         7 storage_types: Vec<i32> = (int32, repeated, packed = "false"),
         8 storage_ids: Vec<String> = (string, repeated),
+        /// For a block group: which of its blocks each of the nodes has, and the token for that block.
+        9 indexes: Option<Vec<u8>> = (bytes, optional),
+        10 tokens: Vec<Token> = (message, repeated),
     }
 
     LocatedBlocks {
@@ -49,7 +52,15 @@ messages! {
     }
 
     ErasurePolicy {
+        2 schema: Option<Box<ErasureSchema>> = (message, optional, boxed),
+        3 cell: Option<u32> = (uint32, optional),
         4 id: u32 = (uint32, required),
+    }
+
+    ErasureSchema {
+        1 codec: String = (string, required),
+        2 data: u32 = (uint32, required),
+        3 parity: u32 = (uint32, required),
     }
 }
 

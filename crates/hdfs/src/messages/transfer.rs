@@ -1,6 +1,6 @@
 //! The DataNode's data transfer protocol.
 
-use super::{Block, Node, Token};
+use super::{Block, ErasurePolicy, Node, Token};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]
 pub enum Status {
@@ -61,6 +61,20 @@ messages! {
     DigestBlock {
         1 header: BlockHeader = (message, required),
         2 options: DigestOptions = (message, required),
+    }
+
+    Nodes {
+        1 nodes: Vec<Node> = (message, repeated),
+    }
+
+    DigestGroup {
+        1 header: BlockHeader = (message, required),
+        2 nodes: Nodes = (message, required),
+        3 tokens: Vec<Token> = (message, repeated),
+        4 policy: ErasurePolicy = (message, required),
+        5 indexes: Vec<u32> = (uint32, repeated, packed = "false"),
+        6 length: u64 = (uint64, required),
+        7 options: DigestOptions = (message, required),
     }
 
     DigestReply {

@@ -4,5 +4,7 @@
 
 mod clusters;
 mod command;
+mod erasure;
+mod erasure_faults;
 mod first_copy;
 mod running;

@@ -18,7 +18,8 @@ pub(super) fn entry(status: FileStatus) -> Entry {
         Ok(FileType::Symlink) => Kind::Symlink,
         Err(_) => Kind::Special,
     };
-    let is_replicated = kind == Kind::File && status.erasure_policy.is_none();
+    let erasure_policy = status.erasure_policy.as_ref().and_then(|policy| policy.name());
+    let is_replicated = kind == Kind::File && erasure_policy.is_none();
     Entry {
         kind,
         size: status.length,
@@ -32,7 +33,7 @@ pub(super) fn entry(status: FileStatus) -> Entry {
         device: 0,
         is_open: status.is_open(),
         is_encrypted: status.is_encrypted(),
-        erasure_policy: status.erasure_policy.map(|policy| policy.id),
+        erasure_policy,
         hint: status.locations.as_deref().filter(|hint| hint.len() <= LONGEST_HINT).unwrap_or_default().to_vec(),
         owner: status.owner,
         group: status.group,

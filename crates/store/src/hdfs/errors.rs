@@ -14,7 +14,7 @@ pub(super) fn translate(error: hdfs::Error, url: String) -> Error {
         hdfs::Error::Changed => ErrorKind::Changed,
         hdfs::Error::Kms(_) => ErrorKind::Other,
         hdfs::Error::Protection { .. } => ErrorKind::Unreachable,
-        hdfs::Error::Unsupported(_) => ErrorKind::Unsupported,
+        hdfs::Error::Unsupported(_) | hdfs::Error::UnknownPolicy(_) => ErrorKind::Unsupported,
         hdfs::Error::Damaged(_) | hdfs::Error::Unexpected(_) => ErrorKind::Other,
     };
     let about_the_cluster = matches!(kind, ErrorKind::Invalid | ErrorKind::Unreachable);

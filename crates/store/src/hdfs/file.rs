@@ -31,6 +31,10 @@ impl File for HdfsFile {
         self.file.read(range).map_err(move |error| translate(error, url.clone())).boxed()
     }
 
+    fn stripe_memory(&self) -> u64 {
+        self.file.stripe_memory()
+    }
+
     fn block_lengths(&self, length: u64) -> Option<Vec<u64>> {
         Some(self.file.block_lengths(length))
     }

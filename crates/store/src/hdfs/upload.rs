@@ -21,6 +21,7 @@ pub(super) struct HdfsUpload {
     entry: Entry,
     file: NewFile,
     part_size: u64,
+    stripe_memory: u64,
     /// The paths of all parts but the first, which is the file itself.
     later_parts: Vec<String>,
     first_writer: Mutex<Option<FileWriter>>,
@@ -31,7 +32,8 @@ impl HdfsUpload {
         let (file, writer) = create_as_like_as_allowed(&client, &path, blueprint).await?;
         let entry = entry(writer.status().clone());
         let can_concat = !entry.is_encrypted && !path.starts_with("/.reserved/");
-        let part_size = if can_concat { SMALLEST_PART.next_multiple_of(file.block_size.max(1)) } else { u64::MAX };
+        let part_size =
+            if can_concat { SMALLEST_PART.next_multiple_of(writer.block_capacity().max(1)) } else { u64::MAX };
         let directory = path.rsplit_once('/').map_or("", |(directory, _)| directory);
         let part_path = |_| format!("{directory}/.howdah-part-{}", uuid::Uuid::new_v4().simple());
         let later_parts = (1..blueprint.size.div_ceil(part_size)).map(part_path).collect();
@@ -42,6 +44,7 @@ impl HdfsUpload {
             entry,
             file,
             part_size,
+            stripe_memory: writer.stripe_memory(),
             later_parts,
             first_writer: Mutex::new(Some(writer)),
         })
@@ -87,6 +90,10 @@ impl Upload for HdfsUpload {
 
     fn part_size(&self) -> u64 {
         self.part_size
+    }
+
+    fn stripe_memory(&self) -> u64 {
+        self.stripe_memory
     }
 
     async fn write_part(&self, range: Range<u64>, pieces: Pieces) -> Result<()> {

@@ -7,7 +7,9 @@ import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.fs.SafeModeAction;
 import org.apache.hadoop.fs.permission.AclEntry;
 import org.apache.hadoop.fs.permission.FsPermission;
+import org.apache.hadoop.hdfs.protocol.ErasureCodingPolicy;
 import org.apache.hadoop.hdfs.protocol.HdfsConstants;
+import org.apache.hadoop.io.erasurecode.ECSchema;
 
 /** Operations that change names and attributes. */
 final class Changes {
@@ -31,6 +33,7 @@ final class Changes {
       change("set_replication", r -> require(r.fs().setReplication(r.path(), (short) r.number("replication")))),
       change("set_quota", Changes::setQuota),
       change("set_erasure_policy", Changes::setErasurePolicy),
+      change("add_erasure_policy", Changes::addErasurePolicy),
       change("snapshot", Changes::snapshot),
       change("delete_snapshot", r -> r.fs().deleteSnapshot(r.path(), r.text("name"))),
       change("safe_mode", r -> r.hdfs().setSafeMode(r.flag("on") ? SafeModeAction.ENTER : SafeModeAction.LEAVE)));
@@ -68,6 +71,12 @@ final class Changes {
     request.hdfs().enableErasureCodingPolicy(request.text("policy"));
     request.hdfs().mkdirs(request.path());
     request.hdfs().setErasureCodingPolicy(request.path(), request.text("policy"));
+  }
+
+  private static void addErasurePolicy(Request request) throws IOException {
+    ECSchema schema = new ECSchema(request.text("codec"), (int) request.number("data"), (int) request.number("parity"));
+    ErasureCodingPolicy policy = new ErasureCodingPolicy(schema, (int) request.number("cell"));
+    request.hdfs().addErasureCodingPolicies(new ErasureCodingPolicy[] {policy});
   }
 
   private static void snapshot(Request request) throws IOException {

@@ -91,6 +91,14 @@ impl Judge {
         self.call("set_erasure_policy", json!({ "path": path, "policy": policy }))
     }
 
+    /// Defines a policy with cells of that many KiB, and returns its name.
+    #[track_caller]
+    pub fn add_erasure_policy(&self, codec: &str, data: u32, parity: u32, cell_kib: u32) -> String {
+        let policy = json!({ "path": "/", "codec": codec, "data": data, "parity": parity, "cell": cell_kib << 10 });
+        let () = self.call("add_erasure_policy", policy);
+        format!("{}-{data}-{parity}-{cell_kib}k", codec.to_uppercase())
+    }
+
     /// Allows snapshots of the directory, and takes `path/.snapshot/name`.
     #[track_caller]
     pub fn snapshot(&self, path: &str, name: &str) {
