@@ -40,7 +40,7 @@ impl Context {
         let mut output = Output::new(library);
         // SAFETY: see the module.
         let major = library.check(|minor| unsafe {
-            (library.gss_init_sec_context)(
+            (library.functions().gss_init_sec_context)(
                 minor,
                 self.credential.handle,
                 &mut self.handle,
@@ -64,7 +64,15 @@ impl Context {
         let (input, mut output, mut encrypted) = (Buffer::of(message), Output::new(library), 0);
         // SAFETY: see the module.
         library.check(|minor| unsafe {
-            (library.gss_wrap)(minor, self.handle, encrypt.into(), DEFAULT, &input, &mut encrypted, &mut output.buffer)
+            (library.functions().gss_wrap)(
+                minor,
+                self.handle,
+                encrypt.into(),
+                DEFAULT,
+                &input,
+                &mut encrypted,
+                &mut output.buffer,
+            )
         })?;
         contents(&output, encrypt, encrypted)
     }
@@ -74,7 +82,7 @@ impl Context {
         let (input, mut output, mut encrypted) = (Buffer::of(wrapped), Output::new(library), 0);
         // SAFETY: see the module.
         library.check(|minor| unsafe {
-            (library.gss_unwrap)(minor, self.handle, &input, &mut output.buffer, &mut encrypted, null_mut())
+            (library.functions().gss_unwrap)(minor, self.handle, &input, &mut output.buffer, &mut encrypted, null_mut())
         })?;
         contents(&output, must_be_encrypted, encrypted)
     }
@@ -91,7 +99,9 @@ impl Drop for Context {
     fn drop(&mut self) {
         if !self.handle.is_null() {
             // SAFETY: the handle is ours.
-            unsafe { (self.credential.library.gss_delete_sec_context)(&mut 0, &mut self.handle, null_mut()) };
+            unsafe {
+                (self.credential.library.functions().gss_delete_sec_context)(&mut 0, &mut self.handle, null_mut())
+            };
         }
     }
 }

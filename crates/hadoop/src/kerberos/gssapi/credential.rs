@@ -33,15 +33,17 @@ impl Name {
         let mut name = Name { library, handle: null_mut() };
         let text = Buffer::of(text.as_bytes());
         // SAFETY: see the module.
-        library.check(|minor| unsafe { (library.gss_import_name)(minor, &text, kind, &mut name.handle) })?;
+        library
+            .check(|minor| unsafe { (library.functions().gss_import_name)(minor, &text, kind, &mut name.handle) })?;
         Ok(name)
     }
 
     fn display(&self) -> Result<String, Status> {
         let (library, mut text) = (self.library, Output::new(self.library));
         // SAFETY: see the module.
-        library
-            .check(|minor| unsafe { (library.gss_display_name)(minor, self.handle, &mut text.buffer, null_mut()) })?;
+        library.check(|minor| unsafe {
+            (library.functions().gss_display_name)(minor, self.handle, &mut text.buffer, null_mut())
+        })?;
         Ok(String::from_utf8_lossy(text.bytes()).into_owned())
     }
 }
@@ -49,7 +51,7 @@ impl Name {
 impl Drop for Name {
     fn drop(&mut self) {
         // SAFETY: the handle is ours, or null, which the library ignores.
-        unsafe { (self.library.gss_release_name)(&mut 0, &mut self.handle) };
+        unsafe { (self.library.functions().gss_release_name)(&mut 0, &mut self.handle) };
     }
 }
 
@@ -79,7 +81,7 @@ impl Credential {
         let mut seconds_left = 0;
         // SAFETY: see the module.
         library.check(|minor| unsafe {
-            (library.gss_acquire_cred_from)(
+            (library.functions().gss_acquire_cred_from)(
                 minor,
                 name.map_or(null_mut(), |name| name.handle),
                 AS_LONG_AS_POSSIBLE,
@@ -99,7 +101,14 @@ impl Credential {
         let mut name = Name { library, handle: null_mut() };
         // SAFETY: see the module.
         library.check(|minor| unsafe {
-            (library.gss_inquire_cred)(minor, self.handle, &mut name.handle, null_mut(), null_mut(), null_mut())
+            (library.functions().gss_inquire_cred)(
+                minor,
+                self.handle,
+                &mut name.handle,
+                null_mut(),
+                null_mut(),
+                null_mut(),
+            )
         })?;
         name.display()
     }
@@ -108,6 +117,6 @@ impl Credential {
 impl Drop for Credential {
     fn drop(&mut self) {
         // SAFETY: the handle is ours, or null, which the library ignores.
-        unsafe { (self.library.gss_release_cred)(&mut 0, &mut self.handle) };
+        unsafe { (self.library.functions().gss_release_cred)(&mut 0, &mut self.handle) };
     }
 }

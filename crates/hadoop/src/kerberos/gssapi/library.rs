@@ -4,8 +4,9 @@ use std::error::Error as _;
 use std::ffi::{OsString, c_char, c_int, c_void};
 use std::marker::PhantomData;
 use std::ptr::{null, null_mut};
-use std::sync::LazyLock;
-use std::{env, slice};
+use std::sync::{LazyLock, PoisonError, RwLock, RwLockReadGuard};
+use std::time::Duration;
+use std::{env, mem, slice, thread};
 
 use crate::KerberosError;
 
@@ -97,24 +98,24 @@ impl Output {
 impl Drop for Output {
     fn drop(&mut self) {
         // SAFETY: the buffer is empty, or the library allocated it.
-        unsafe { (self.library.gss_release_buffer)(&mut 0, &mut self.buffer) };
+        unsafe { (self.library.functions().gss_release_buffer)(&mut 0, &mut self.buffer) };
     }
 }
 
 /// Every function also takes a place for the minor status first, and returns the major status.
 macro_rules! functions {
     ($($name:ident($($parameter:ty),*);)*) => {
-        pub(crate) struct Library {
+        pub(super) struct Functions {
             $(pub(super) $name: unsafe extern "C" fn(*mut u32, $($parameter),*) -> u32,)*
             _loaded: libloading::Library,
         }
 
-        impl Library {
-            fn open(name: &OsString) -> Result<Library, libloading::Error> {
+        impl Functions {
+            fn open(name: &OsString) -> Result<Functions, libloading::Error> {
                 // SAFETY: the types are those of the C declarations, and the code stays loaded as long as they live.
                 unsafe {
                     let loaded = libloading::Library::new(name)?;
-                    Ok(Library { $($name: *loaded.get(stringify!($name))?,)* _loaded: loaded })
+                    Ok(Functions { $($name: *loaded.get(stringify!($name))?,)* _loaded: loaded })
                 }
             }
         }
@@ -165,9 +166,29 @@ impl Status {
     }
 }
 
+/// Each call holds the lock for reading.
+pub(crate) struct Library(RwLock<Functions>);
+
+static LIBRARY: LazyLock<Result<Library, String>> = LazyLock::new(Library::find);
+
+/// As the process exits, the library destroys its mutexes, and aborts if another thread then calls it. This runs
+/// first and holds such threads back. It does not wait long for one that is stuck on a KDC.
+extern "C" fn close_for_good() {
+    let Ok(Library(functions)) = &*LIBRARY else { return };
+    for _ in 0..1000 {
+        if let Ok(closed) = functions.try_write() {
+            return mem::forget(closed);
+        }
+        thread::sleep(Duration::from_millis(1));
+    }
+}
+
 impl Library {
+    pub(super) fn functions(&self) -> RwLockReadGuard<'_, Functions> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
     pub(crate) fn get() -> Result<&'static Library, KerberosError> {
-        static LIBRARY: LazyLock<Result<Library, String>> = LazyLock::new(Library::find);
         LIBRARY.as_ref().map_err(|cause| KerberosError::NoLibrary { cause: cause.clone() })
     }
 
@@ -175,8 +196,12 @@ impl Library {
         let chosen = env::var_os("HOWDAH_GSSAPI_LIBRARY").filter(|name| !name.is_empty());
         let mut first_failure = None;
         for name in chosen.map_or_else(|| USUAL_NAMES.map(OsString::from).to_vec(), |name| vec![name]) {
-            match Library::open(&name) {
-                Ok(library) => return Ok(library),
+            match Functions::open(&name) {
+                Ok(functions) => {
+                    // SAFETY: the handler takes no arguments, and does not unwind.
+                    unsafe { nix::libc::atexit(close_for_good) };
+                    return Ok(Library(RwLock::new(functions)));
+                }
                 Err(error) => first_failure.get_or_insert(error.source().unwrap_or(&error).to_string()),
             };
         }
@@ -193,7 +218,7 @@ impl Library {
         let (code, kind) = if minor == 0 { (major, MAJOR_STATUS) } else { (minor, MINOR_STATUS) };
         let mut text = Output::new(self);
         // SAFETY: see the module. The details of a minor status are kept for the thread that met it, which is this one.
-        unsafe { (self.gss_display_status)(&mut 0, code, kind, null_mut(), &mut 0, &mut text.buffer) };
+        unsafe { (self.functions().gss_display_status)(&mut 0, code, kind, null_mut(), &mut 0, &mut text.buffer) };
         Err(Status { major, minor, text: String::from_utf8_lossy(text.bytes()).trim_end_matches('\0').to_owned() })
     }
 }
