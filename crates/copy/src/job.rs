@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::bandwidth::Bandwidth;
 use crate::compare::Rules;
+use crate::encryption::KeyProofs;
 use crate::spool::Spool;
 use crate::{Action, Attribute, Change, Failure, Mode, NotKept, Options, Progress, Report};
 
@@ -22,6 +23,7 @@ pub(crate) struct Job {
     pub rules: Rules,
     pub progress: Arc<Progress>,
     pub bandwidth: Bandwidth,
+    pub key_proofs: KeyProofs,
     /// Cancelled by the user, or by the first error that ends the run.
     pub stop: CancellationToken,
     /// Later passes see the same files again, and must not count them again.
@@ -53,6 +55,7 @@ impl Job {
         Job {
             rules: Rules::between(source.store.abilities(), target.store.abilities()),
             bandwidth: Bandwidth::new(options.bandwidth),
+            key_proofs: KeyProofs::default(),
             source,
             target,
             options,

@@ -6,6 +6,7 @@
 mod access;
 mod bandwidth;
 mod compare;
+mod encryption;
 mod execute;
 mod filter;
 mod guard;

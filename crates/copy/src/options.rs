@@ -23,6 +23,10 @@ pub struct Options {
     /// Compare checksums and xattrs even where size and time are equal.
     pub checksum: bool,
     pub skip_space_check: bool,
+    /// Let files from an encryption zone be stored in the clear.
+    pub allow_decrypt: bool,
+    /// Copy raw without proving that the target has the keys.
+    pub skip_key_check: bool,
     pub filter: Filter,
     /// Only these paths, and what is under them.
     pub selection: Option<Arc<Selection>>,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use store::{Detail, Entry, Extended, Kind, Path, Place, Result};
 
 use crate::Counter;
+use crate::encryption::Zoning;
 use crate::spool::Spool;
 
 /// A directory's number is higher than its parent's.
@@ -45,6 +46,7 @@ pub(crate) struct DirectoryOp {
     pub target: Occupant<Described>,
     /// It is new, small and has only files, so it can be filled in staging and published by one rename.
     pub is_staged_whole: bool,
+    pub zoning: Zoning,
 }
 
 #[derive(Serialize, Deserialize)]

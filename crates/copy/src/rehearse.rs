@@ -67,8 +67,11 @@ fn directory(job: &Job, path: Path, source: &Described, target: &Occupant<Descri
 }
 
 async fn file(job: &Arc<Job>, FileOp { path, source, target }: &FileOp) -> Result<Option<(Action, u64)>> {
-    let Occupant::SameKind(target) = target else { return Ok(Some((target.action(), source.size))) };
     let (from, to) = (job.source.join(path), job.target.join(path));
+    if source.is_encrypted && from.store.raw_view(&from.path).is_some() {
+        job.key_proofs.require(job, &from, &from.extended(source).await?).await?;
+    }
+    let Occupant::SameKind(target) = target else { return Ok(Some((target.action(), source.size))) };
     let must_compare = job.demands_checksums() || !job.rules.looks_unchanged(source, target);
     let (mut source, mut target) = (Described::plain(source.clone()), Described::plain(target.clone()));
     if must_compare || source.entry.has_acl || target.entry.has_acl {

@@ -2,9 +2,13 @@
 
 use hadoop::AesCtr;
 use hadoop::kms::{self, EncryptedKey};
+use prost::Message;
 
 use crate::checksum::{Mismatch, Piece};
+use crate::messages::{Named, StoredKey, XAttr, Zone, ZoneDefinition, ZoneReply};
 use crate::{Client, Result};
+
+const RAW_NAMESPACE: i32 = 4;
 
 /// Encrypts or decrypts consecutive pieces of one file.
 pub(crate) struct Keystream {
@@ -24,7 +28,23 @@ impl Keystream {
     }
 }
 
+/// The version of the zone's key in the value of a file's `raw.hdfs.crypto.file.encryption.info`.
+pub fn key_version(xattr: &[u8]) -> Option<String> {
+    Some(StoredKey::decode(xattr).ok()?.key_version)
+}
+
 impl Client {
+    /// The encryption zone that `path` is in.
+    pub async fn zone(&self, path: &str) -> Result<Option<Zone>> {
+        Ok(self.call::<_, ZoneReply>("getEZForPath", Named { name: path.into() }).await?.zone)
+    }
+
+    /// Makes a directory under `/.reserved/raw` a zone. Unlike `createEncryptionZone`, this does not ask the KMS.
+    pub async fn define_zone(&self, path: &str, zone: &ZoneDefinition) -> Result<()> {
+        let name = "hdfs.crypto.encryption.zone".into();
+        self.set_xattr(path, XAttr { namespace: RAW_NAMESPACE, name, value: Some(zone.encode_to_vec()) }).await
+    }
+
     /// The key server of this cluster's zones.
     pub async fn kms(&self) -> Result<&kms::Client> {
         let shared = &self.0;

@@ -21,8 +21,11 @@ mod write;
 
 pub use client::Client;
 pub use digest::BlockDigest;
+pub use encryption::key_version;
 pub use error::{Error, Result, WriteError};
-pub use messages::{AclEntry, FileStatus, FileType, LocatedBlocks, QuotaUsage, ServerDefaults, XAttr};
+pub use messages::{
+    AclEntry, FileStatus, FileType, LocatedBlocks, QuotaUsage, ServerDefaults, XAttr, Zone, ZoneDefinition,
+};
 pub use namespace::Page;
 pub use open::OpenFile;
 pub use write::{FileWriter, NewFile};

@@ -56,8 +56,7 @@ impl Client {
 
     /// The root of the encryption zone that `path` is in.
     pub async fn zone_root(&self, path: &str) -> Result<Option<String>> {
-        let reply: ZoneReply = self.call("getEZForPath", Named { name: path.into() }).await?;
-        Ok(reply.zone.map(|zone| zone.path))
+        Ok(self.zone(path).await?.map(|zone| zone.path))
     }
 
     /// On a directory without a quota, the NameNode walks the whole tree to answer.

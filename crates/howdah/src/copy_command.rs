@@ -40,6 +40,14 @@ pub struct Arguments {
     #[arg(long)]
     no_space_check: bool,
 
+    /// Let files from an encryption zone be stored where they are not encrypted
+    #[arg(long)]
+    allow_decrypt: bool,
+
+    /// Copy under /.reserved/raw without proving that DST's KMS has the same keys
+    #[arg(long)]
+    no_key_check: bool,
+
     #[command(flatten)]
     scope: Scope,
 
@@ -54,6 +62,8 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
         delete: arguments.delete,
         allow_mass_delete: arguments.allow_mass_delete,
         skip_space_check: arguments.no_space_check,
+        allow_decrypt: arguments.allow_decrypt,
+        skip_key_check: arguments.no_key_check,
         ..Options::default()
     };
     let finished = arguments.scope.run(source, target, options).await?;

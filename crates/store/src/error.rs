@@ -74,6 +74,7 @@ impl std::error::Error for Error {}
 
 impl From<hadoop::ConfigError> for Error {
     fn from(error: hadoop::ConfigError) -> Error {
-        Error::new(ErrorKind::Invalid, error)
+        let is_login = matches!(error, hadoop::ConfigError::Login(_));
+        Error::new(if is_login { ErrorKind::Unreachable } else { ErrorKind::Invalid }, error)
     }
 }

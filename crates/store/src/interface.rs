@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures_util::stream::BoxStream;
 
-use crate::{AclEntry, BlockDigest, Entry, Extended, Layout, Name, Path, Piece, Result, Time, WholeCrc};
+use crate::{AclEntry, BlockDigest, Entry, Extended, Layout, Name, Path, Piece, RawView, Result, Time, WholeCrc};
 
 pub type Pieces = BoxStream<'static, Result<Piece>>;
 pub type Pages = BoxStream<'static, Result<Vec<(Name, Entry)>>>;
@@ -96,6 +96,11 @@ pub trait Store: Send + Sync {
     /// Whether this path is in a trash directory, or is one.
     fn is_trash(&self, _path: &Path) -> bool {
         false
+    }
+
+    /// Present where this path shows encrypted files as they are stored.
+    fn raw_view(&self, _path: &Path) -> Option<&dyn RawView> {
+        None
     }
 
     async fn stat(&self, path: &Path, detail: Detail) -> Result<Option<Entry>>;

@@ -8,6 +8,7 @@ mod listing;
 mod local;
 mod path;
 mod place;
+mod raw;
 mod url;
 
 pub use ::hdfs::BlockDigest;
@@ -18,4 +19,5 @@ pub use interface::{Abilities, Blueprint, Detail, File, Limit, Pages, Pieces, Re
 pub use listing::Listing;
 pub use path::{Name, Path};
 pub use place::Place;
+pub use raw::{RAW_XATTRS, RawView, Zone};
 pub use url::{Credentials, resolve};

@@ -26,7 +26,7 @@ pub fn resolve(url: &OsStr, credentials: Credentials<'_>) -> Result<Place> {
         "file" => Err(invalid("a file URL names no host; write file:///PATH, or the path alone")),
         "hdfs" => {
             let path = Path::parse(path).ok_or_else(|| invalid("write the path without `..`"))?;
-            let (config, identity) = credentials()?;
+            let (config, identity) = credentials().map_err(|error| Error::from(error).at(url.display()))?;
             let authority = if authority.is_empty() { default_authority(&config)? } else { authority };
             let place = Place { store: Arc::new(HdfsStore::new(&authority, &config, &identity)?), path };
             place.store.check_path(&place.path).map_err(|error| Error { kind: ErrorKind::Invalid, ..error })?;

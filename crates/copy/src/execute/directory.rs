@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use store::{ErrorKind, Kind, Name, Path, Place, Result};
+use store::{Entry, ErrorKind, Kind, Name, Path, Place, Result};
 use tokio::sync::OnceCell;
 
 use super::Executor;
@@ -103,16 +103,15 @@ impl Executor {
             parent.lock().check().await?;
             let mut fitting = Fitting::new(job.rules, place.clone(), op.source.clone(), target.clone(), true);
             fitting.settle_access(&self.refusals, 0).await?;
-            let name = place.store.volume(&place.path, &target.entry).await?;
-            let mut volume = parent.volume.clone();
-            if name != volume.name {
-                fitting.allow_changes(OWNER_HAS_ALL).await?;
-                volume = Arc::new(Volume { name, lock: Lock::claim(job, lock::run_directory(&place)).await? });
-            }
+            let mut entry = target.entry.clone();
+            op.zoning.create_if_new(&place, &mut entry).await?;
+            let volume = self.volume_of(parent, &mut fitting, &entry).await?;
             return Ok(Directory::new(place, op.path.clone(), Some(fitting), volume));
         }
         let staged = parent.lock().stage();
-        let made = staged.make_directory(op.source.entry.mode & 0o777 | OWNER_HAS_ALL).await?;
+        let mut made = staged.make_directory(op.source.entry.mode & 0o777 | OWNER_HAS_ALL).await?;
+        op.zoning.create_if_new(&staged, &mut made).await?;
+        let new_zone = op.zoning.is_new.then(|| made.clone());
         let mut fitting = Fitting::new(job.rules, staged.clone(), op.source.clone(), Described::plain(made), false);
         fitting.allow_changes(OWNER_HAS_ALL).await?;
         if op.is_staged_whole {
@@ -120,7 +119,21 @@ impl Executor {
             return Ok(Directory { staged: Some(Mutex::default()), ..directory });
         }
         self.publish_directory(parent, op, &mut fitting).await?;
-        Ok(Directory::new(place, op.path.clone(), Some(fitting), parent.volume.clone()))
+        let volume = match new_zone {
+            Some(entry) => self.volume_of(parent, &mut fitting, &entry).await?,
+            None => parent.volume.clone(),
+        };
+        Ok(Directory::new(place, op.path.clone(), Some(fitting), volume))
+    }
+
+    /// The parent's volume, unless the directory begins another, which is then locked.
+    async fn volume_of(&self, parent: &Directory, fitting: &mut Fitting, entry: &Entry) -> Result<Arc<Volume>> {
+        let name = fitting.place.store.volume(&fitting.place.path, entry).await?;
+        if name == parent.volume.name {
+            return Ok(parent.volume.clone());
+        }
+        fitting.allow_changes(OWNER_HAS_ALL).await?;
+        Ok(Arc::new(Volume { name, lock: Lock::claim(&self.job, lock::run_directory(&fitting.place)).await? }))
     }
 
     pub(super) async fn leave(&self, parent: &Directory, directory: &Directory, op: &DirectoryOp) -> Result<()> {

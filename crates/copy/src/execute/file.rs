@@ -73,11 +73,13 @@ impl Attempt<'_> {
             if entry.has_acl || target.entry.has_acl {
                 (self.source.extended, target.extended) =
                     try_join!(self.from.extended(entry), self.to.extended(&target.entry))?;
+                job.key_proofs.require(job, self.from, &self.source.extended).await?;
             }
             return self.update(target).await;
         }
         let (extended, file) =
             job.unless_stopped(async { try_join!(self.from.extended(entry), self.from.open(entry)) }).await?;
+        job.key_proofs.require(job, self.from, &extended).await?;
         self.source.extended = extended;
         if let Some(target) = occupant.same_kind() {
             match self.reuse(&*file, target).await {

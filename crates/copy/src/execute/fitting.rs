@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::{Mutex, PoisonError};
 
-use store::{ErrorKind, Place, Result, Setting};
+use store::{ErrorKind, Place, RAW_XATTRS, Result, Setting};
 
 use crate::Attribute;
 use crate::access::{Kept, exposes, permitted};
@@ -196,7 +196,12 @@ impl Fitting {
         let lacking = wanted.keys().filter(|name| wanted.get(*name) != current.get(*name));
         let changes: Vec<_> = surplus.chain(lacking).map(|name| (name.clone(), wanted.get(name).cloned())).collect();
         for (name, value) in changes {
-            if self.try_set(Setting::XAttr { name: name.clone(), value: value.clone() }).await? {
+            let setting = Setting::XAttr { name: name.clone(), value: value.clone() };
+            let is_set = match name.starts_with(RAW_XATTRS) {
+                true => self.place.set(setting).await.map(|()| true),
+                false => self.try_set(setting).await,
+            };
+            if is_set? {
                 self.current.extended.xattrs.remove(&name);
                 self.current.extended.xattrs.extend(value.map(|value| (name, value)));
             }

@@ -27,7 +27,7 @@ pub(super) async fn take(job: &Arc<Job>, tops: &mut Tops) -> Result<Directory> {
         let lock = Lock::claim(job, lock::run_directory_for_file(&around, &name)).await?;
         return Ok(Directory::new(target.clone(), Path::default(), None, Arc::new(Volume { name: volume, lock })));
     }
-    let current = match &tops.target {
+    let mut current = match &tops.target {
         Occupant::SameKind(current) => current.clone(),
         _ => {
             let made = make_durably(target, OWNER_HAS_ALL).await?;
@@ -35,6 +35,7 @@ pub(super) async fn take(job: &Arc<Job>, tops: &mut Tops) -> Result<Directory> {
             if made.has_acl { Described::fetch(target, made).await? } else { Described::plain(made) }
         }
     };
+    tops.zoning.create_if_new(target, &mut current.entry).await?;
     let name = target.store.volume(&target.path, &current.entry).await?;
     let mut fitting = Fitting::new(job.rules, target.clone(), tops.shielded.clone(), current.clone(), true);
     fitting.allow_changes(OWNER_HAS_ALL).await?;

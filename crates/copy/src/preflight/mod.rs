@@ -6,10 +6,11 @@ pub(crate) mod space;
 
 use std::time::Duration;
 
-use store::{Detail, ErrorKind, Kind, Place, Result};
+use store::{Detail, ErrorKind, Kind, Path, Place, Result};
 use tokio::try_join;
 
 use self::chain::Chain;
+use crate::encryption::{self, Zoning};
 use crate::job::Job;
 use crate::plan::{Described, Occupant};
 use crate::{access, guard, lock};
@@ -20,6 +21,7 @@ pub(crate) struct Tops {
     /// The source's top as its copy may be, given the directories above each.
     pub shielded: Described,
     pub target: Occupant<Described>,
+    pub zoning: Zoning,
     /// The missing directories above the target, from the highest down.
     pub missing: Vec<Place>,
     /// To the farther of the two stores.
@@ -27,6 +29,7 @@ pub(crate) struct Tops {
 }
 
 pub(crate) async fn inspect(job: &Job) -> Result<Tops> {
+    encryption::check_views(job)?;
     let (source_chain, target_chain) = try_join!(Chain::fetch(&job.source), Chain::fetch(&job.target))?;
     let Some(source) = source_chain.own.clone() else {
         let kind = if job.options.delete { ErrorKind::Refused } else { ErrorKind::Invalid };
@@ -43,12 +46,22 @@ pub(crate) async fn inspect(job: &Job) -> Result<Tops> {
         }
     }
     Ok(Tops {
+        zoning: plan_zoning(job, &source, &target_chain).await?,
         shielded: access::shield(&source, &source_chain.described(), &target_chain.described()),
         source,
         missing: target_chain.missing().rev().collect(),
         round_trip: source_chain.round_trip.max(target_chain.round_trip),
         target: target_chain.own.map_or(Occupant::Nothing, Occupant::SameKind),
     })
+}
+
+async fn plan_zoning(job: &Job, source: &Described, target: &Chain) -> Result<Zoning> {
+    let existing = target.own.as_ref().map(|own| &own.entry).filter(|own| own.is_directory());
+    let around = match target.existing().next().filter(|_| existing.is_none()) {
+        Some((place, above)) => Zoning::of(place, &above.entry).await?,
+        None => Zoning::default(),
+    };
+    around.plan(job, &Path::default(), &source.entry, existing).await
 }
 
 fn check_kinds(job: &Job, source: Kind, target: &Chain) -> Result<()> {
@@ -84,7 +97,7 @@ fn check_kinds(job: &Job, source: Kind, target: &Chain) -> Result<()> {
     }
 }
 
-async fn is_empty(directory: &Place) -> Result<bool> {
+pub(crate) async fn is_empty(directory: &Place) -> Result<bool> {
     let mut listing = directory.list(Detail::Brief);
     while listing.peek().await?.is_some_and(|(name, _)| lock::is_run_directory(name)) {
         listing.next().await?;

@@ -79,6 +79,7 @@ impl Walk {
             source: tops.source.clone(),
             target: tops.target.clone(),
             is_staged_whole: false,
+            zoning: tops.zoning.clone(),
         };
         let level = Level::new(op, scope, None);
         if !tops.source.entry.is_directory() {
@@ -202,6 +203,7 @@ impl Walk {
 
     fn file(&self, level: &Level, path: Path, mut source: Entry, target: Occupant<Entry>) -> Result<()> {
         let (job, plan) = (&self.job, &self.plan);
+        level.op.zoning.check_decryption(job, &path, &source)?;
         let existing = target.same_kind();
         existing.inspect(|target| plan.shared.add(Amount::of(target)));
         if !job.demands_checksums() && existing.is_some_and(|target| job.rules.looks_identical(&source, target)) {
@@ -270,9 +272,12 @@ impl Walk {
             listings.source.rest_if_at_most(MOST_FILES_STAGED_WHOLE),
             listings.target.peek(),
         )?;
-        let is_staged_whole = is_new && few.is_some_and(|entries| self.fit_in_staging(entries));
-        let differs = target.same_kind().is_none_or(|target| !job.rules.differences(&source, target).is_empty());
-        let level = Level::new(DirectoryOp { id, path, source, target, is_staged_whole }, scope, Some(parent));
+        let existing = target.same_kind().map(|target| &target.entry);
+        let zoning = parent.op.zoning.plan(job, &path, &source.entry, existing).await?;
+        let is_staged_whole = is_new && !zoning.is_new && few.is_some_and(|entries| self.fit_in_staging(entries));
+        let differs =
+            zoning.is_new || target.same_kind().is_none_or(|target| !job.rules.differences(&source, target).is_empty());
+        let level = Level::new(DirectoryOp { id, path, source, target, is_staged_whole, zoning }, scope, Some(parent));
         if differs && is_included {
             level.enter(&self.plan, Phase::Copies)?;
         }

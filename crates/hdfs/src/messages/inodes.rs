@@ -84,6 +84,21 @@ messages! {
     Zone {
         1 id: i64 = (int64, required),
         2 path: String = (string, required),
+        3 suite: i32 = (int32, required),
+        4 protocol: i32 = (int32, required),
+        5 key_name: String = (string, required),
+    }
+
+    /// The value of the xattr that makes a directory a zone.
+    ZoneDefinition {
+        1 suite: i32 = (int32, required),
+        2 protocol: i32 = (int32, required),
+        3 key_name: String = (string, required),
+    }
+
+    /// The value of the xattr that holds a file's encrypted key.
+    StoredKey {
+        3 key_version: String = (string, required),
     }
 
     ServerDefaults {

@@ -8,3 +8,4 @@ mod erasure;
 mod erasure_faults;
 mod first_copy;
 mod running;
+mod security;

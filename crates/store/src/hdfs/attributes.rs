@@ -55,7 +55,9 @@ pub(super) async fn extended(client: &Client, path: &str, entry: &Entry) -> Resu
     });
     let (mut acl, xattrs) = acl.zip(xattrs.collect()).ok_or(hdfs::Error::Unexpected("sent an unknown attribute"))?;
     acl.sort();
-    Ok(Extended { acl, xattrs })
+    let mut extended = Extended { acl, xattrs };
+    extended.xattrs.remove(super::raw::ZONE_DEFINITION);
+    Ok(extended)
 }
 
 fn acl_entry(entry: hdfs::AclEntry) -> Option<AclEntry> {

@@ -1,6 +1,6 @@
 //! Sorts HDFS's errors by what a caller can do about them.
 
-use hadoop::rpc;
+use hadoop::{kms, rpc};
 
 use crate::{Error, ErrorKind};
 
@@ -12,7 +12,9 @@ pub(super) fn translate(error: hdfs::Error, url: String) -> Error {
         hdfs::Error::DataNodes(_) => ErrorKind::Unavailable,
         hdfs::Error::Lost { .. } => ErrorKind::Corrupt,
         hdfs::Error::Changed => ErrorKind::Changed,
-        hdfs::Error::Kms(_) => ErrorKind::Other,
+        hdfs::Error::Kms(kms::Error::Unreachable { .. } | kms::Error::Login { .. }) => ErrorKind::Unreachable,
+        hdfs::Error::Kms(kms::Error::Unsupported { .. }) => ErrorKind::Unsupported,
+        hdfs::Error::Kms(kms::Error::Denied { .. } | kms::Error::Failed { .. }) => ErrorKind::Other,
         hdfs::Error::Protection { .. } => ErrorKind::Unreachable,
         hdfs::Error::Unsupported(_) | hdfs::Error::UnknownPolicy(_) => ErrorKind::Unsupported,
         hdfs::Error::Damaged(_) | hdfs::Error::Unexpected(_) => ErrorKind::Other,

@@ -4,6 +4,7 @@ mod attributes;
 mod errors;
 mod file;
 mod limits;
+mod raw;
 mod trash;
 mod upload;
 
@@ -19,8 +20,8 @@ use self::attributes::entry;
 use self::file::HdfsFile;
 use self::upload::HdfsUpload;
 use crate::{
-    Abilities, Blueprint, Detail, Entry, Error, ErrorKind, Extended, File, Kind, Limit, Name, Pages, Path, Result,
-    Setting, Store, Time, Upload,
+    Abilities, Blueprint, Detail, Entry, Error, ErrorKind, Extended, File, Kind, Limit, Name, Pages, Path, RawView,
+    Result, Setting, Store, Time, Upload,
 };
 
 #[derive(Clone)]
@@ -87,6 +88,10 @@ impl Store for HdfsStore {
         path.has_name(trash::NAME)
     }
 
+    fn raw_view(&self, path: &Path) -> Option<&dyn RawView> {
+        raw::ordinary(path).map(|_| self as &dyn RawView)
+    }
+
     async fn stat(&self, path: &Path, detail: Detail) -> Result<Option<Entry>> {
         let absolute = self.absolute(path)?;
         let found = match self.client.status(&absolute).await {
@@ -150,7 +155,10 @@ impl Store for HdfsStore {
     }
 
     async fn discard(&self, path: &Path) -> Result<()> {
-        trash::discard(&self.client, &self.absolute(path)?).await.map_err(self.failed(path))
+        let ordinary = raw::ordinary(path);
+        trash::discard(&self.client, &self.absolute(ordinary.as_ref().unwrap_or(path))?)
+            .await
+            .map_err(self.failed(path))
     }
 
     async fn set(&self, path: &Path, setting: Setting) -> Result<()> {
