@@ -6,7 +6,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures_util::stream::BoxStream;
 
-use crate::{AclEntry, BlockDigest, Entry, Extended, Layout, Name, Path, Piece, RawView, Result, Time, WholeCrc};
+use crate::{
+    AclEntry, BlockDigest, Entry, Extended, Layout, Name, Path, Piece, Place, RawView, Result, Time, WholeCrc,
+};
 
 pub type Pieces = BoxStream<'static, Result<Piece>>;
 pub type Pages = BoxStream<'static, Result<Vec<(Name, Entry)>>>;
@@ -100,6 +102,11 @@ pub trait Store: Send + Sync {
 
     /// Present where this path shows encrypted files as they are stored.
     fn raw_view(&self, _path: &Path) -> Option<&dyn RawView> {
+        None
+    }
+
+    /// For a tree that spans mounts: the places that it is made of, each with its path in the tree.
+    fn mounts(&self, _path: &Path) -> Option<Vec<(Path, Place)>> {
         None
     }
 

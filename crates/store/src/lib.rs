@@ -10,6 +10,7 @@ mod path;
 mod place;
 mod raw;
 mod url;
+mod viewfs;
 
 pub use ::hdfs::BlockDigest;
 pub use ::hdfs::checksum::{Piece, WholeCrc};

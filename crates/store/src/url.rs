@@ -7,7 +7,7 @@ use std::sync::Arc;
 use hadoop::{Config, ConfigError, Identity};
 
 use crate::hdfs::HdfsStore;
-use crate::{Error, ErrorKind, Path, Place, Result, local};
+use crate::{Error, ErrorKind, Path, Place, Result, local, viewfs};
 
 /// Loads one side's configuration and identity. A local path needs neither.
 pub type Credentials<'a> = &'a dyn Fn() -> Result<(Config, Identity), ConfigError>;
@@ -24,15 +24,21 @@ pub fn resolve(url: &OsStr, credentials: Credentials<'_>) -> Result<Place> {
     match scheme.as_str() {
         "file" if authority.is_empty() || authority == "localhost" => local::resolve(OsStr::from_bytes(path)),
         "file" => Err(invalid("a file URL names no host; write file:///PATH, or the path alone")),
-        "hdfs" => {
+        "hdfs" | "viewfs" => {
             let path = Path::parse(path).ok_or_else(|| invalid("write the path without `..`"))?;
             let (config, identity) = credentials().map_err(|error| Error::from(error).at(url.display()))?;
-            let authority = if authority.is_empty() { default_authority(&config)? } else { authority };
-            let place = Place { store: Arc::new(HdfsStore::new(&authority, &config, &identity)?), path };
+            let place = if scheme == "viewfs" {
+                viewfs::resolve(&authority, path, &config, &identity)?
+            } else {
+                let authority = if authority.is_empty() { default_authority(&config)? } else { authority };
+                Place { store: Arc::new(HdfsStore::new(&authority, &config, &identity)?), path }
+            };
             place.store.check_path(&place.path).map_err(|error| Error { kind: ErrorKind::Invalid, ..error })?;
             Ok(place)
         }
-        _ => Err(invalid("this kind of URL is not supported; write hdfs://HOST:PORT/PATH, or a local path")),
+        _ => Err(invalid(
+            "this kind of URL is not supported; write hdfs://HOST:PORT/PATH, viewfs://TABLE/PATH or a local path",
+        )),
     }
 }
 
@@ -43,15 +49,15 @@ fn default_authority(config: &Config) -> Result<String> {
     url.map(|url| url.authority).ok_or_else(|| Error::new(ErrorKind::Invalid, problem))
 }
 
-struct Url<'a> {
-    scheme: String,
-    authority: String,
-    path: &'a [u8],
+pub(crate) struct Url<'a> {
+    pub scheme: String,
+    pub authority: String,
+    pub path: &'a [u8],
 }
 
 impl Url<'_> {
     /// Takes `scheme://authority/path`, and `scheme:/path` as Hadoop does.
-    fn split(text: &[u8]) -> Option<Url<'_>> {
+    pub fn split(text: &[u8]) -> Option<Url<'_>> {
         let (scheme, rest) = text.split_at(text.iter().position(|byte| *byte == b':')?);
         if !scheme.first()?.is_ascii_alphabetic() || !scheme.iter().all(u8::is_ascii_alphanumeric) {
             return None;

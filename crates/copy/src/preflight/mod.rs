@@ -1,6 +1,7 @@
 //! What a run finds out, and refuses, before it changes anything.
 
 mod chain;
+mod mounts;
 mod overlap;
 pub(crate) mod space;
 
@@ -29,6 +30,7 @@ pub(crate) struct Tops {
 }
 
 pub(crate) async fn inspect(job: &Job) -> Result<Tops> {
+    mounts::check_target(job)?;
     encryption::check_views(job)?;
     let (source_chain, target_chain) = try_join!(Chain::fetch(&job.source), Chain::fetch(&job.target))?;
     let Some(source) = source_chain.own.clone() else {
@@ -36,8 +38,9 @@ pub(crate) async fn inspect(job: &Job) -> Result<Tops> {
         return Err(job.source.error(kind, "no such file or directory; check the path"));
     };
     check_kinds(job, source.entry.kind, &target_chain)?;
+    let above_source = [mounts::inspect_source(job, &target_chain).await?, source_chain.described()].concat();
     if !job.options.is_diff() {
-        overlap::check(job, &source_chain, &target_chain).await?;
+        overlap::check(job, (&Default::default(), &job.source), &source_chain, &target_chain).await?;
     }
     if guard::applies(job) && source.entry.is_directory() && target_chain.own.is_some() {
         let (source_is_empty, target_is_empty) = try_join!(is_empty(&job.source), is_empty(&job.target))?;
@@ -47,7 +50,7 @@ pub(crate) async fn inspect(job: &Job) -> Result<Tops> {
     }
     Ok(Tops {
         zoning: plan_zoning(job, &source, &target_chain).await?,
-        shielded: access::shield(&source, &source_chain.described(), &target_chain.described()),
+        shielded: access::shield(&source, &above_source, &target_chain.described()),
         source,
         missing: target_chain.missing().rev().collect(),
         round_trip: source_chain.round_trip.max(target_chain.round_trip),

@@ -1,13 +1,14 @@
 //! Refuses a target that is its source, is in it or holds it, by whatever names the two were given.
 
-use store::{Detail, Entry, ErrorKind, Name, Place, Result, Setting};
+use store::{Detail, Entry, ErrorKind, Name, Path, Place, Result, Setting};
 
 use super::chain::Chain;
 use crate::Mode;
 use crate::job::Job;
 
-pub(super) async fn check(job: &Job, source: &Chain, target: &Chain) -> Result<()> {
-    if job.source.store.is_frozen(&job.source.path) {
+/// `part` is the source or one of its mounts, and `point` is where in the source that is.
+pub(super) async fn check(job: &Job, (point, part): (&Path, &Place), source: &Chain, target: &Chain) -> Result<()> {
+    if part.store.is_frozen(&part.path) {
         return Ok(());
     }
     let refuse = |relation: &str, advice: &str| {
@@ -15,11 +16,11 @@ pub(super) async fn check(job: &Job, source: &Chain, target: &Chain) -> Result<(
             .target
             .error(ErrorKind::Refused, format!("refused: it {relation} the source, {}; {advice}", job.source)))
     };
-    let (sources, targets) = (links(&job.source, source), links(&job.target, target));
+    let (sources, targets) = (links(part, source), links(&job.target, target));
     let Some(&(_, source_top)) = sources.first() else { return Ok(()) };
     for &(place, _) in targets.iter().filter(|(_, entry)| entry.is_same_inode(source_top)) {
-        let inside = job.target.path.below(&place.path).unwrap_or_default();
-        if !job.options.filter.excludes_directory(&inside) && are_one(job, &job.source, place, &targets).await? {
+        let inside = point.join(&job.target.path.below(&place.path).unwrap_or_default());
+        if !job.options.filter.excludes_directory(&inside) && are_one(job, part, place, &targets).await? {
             return match inside.is_top() {
                 true => refuse("is", "name another target"),
                 false => refuse("is inside", &format!("name another target, or add --exclude '/{inside}'")),

@@ -7,5 +7,6 @@ mod command;
 mod erasure;
 mod erasure_faults;
 mod first_copy;
+mod mount_tables;
 mod running;
 mod security;
