@@ -45,7 +45,7 @@ pub struct Entry {
     pub is_open: bool,
     pub is_encrypted: bool,
     /// The name of the policy that stripes it, or the files made in it.
-    pub erasure_policy: Option<String>,
+    pub erasure_policy: Option<Box<str>>,
     /// What saves the store a call when the file is opened. It may be dropped at any time.
     #[serde(with = "serde_bytes")]
     pub hint: Vec<u8>,

@@ -18,7 +18,7 @@ pub(super) fn entry(status: FileStatus) -> Entry {
         Ok(FileType::Symlink) => Kind::Symlink,
         Err(_) => Kind::Special,
     };
-    let erasure_policy = status.erasure_policy.as_ref().and_then(|policy| policy.name());
+    let erasure_policy = status.erasure_policy.as_ref().and_then(|policy| policy.name()).map(Box::from);
     let is_replicated = kind == Kind::File && erasure_policy.is_none();
     Entry {
         kind,
