@@ -1,8 +1,9 @@
 //! Clusters for tests that leave the daemons alone. Each test keeps to paths of its own.
 
-use std::sync::LazyLock;
+use std::ops::Deref;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
-use testkit::{Builder, Cluster};
+use testkit::{Builder, Cluster, Link};
 
 /// One DataNode, and no trash.
 pub static NEAR: LazyLock<Cluster> = LazyLock::new(|| with_small_blocks().start());
@@ -13,4 +14,25 @@ pub static FAR: LazyLock<Cluster> =
 
 pub fn with_small_blocks() -> Builder {
     Cluster::builder().property("dfs.namenode.fs-limits.min-block-size", 1024)
+}
+
+/// A link that no other test is using.
+pub struct OwnLink {
+    link: Link,
+    _turn: MutexGuard<'static, ()>,
+}
+
+/// Waits its turn, because a cluster can have only one link. The counts of bytes are then this test's alone.
+pub fn link_to(cluster: &Cluster) -> OwnLink {
+    static TURN: Mutex<()> = Mutex::new(());
+    let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    OwnLink { link: Link::to(cluster), _turn: turn }
+}
+
+impl Deref for OwnLink {
+    type Target = Link;
+
+    fn deref(&self) -> &Link {
+        &self.link
+    }
 }

@@ -9,6 +9,8 @@ use testkit::Sandbox;
 
 use crate::running::Running;
 
+pub const SLOW_FILE: u64 = 1 << 20;
+
 static HOME: LazyLock<Sandbox> = LazyLock::new(Sandbox::create);
 
 pub struct Howdah(pub Command);
@@ -23,7 +25,11 @@ pub struct Ended {
 }
 
 pub fn howdah<S: AsRef<OsStr>>(arguments: impl IntoIterator<Item = S>) -> Howdah {
-    let mut command = HOME.command(env!("CARGO_BIN_EXE_howdah"));
+    howdah_at(env!("CARGO_BIN_EXE_howdah"), arguments)
+}
+
+pub fn howdah_at<S: AsRef<OsStr>>(program: impl AsRef<OsStr>, arguments: impl IntoIterator<Item = S>) -> Howdah {
+    let mut command = HOME.command(program);
     let is_inherited = |name: &OsStr| ["HADOOP_", "KRB5"].iter().any(|it| name.to_string_lossy().starts_with(it));
     for (name, _) in std::env::vars_os().filter(|(name, _)| is_inherited(name)) {
         command.env_remove(name);
@@ -35,6 +41,24 @@ pub fn howdah<S: AsRef<OsStr>>(arguments: impl IntoIterator<Item = S>) -> Howdah
 
 pub fn copy(source: impl AsRef<OsStr>, target: impl AsRef<OsStr>) -> Howdah {
     howdah(["copy".as_ref(), source.as_ref(), target.as_ref()])
+}
+
+pub fn diff(a: impl AsRef<OsStr>, b: impl AsRef<OsStr>) -> Howdah {
+    howdah(["diff".as_ref(), a.as_ref(), b.as_ref()])
+}
+
+/// One field of each item in one of a report's lists, sorted.
+#[track_caller]
+pub fn listed<'a>(report: &'a Value, list: &str, field: &str) -> Vec<&'a str> {
+    let items = report[list].as_array().unwrap_or_else(|| panic!("no {list} in {report}"));
+    let mut values: Vec<_> = items.iter().map(|item| item[field].as_str().expect("the field is text")).collect();
+    values.sort();
+    values
+}
+
+#[track_caller]
+pub fn assert_counts<const N: usize>(report: &Value, counts: [(&str, u64); N]) {
+    assert_eq!(counts.map(|(name, _)| (name, report[name].as_u64().expect("a count"))), counts, "{report}");
 }
 
 impl Howdah {
@@ -50,6 +74,11 @@ impl Howdah {
 
     pub fn as_user(self, user: &str) -> Howdah {
         self.env([("HADOOP_USER_NAME", user)])
+    }
+
+    /// Slow enough to be caught in the middle of a file of [`SLOW_FILE`] bytes.
+    pub fn slowly(self) -> Howdah {
+        self.args(["--bandwidth", "512KiB"])
     }
 
     pub fn start(mut self) -> Running {

@@ -2,11 +2,31 @@
 //!
 //! This is one program, so that its tests can share clusters.
 
+mod attributes;
+mod bytes;
+mod changes;
+mod choosing;
 mod clusters;
 mod command;
+mod configuration;
+mod corruption;
+mod crashes;
+mod deletes;
+mod diff;
 mod erasure;
 mod erasure_faults;
-mod first_copy;
+mod layout;
+mod lock;
+mod ls;
 mod mount_tables;
+mod names;
+mod overlap;
+mod plain_user;
+mod privacy;
+mod progress;
+mod quotas;
+mod reports;
 mod running;
 mod security;
+mod spot;
+mod strict_target;

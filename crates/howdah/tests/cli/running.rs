@@ -33,6 +33,36 @@ impl Running {
         }
     }
 
+    /// Lets it run in short steps and leaves it stopped, so that even a slow test cannot miss the moment.
+    #[track_caller]
+    pub fn pause_when(self, mut is_time: impl FnMut() -> bool) -> Running {
+        let began = Instant::now();
+        loop {
+            thread::sleep(Duration::from_millis(30));
+            self.signal(Signal::SIGSTOP);
+            if self.has_ended() {
+                panic!("it ended before the moment came: {:#?}", self.wait());
+            }
+            if is_time() {
+                return self;
+            }
+            assert!(began.elapsed() < LONGEST_RUN, "the moment has not come after {LONGEST_RUN:?}");
+            self.signal(Signal::SIGCONT);
+        }
+    }
+
+    pub fn resume(self) -> Ended {
+        self.signal(Signal::SIGCONT);
+        self.wait()
+    }
+
+    #[track_caller]
+    pub fn kill(self) {
+        self.signal(Signal::SIGKILL);
+        let ended = self.wait();
+        assert_eq!(ended.code, None, "it ended before it was killed: {ended:#?}");
+    }
+
     pub fn wait(mut self) -> Ended {
         let began = Instant::now();
         while !self.has_ended() {
