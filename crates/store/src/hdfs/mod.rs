@@ -5,6 +5,7 @@ mod errors;
 mod file;
 mod limits;
 mod raw;
+mod read_only;
 mod trash;
 mod upload;
 
@@ -156,9 +157,14 @@ impl Store for HdfsStore {
 
     async fn discard(&self, path: &Path) -> Result<()> {
         let ordinary = raw::ordinary(path);
-        trash::discard(&self.client, &self.absolute(ordinary.as_ref().unwrap_or(path))?)
-            .await
-            .map_err(self.failed(path))
+        let absolute = self.absolute(ordinary.as_ref().unwrap_or(path))?;
+        let discard = async || trash::discard(&self.client, &absolute).await.map_err(self.failed(path));
+        match discard().await {
+            Err(error) if error.kind == ErrorKind::Denied && read_only::unlock(self, path).await.is_ok() => {
+                discard().await
+            }
+            outcome => outcome,
+        }
     }
 
     async fn set(&self, path: &Path, setting: Setting) -> Result<()> {
