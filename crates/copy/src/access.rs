@@ -65,23 +65,32 @@ pub(crate) fn exposes(copy: &Described, source: &Described) -> bool {
     copy.entry.mode & READ_OR_ENTER & !(allowed | open_to_all) != 0
 }
 
-/// Closes the top of a copy to those whom a directory above the source keeps out, unless one above the target does.
-pub(crate) fn shield(top: &Described, above_source: &[Described], above_target: &[Described]) -> Described {
-    let mut shielded = top.clone();
-    for barrier in above_source.iter().filter(|it| !lets_all_pass(it)) {
-        if above_target.iter().any(|ancestor| is_as_strict(ancestor, barrier, top)) {
-            continue;
+/// The directories above the two tops.
+#[derive(Clone)]
+pub(crate) struct Ancestors {
+    pub above_source: Vec<Described>,
+    pub above_target: Vec<Described>,
+}
+
+impl Ancestors {
+    /// Closes a copy's top to those whom a directory above the source keeps out, unless one above the target does.
+    pub fn shield(&self, top: &Described) -> Described {
+        let mut shielded = top.clone();
+        for barrier in self.above_source.iter().filter(|it| !lets_all_pass(it)) {
+            if self.above_target.iter().any(|ancestor| is_as_strict(ancestor, barrier, top)) {
+                continue;
+            }
+            let plain = barrier.extended.acl.iter().all(|entry| entry.is_default);
+            let group_passes = plain && barrier.entry.mode & 0o010 != 0 && barrier.entry.group == top.entry.group;
+            let has_named = top.extended.acl.iter().any(|entry| !entry.is_default);
+            shielded.entry.mode &= if group_passes && !has_named { !0o007 } else { !0o077 };
+            if barrier.entry.mode & 0o011 == 0 && barrier.entry.owner != top.entry.owner {
+                // Not even the owner can reach the source. The copy then stays with the user who makes it.
+                shielded.entry.owner.clear();
+            }
         }
-        let plain = barrier.extended.acl.iter().all(|entry| entry.is_default);
-        let group_passes = plain && barrier.entry.mode & 0o010 != 0 && barrier.entry.group == top.entry.group;
-        let has_named = top.extended.acl.iter().any(|entry| !entry.is_default);
-        shielded.entry.mode &= if group_passes && !has_named { !0o007 } else { !0o077 };
-        if barrier.entry.mode & 0o011 == 0 && barrier.entry.owner != top.entry.owner {
-            // Not even the owner can reach the source. The copy then stays with the user who makes it.
-            shielded.entry.owner.clear();
-        }
+        shielded
     }
-    shielded
 }
 
 fn lets_all_pass(directory: &Described) -> bool {
@@ -180,12 +189,15 @@ mod tests {
         for seed in 0..3000 {
             let random = &mut fastrand::Rng::with_seed(seed);
             let (top, above_source, above_target) = (any_inode(random), [any_inode(random)], [any_inode(random)]);
-            let copy = shield(&top, &above_source, &above_target);
+            let shield = |above_target: &[Described]| {
+                Ancestors { above_source: above_source.to_vec(), above_target: above_target.to_vec() }.shield(&top)
+            };
+            let copy = shield(&above_target);
             for (user, groups) in strangers() {
                 let reads = |above: &Described, top| may(above, user, &groups, 1) && may(top, user, &groups, 4);
                 assert!(reads(&above_source[0], &top) || !reads(&above_target[0], &copy), "seed {seed}");
             }
-            assert_eq!(shield(&top, &above_source, &above_source).entry.mode, top.entry.mode, "seed {seed}");
+            assert_eq!(shield(&above_source).entry.mode, top.entry.mode, "seed {seed}");
         }
     }
 }

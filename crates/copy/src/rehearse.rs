@@ -19,19 +19,13 @@ pub(crate) fn top(job: &Job, tops: &Tops) {
     if !tops.source.entry.is_directory() {
         return;
     }
-    let mut shielded = tops.shielded.clone();
-    if let Some(target) = tops.target.same_kind().filter(|_| shielded.entry.owner.is_empty()) {
-        shielded.entry.owner.clone_from(&target.entry.owner);
-    }
-    let change = directory(job, Path::default(), &shielded, &tops.target);
-    let is_as_the_source =
-        job.options.is_diff() && directory(job, Path::default(), &tops.source, &tops.target).is_none();
-    change.filter(|_| !is_as_the_source).into_iter().for_each(|change| job.record(change));
+    directory(job, tops, Path::default(), &tops.source, &tops.target).into_iter().for_each(|change| job.record(change));
 }
 
 pub(crate) async fn ops(job: &Arc<Job>, tops: &Tops, ops: &Spool<Op>) -> Result<()> {
     let ops = stream::try_unfold((), |()| async { Ok(ops.next().await?.map(|op| (op, ()))) });
-    let changes = ops.map_ok(|op| async { Ok(change_for(job, op).await) }).try_buffered(files_at_once(tops.round_trip));
+    let changes =
+        ops.map_ok(|op| async { Ok(change_for(job, tops, op).await) }).try_buffered(files_at_once(tops.round_trip));
     let mut changes = changes.boxed();
     while let Some(change) = job.unless_stopped(changes.try_next()).await? {
         change.into_iter().for_each(|change| job.record(change));
@@ -39,11 +33,11 @@ pub(crate) async fn ops(job: &Arc<Job>, tops: &Tops, ops: &Spool<Op>) -> Result<
     Ok(())
 }
 
-async fn change_for(job: &Arc<Job>, op: Op) -> Option<Change> {
+async fn change_for(job: &Arc<Job>, tops: &Tops, op: Op) -> Option<Change> {
     match op {
-        Op::Enter(_, op) => directory(job, op.path, &op.source, &op.target),
+        Op::Enter(_, op) => directory(job, tops, op.path, &op.source, &op.target),
         Op::File(_, op) => {
-            let outcome = file(job, &op).await;
+            let outcome = file(job, tops, &op).await;
             job.progress.files_done.add(1);
             job.progress.bytes_done.add(op.source.size);
             match outcome {
@@ -61,12 +55,12 @@ async fn change_for(job: &Arc<Job>, op: Op) -> Option<Change> {
     }
 }
 
-fn directory(job: &Job, path: Path, source: &Described, target: &Occupant<Described>) -> Option<Change> {
-    let action = target.same_kind().map_or(Some(target.action()), |target| update(job, source, target))?;
+fn directory(job: &Job, tops: &Tops, path: Path, source: &Described, target: &Occupant<Described>) -> Option<Change> {
+    let action = target.same_kind().map_or(Some(target.action()), |target| update(job, tops, &path, source, target))?;
     Some(Change { path, kind: Kind::Directory, action, bytes: 0 })
 }
 
-async fn file(job: &Arc<Job>, FileOp { path, source, target }: &FileOp) -> Result<Option<(Action, u64)>> {
+async fn file(job: &Arc<Job>, tops: &Tops, FileOp { path, source, target }: &FileOp) -> Result<Option<(Action, u64)>> {
     let (from, to) = (job.source.join(path), job.target.join(path));
     if source.is_encrypted && from.store.raw_view(&from.path).is_some() {
         job.key_proofs.require(job, &from, &from.extended(source).await?).await?;
@@ -86,10 +80,22 @@ async fn file(job: &Arc<Job>, FileOp { path, source, target }: &FileOp) -> Resul
             Ok(Content::Different) | Err(_) => return Ok(Some((Action::Replace, file.length()))),
         }
     }
-    Ok(update(job, &source, &target).map(|action| (action, 0)))
+    Ok(update(job, tops, path, &source, &target).map(|action| (action, 0)))
 }
 
-fn update(job: &Job, source: &Described, target: &Described) -> Option<Action> {
+fn update(job: &Job, tops: &Tops, path: &Path, source: &Described, target: &Described) -> Option<Action> {
+    if !path.is_top() {
+        return update_to_match(job, source, target);
+    }
+    let mut shielded = tops.ancestors.shield(source);
+    if shielded.entry.owner.is_empty() {
+        shielded.entry.owner.clone_from(&target.entry.owner);
+    }
+    let is_as_the_source = job.options.is_diff() && update_to_match(job, source, target).is_none();
+    update_to_match(job, &shielded, target).filter(|_| !is_as_the_source)
+}
+
+fn update_to_match(job: &Job, source: &Described, target: &Described) -> Option<Action> {
     let mut differences = job.rules.differences(source, target);
     if !job.rules.share_accounts {
         // The two stores need not know each other's users, and a copy then has its mode cut to match.

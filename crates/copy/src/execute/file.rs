@@ -115,7 +115,7 @@ impl Attempt<'_> {
     async fn update(&self, target: Described) -> Result<()> {
         let job = &self.executor.job;
         self.directory.lock().check().await?;
-        let mut fitting = Fitting::new(job.rules, self.to.clone(), self.source.clone(), target, true);
+        let mut fitting = self.fitting(self.to, target, true);
         fitting.finish(&self.executor.refusals).await?;
         if job.is_first_pass() {
             job.not_kept(self.path, fitting.not_kept(&self.source));
@@ -132,7 +132,7 @@ impl Attempt<'_> {
         let tail = prefix.length()..file.length();
         let length = tail.end - tail.start;
         self.directory.lock().check().await?;
-        let mut fitting = Fitting::new(job.rules, self.to.clone(), self.source.clone(), target, true);
+        let mut fitting = self.fitting(self.to, target, true);
         fitting.settle_access(refusals, 0).await?;
         fitting.allow_changes(OWNER_READS_AND_WRITES).await?;
         self.meter.advance(tail.start);
@@ -166,13 +166,7 @@ impl Attempt<'_> {
                 return Err(error);
             }
         };
-        let mut fitting = Fitting::new(
-            job.rules,
-            staged.clone(),
-            self.source.clone(),
-            Described::plain(upload.entry().clone()),
-            false,
-        );
+        let mut fitting = self.fitting(&staged, Described::plain(upload.entry().clone()), false);
         let published = async {
             fitting.allow_changes(OWNER_READS_AND_WRITES).await?;
             executor.transfer(file, &upload, self.meter).await?;
@@ -211,6 +205,12 @@ impl Attempt<'_> {
         Err(self
             .from
             .error(ErrorKind::Changed, "it kept changing while it was read; copy it at rest, or from a snapshot"))
+    }
+
+    fn fitting(&self, place: &Place, current: Described, is_live: bool) -> Fitting {
+        let Executor { job, ancestors, .. } = &**self.executor;
+        let wanted = if self.path.is_top() { ancestors.shield(&self.source) } else { self.source.clone() };
+        Fitting::new(job.rules, place.clone(), wanted, current, is_live)
     }
 
     fn change(&self, action: Action, bytes: u64) -> Change {

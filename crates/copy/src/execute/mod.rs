@@ -20,6 +20,7 @@ use self::directory::Directory;
 use self::fitting::Refusals;
 use self::throttle::Throttle;
 use self::transfer::Meter;
+use crate::access::Ancestors;
 use crate::job::Job;
 use crate::lock::Lock;
 use crate::plan::{DirectoryId, DirectoryOp, Extra, Op, TOP};
@@ -34,6 +35,7 @@ pub(crate) struct Executor {
     job: Arc<Job>,
     top: Arc<Directory>,
     top_is_new: bool,
+    ancestors: Ancestors,
     has_begun: Counter,
     pub moved_aside: Counter,
     refusals: Refusals,
@@ -70,6 +72,7 @@ impl Executor {
             refusals: Refusals::new(top.lock().user.clone()),
             top,
             top_is_new,
+            ancestors: tops.ancestors.clone(),
             has_begun: Counter::default(),
             moved_aside: Counter::default(),
             slots: Arc::new(Semaphore::new(slot_count)),

@@ -37,7 +37,8 @@ pub(super) async fn take(job: &Arc<Job>, tops: &mut Tops) -> Result<Directory> {
     };
     tops.zoning.create_if_new(target, &mut current.entry).await?;
     let name = target.store.volume(&target.path, &current.entry).await?;
-    let mut fitting = Fitting::new(job.rules, target.clone(), tops.shielded.clone(), current.clone(), true);
+    let mut fitting =
+        Fitting::new(job.rules, target.clone(), tops.ancestors.shield(&tops.source), current.clone(), true);
     fitting.allow_changes(OWNER_HAS_ALL).await?;
     let lock = Lock::claim(job, lock::run_directory(target)).await?;
     tops.target = Occupant::SameKind(current);

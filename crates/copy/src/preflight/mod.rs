@@ -11,16 +11,16 @@ use store::{Detail, ErrorKind, Kind, Path, Place, Result};
 use tokio::try_join;
 
 use self::chain::Chain;
+use crate::access::Ancestors;
 use crate::encryption::{self, Zoning};
 use crate::job::Job;
 use crate::plan::{Described, Occupant};
-use crate::{access, guard, lock};
+use crate::{guard, lock};
 
 /// The tops of the two trees.
 pub(crate) struct Tops {
     pub source: Described,
-    /// The source's top as its copy may be, given the directories above each.
-    pub shielded: Described,
+    pub ancestors: Ancestors,
     pub target: Occupant<Described>,
     pub zoning: Zoning,
     /// The missing directories above the target, from the highest down.
@@ -50,7 +50,7 @@ pub(crate) async fn inspect(job: &Job) -> Result<Tops> {
     }
     Ok(Tops {
         zoning: plan_zoning(job, &source, &target_chain).await?,
-        shielded: access::shield(&source, &above_source, &target_chain.described()),
+        ancestors: Ancestors { above_source, above_target: target_chain.described() },
         source,
         missing: target_chain.missing().rev().collect(),
         round_trip: source_chain.round_trip.max(target_chain.round_trip),

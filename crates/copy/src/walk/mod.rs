@@ -206,7 +206,9 @@ impl Walk {
         level.op.zoning.check_decryption(job, &path, &source)?;
         let existing = target.same_kind();
         existing.inspect(|target| plan.shared.add(Amount::of(target)));
-        if !job.demands_checksums() && existing.is_some_and(|target| job.rules.looks_identical(&source, target)) {
+        // The top may have to be more private than its source.
+        let may_skip = !job.demands_checksums() && !path.is_top();
+        if may_skip && existing.is_some_and(|target| job.rules.looks_identical(&source, target)) {
             job.unchanged();
             return Ok(());
         }
