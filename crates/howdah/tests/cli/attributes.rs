@@ -82,7 +82,7 @@ fn xattrs_and_acls_survive_a_trip_through_the_local_disk() {
 
 #[test]
 fn a_plain_user_keeps_a_read_only_tree_up_to_date() {
-    let source = Spot::on(&NEAR).with(&["d/grows", "d/changes", "d/same", "d/gone/file", "flat/file", "file"]);
+    let source = Spot::on(&NEAR).with(&["d/grows", "d/changes", "d/same", "d/gone/too/file", "flat/file", "file"]);
     let (judge, on_hdfs, local) = (&source.judge, Spot::on(&FAR), Spot::local());
     on_hdfs.parent().give_to("alice", "staff");
     let mirror = || {

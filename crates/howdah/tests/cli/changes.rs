@@ -59,7 +59,6 @@ fn a_file_that_grew_gets_its_tail_alone() {
         ("across-blocks", FileSpec::new(BLOCK + 40_001), 2 * BLOCK),
         ("at-a-blocks-end", FileSpec::new(BLOCK), 1001),
         ("at-a-chunks-end", FileSpec::new(40_960), 1001),
-        ("crc32", FileSpec::new(40_001).checksum(ChecksumType::Crc32, 1024), 5000),
     ];
     source.judge.write_all(files.map(|(name, file, _)| (source.at(name), file.block_size(BLOCK))));
     let targets = targets();
@@ -71,19 +70,19 @@ fn a_file_that_grew_gets_its_tail_alone() {
     files.iter().for_each(|(name, _, tail)| source.judge.append(&source.at(name), *tail));
     for target in &targets {
         let tails = files.iter().map(|(.., tail)| tail).sum();
-        assert_counts(&copy(&source, target).report(0), [("appended", 5), ("copied", 0), ("bytes", tails)]);
+        assert_counts(&copy(&source, target).report(0), [("appended", 4), ("copied", 0), ("bytes", tails)]);
         target.assert_copy_of(&source);
     }
     assert_eq!(first_block(), before);
 }
 
 #[test]
-fn a_local_file_that_grew_gets_its_tail_alone() {
-    for target in targets() {
-        let source = Spot::local();
-        source.write("log", FileSpec::new(100_001).seed(1));
+fn a_file_that_was_written_again_with_more_gets_its_tail_alone() {
+    let log = |length| FileSpec::new(length).seed(1).checksum(ChecksumType::Crc32, 1024);
+    for (source, target) in [pair(&[]), (Spot::local(), Spot::on(&FAR)), (Spot::local(), Spot::local())] {
+        source.write("log", log(100_001));
         copy(&source, &target).run().exits(0);
-        source.write("log", FileSpec::new(700_000).seed(1));
+        source.write("log", log(700_000));
         assert_counts(&copy(&source, &target).report(0), [("appended", 1), ("bytes", 599_999)]);
         target.assert_copy_of(&source);
     }
@@ -120,8 +119,9 @@ fn an_append_leaves_another_hard_link_as_it_was() {
 fn an_open_file_is_copied_as_far_as_its_writer_has_flushed() {
     let (source, target) = pair(&[]);
     let writer = source.judge.hold_open(&source.at("log"), FileSpec::new(BLOCK + 1001).block_size(BLOCK));
-    assert!(source.list()["log"].length < BLOCK + 1001);
-    assert_counts(&copy(&source, &target).report(0), [("bytes", BLOCK + 1001)]);
+    writer.add(500);
+    assert!(source.list()["log"].length < BLOCK + 1501);
+    assert_counts(&copy(&source, &target).report(0), [("bytes", BLOCK + 1501)]);
     target.assert_has_bytes_of(&source);
     writer.add(77);
     assert_counts(&copy(&source, &target).report(0), [("appended", 1), ("bytes", 77)]);

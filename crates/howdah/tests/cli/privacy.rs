@@ -2,7 +2,7 @@
 
 use testkit::FileSpec;
 
-use crate::command::{SLOW_FILE, copy, listed};
+use crate::command::{SLOW_FILE, assert_counts, copy, diff, listed};
 use crate::spot::{Spot, pair};
 
 /// Alice and Bob are in `staff`, and Carol is in `guests`.
@@ -36,8 +36,15 @@ fn a_directory_above_the_source_still_keeps_people_out() {
         assert_eq!(readers(&source.join("d/file")), allowed);
         assert_eq!(listed(&copy(&source, &target).report(0), "not_kept", "attribute"), ["mode"]);
         assert_eq!(readers(&target.join("d/file")), allowed);
-        copy(source.join("d/file"), target.parent().join("alone")).run().exits(0);
-        assert_eq!(readers(&target.parent().join("alone")), allowed);
+        diff(&source, &target).run().exits(0);
+
+        let (file, alone) = (source.join("d/file"), target.parent().join("alone"));
+        for change in ["copied", "updated"] {
+            assert_counts(&copy(&file, &alone).report(0), [(change, 1)]);
+            assert_eq!(readers(&alone), allowed);
+            assert_counts(&copy(&file, &alone).args(["--dry-run"]).report(0), [("unchanged", 1)]);
+            alone.judge.set_mode(&alone.path, 0o644);
+        }
     }
 }
 
