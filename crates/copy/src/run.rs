@@ -107,6 +107,8 @@ async fn passes(job: &Arc<Job>, tops: &Tops, executor: &Arc<Executor>) -> Result
         return Err(job.source.error(ErrorKind::Changed, cause));
     }
     guard::check(job, walk.plan.extra.get(), whole)?;
+    // A renamed file's new name must be on disk before its old one goes. Other directories are synced when left.
+    job.target.sync_directory().await?;
     executor.apply(&walk.plan.deletes).await;
     Ok(())
 }
