@@ -4,6 +4,7 @@ use testkit::FileSpec;
 
 use crate::clusters::{FAR, NEAR};
 use crate::command::{Howdah, SLOW_FILE, assert_counts, copy, listed};
+use crate::plain_user::copy_as_plain_user;
 use crate::spot::{Spot, pair, targets};
 
 const KEPT: &[&str] = &["a", "b", "d/c", "d/d"];
@@ -82,6 +83,19 @@ fn an_unreadable_directory_is_not_taken_for_an_empty_one() {
     assert_eq!(listed(&report, "failures", "path"), ["d"]);
     assert!(report["error"].as_str().unwrap().contains("nothing was deleted"));
     assert_eq!(target.files(), ["a", "b", "d/c", "d/d", "extra", "new"]);
+}
+
+#[test]
+fn an_unreadable_local_directory_is_not_taken_for_an_empty_one() {
+    let (source, target) = (Spot::local().with(KEPT), Spot::on(&FAR).with(KEPT).with(&["extra"]));
+    // The second can be listed, but nothing in it can be looked at.
+    for mode in [0o000, 0o444] {
+        source.judge.set_mode(&source.at("d"), mode);
+        let ended = copy_as_plain_user(&source, &target).args(["--delete"]).run();
+        source.judge.set_mode(&source.at("d"), 0o755);
+        ended.exits(1).says("Permission denied").says("nothing was deleted");
+        assert_eq!(target.files(), [KEPT, &["extra"]].concat());
+    }
 }
 
 #[test]

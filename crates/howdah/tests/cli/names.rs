@@ -68,6 +68,13 @@ fn a_name_that_hdfs_cannot_hold_is_reported() {
 }
 
 #[test]
+fn a_name_that_the_local_disk_cannot_hold_is_reported() {
+    let (source, target) = (Spot::on(&NEAR).with(&["fine", "nul\0inside"]), Spot::local());
+    assert_eq!(listed(&copy(&source, &target).report(1), "failures", "path"), ["nul\0inside"]);
+    assert_eq!(target.list().names(), ["fine"]);
+}
+
+#[test]
 fn symlinks_and_pipes_are_reported_and_never_followed() {
     let (on_hdfs, local) = (Spot::on(&NEAR).with(&["file"]), Spot::local().with(&["file"]));
     on_hdfs.judge.symlink(&on_hdfs.at("link"), &on_hdfs.at("file"));
