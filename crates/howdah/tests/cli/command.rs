@@ -72,6 +72,7 @@ impl Howdah {
         self
     }
 
+    #[expect(clippy::wrong_self_convention, reason = "it names a user, and converts nothing")]
     pub fn as_user(self, user: &str) -> Howdah {
         self.env([("HADOOP_USER_NAME", user)])
     }
