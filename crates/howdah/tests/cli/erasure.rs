@@ -60,6 +60,18 @@ fn a_tree_is_striped_and_comes_back_in_spite_of_a_corrupt_block() {
 }
 
 #[test]
+fn an_open_striped_file_gives_its_finished_groups_and_later_the_rest() {
+    let (near, far) = (NEAR.judge(), FAR.judge());
+    far.set_erasure_policy("/striped-open", &far.add_erasure_policy("xor", 2, 1, 16));
+    let open = far.hold_open("/striped-open/file", FileSpec::new(150 * KIB).block_size(32 * KIB));
+    let run = || copy(FAR.url("/striped-open"), NEAR.url("/striped-open")).report(0);
+    assert_eq!(run()["bytes"], 128 * KIB);
+    open.close();
+    assert_eq!(run()["bytes"], 22 * KIB);
+    assert!(near.read("/striped-open/file") == far.read("/striped-open/file"));
+}
+
+#[test]
 #[ignore = "starts a cluster of five DataNodes"]
 fn every_codec_stores_the_blocks_that_java_would() {
     let cluster = with_small_blocks().datanodes(5).start();
