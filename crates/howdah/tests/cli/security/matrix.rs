@@ -1,5 +1,6 @@
 //! The other kinds of secure cluster, and what takes minutes to expire.
 
+use std::fs;
 use std::time::Duration;
 
 use testkit::{Aspect, Builder, Cluster, Daemon, FileSpec, Ha, Hadoop, Kerberos, Protection, TokenFormat, Transfer};
@@ -67,6 +68,22 @@ fn block_tokens_and_encrypted_transfer_work_without_kerberos() {
 
 #[test]
 #[ignore = "starts a cluster of its own"]
+fn striped_files_in_a_zone_are_read_and_written() {
+    let cluster = secured(Protection::Privacy, Transfer::Sasl(Protection::Privacy)).datanodes(3).kms().start();
+    let judge = cluster.judge();
+    judge.create_key("key", [1; 16]);
+    judge.create_zone("/zone", "key");
+    judge.set_erasure_policy("/zone", "XOR-2-1-1024k");
+    judge.write("/zone/source", FileSpec::new((2 << 20) + 1001));
+    copy_within(&cluster, "/zone/source", "/zone/copy").run().exits(0);
+    copy_within(&cluster, "/.reserved/raw/zone/source", "/.reserved/raw/zone/raw-copy").run().exits(0);
+    for copy in ["/zone/copy", "/zone/raw-copy"] {
+        judge.describe("/zone/source").assert_same(&judge.describe(copy), &[Aspect::Content, Aspect::ErasurePolicy]);
+    }
+}
+
+#[test]
+#[ignore = "starts a cluster of its own"]
 fn the_two_sides_may_be_in_realms_that_do_not_trust_each_other() {
     let far = secured(Protection::Integrity, Transfer::Encrypted).kms().start();
     for (cluster, material) in [(&*SECURE, [1; 16]), (&far, [2; 16])] {
@@ -111,7 +128,11 @@ fn assert_outlives_its_credentials(transfer: Transfer) {
     let realm = cluster.realm();
     let howdah = copy_within(&cluster, "/source", "/copy").option("--keytab", realm.keytab("backup"));
     realm.limit_ticket_life("backup", Duration::from_secs(10));
+    let keys_fetched = || cluster.rpc_calls().get("getDataEncryptionKey").copied().unwrap_or(0);
+    let before = keys_fetched();
     howdah.args(["--bandwidth", "13KiB"]).run().exits(0);
+    // Each side needs a first key and a second.
+    assert_eq!(keys_fetched() - before >= 4, transfer == Transfer::Encrypted);
     realm.limit_ticket_life("backup", Duration::from_secs(3600));
     assert!(cluster.log(Daemon::DataNode(0)).contains("is expired"), "no block token expired");
     assert_copied(&cluster, "/source", "/copy");
@@ -131,7 +152,7 @@ fn a_run_outlives_its_data_encryption_key() {
 
 #[test]
 #[ignore = "starts a cluster of its own"]
-fn without_the_kms_only_a_raw_copy_works() {
+fn only_a_raw_copy_does_without_the_kms() {
     let cluster = with_small_blocks().kms().start();
     cluster.judge().create_key("key", [1; 16]);
     cluster.judge().create_zone("/zone", "key");
@@ -140,6 +161,12 @@ fn without_the_kms_only_a_raw_copy_works() {
     let decrypting = copy_within(&cluster, "/zone", "/clear").args(["--allow-decrypt"]).run();
     assert_eq!(decrypting.exits(4).stderr.matches("cannot reach the KMS").count(), 1);
     copy_within(&cluster, "/.reserved/raw/zone", "/.reserved/raw/copy").run().exits(0);
+
+    let barred = "<property><name>hadoop.kms.blacklist.DECRYPT_EEK</name><value>backup</value></property>";
+    fs::write(cluster.conf_dir().join("kms-acls.xml"), format!("<configuration>{barred}</configuration>")).unwrap();
     cluster.restart(Daemon::Kms);
+    let as_barred = copy_within(&cluster, "/zone", "/clear").as_user("backup").args(["--allow-decrypt"]);
+    as_barred.run().exits(1).says("ask for DECRYPT_EEK");
+    assert!(!cluster.judge().exists("/clear/dir/small"));
     cluster.judge().describe("/zone").assert_same(&cluster.judge().describe("/copy"), Aspect::HDFS);
 }
