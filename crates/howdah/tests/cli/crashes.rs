@@ -25,6 +25,19 @@ fn ctrl_c_keeps_what_was_finished_and_leaves_nothing_else() {
     }
 }
 
+#[test]
+fn ctrl_c_in_an_append_leaves_the_file_closed() {
+    let (source, target) = pair(&["log"]);
+    copy(&source, &target).run().exits(0);
+    source.judge.append(&source.at("log"), 2 * SLOW_FILE);
+    let run = copy(&source, &target).slowly().start().pause_when(|| target.judge.read(&target.at("log")).len() > 1000);
+    run.signal(Signal::SIGINT);
+    run.resume().exits(130);
+    assert!(!target.describe()["log"].open);
+    assert_counts(&copy(&source, &target).report(0), [("appended", 1)]);
+    target.assert_copy_of(&source);
+}
+
 /// Returns how many files are at their new version.
 #[track_caller]
 fn assert_old_or_new(now: &Tree, old: &Tree, new: &Tree, seed: u64) -> u64 {
@@ -79,6 +92,19 @@ fn a_kill_in_an_append_leaves_a_prefix_without_the_sources_time() {
         assert!(report["bytes"].as_u64().unwrap() <= 2 * SLOW_FILE - left.len() as u64, "seed {seed}: {report}");
         target.assert_copy_of(&source);
     }
+}
+
+#[test]
+fn the_parts_of_a_single_large_file_are_cleared_after_a_kill() {
+    let (source, target) = pair(&[]);
+    source.judge.write(&source.path, FileSpec::new(33 << 20).block_size(8 << 20));
+    let around = target.parent();
+    let run = copy(&source, &target).args(["--bandwidth", "8MiB"]).start();
+    run.pause_when(|| around.files().len() == 2).kill();
+    assert!(!target.exists());
+    source.judge.write(&source.path, FileSpec::new(1000));
+    copy(&source, &target).run().exits(0);
+    assert_eq!(around.list().names(), ["tree"]);
 }
 
 #[test]

@@ -30,6 +30,15 @@ fn a_second_run_is_refused_and_the_first_is_not_disturbed() {
 }
 
 #[test]
+fn a_run_on_the_tree_above_a_busy_target_is_refused() {
+    let outer = Spot::on(&FAR);
+    let (source, inner) = paused_run(&outer.join("tree"));
+    copy(source.parent(), &outer).run().exits(3).says("another run (process");
+    inner.resume().exits(0);
+    outer.join("tree").assert_has_bytes_of(&source);
+}
+
+#[test]
 fn a_dead_local_owner_is_replaced_without_waiting() {
     for target in targets() {
         let (source, first) = paused_run(&target);
