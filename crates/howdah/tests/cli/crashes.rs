@@ -38,15 +38,13 @@ fn ctrl_c_in_an_append_leaves_the_file_closed() {
     target.assert_copy_of(&source);
 }
 
-/// Returns how many files are at their new version.
 #[track_caller]
-fn assert_old_or_new(now: &Tree, old: &Tree, new: &Tree, seed: u64) -> u64 {
+fn assert_old_or_new(now: &Tree, old: &Tree, new: &Tree, seed: usize) {
     let version = |tree: &Tree, name: &str| tree.get(name).map(|it| (it.length, it.digest.clone(), it.modified));
     for (name, _) in now.files().chain(old.files()) {
         let found = version(now, name);
         assert!(found == version(old, name) || found == version(new, name), "seed {seed}: {name} is {found:?}");
     }
-    now.files().filter(|(name, _)| version(now, name) == version(new, name)).count() as u64
 }
 
 #[test]
@@ -57,19 +55,27 @@ fn a_kill_at_any_moment_leaves_old_or_new_files_and_the_next_run_resumes() {
         let file = FileSpec::new(10_000 << directory).block_size(128 << 10);
         new.judge.write_all((0..4).map(|n| (new.at(&format!("data/d{directory:04}/f{:07}", directory * 4 + n)), file)));
     }
-    let versions = (old.join("data").describe(), new.join("data").describe());
+    let (before, after) = (old.join("data").describe(), new.join("data").describe());
+    let finished = |now: &Tree| now.files().filter(|(name, file)| file.modified == after[*name].modified).count();
+    let mut kills_in_the_middle = 0;
     for seed in 0..8 {
         let target = if seed % 2 == 0 { Spot::on(&FAR) } else { Spot::local() };
         copy(&old, &target).run().exits(0);
+        // Counting files spreads the kills over the run, however busy the machine is.
         let run = copy(&new, &target).args(["--bandwidth", "2MiB"]).start();
-        // The run needs at least 1.2 s.
-        sleep(Duration::from_millis(fastrand::Rng::with_seed(seed).u64(seed * 125..(seed + 1) * 125)));
-        run.kill();
-        let finished = assert_old_or_new(&target.join("data").describe(), &versions.0, &versions.1, seed);
-        let report = copy(&new, &target).report(0);
-        assert!(report["copied"].as_u64().unwrap() <= 24 - finished, "seed {seed}: {report}");
+        let run = run.pause_when(|| finished(&target.join("data").list()) >= seed * 2);
+        run.signal(Signal::SIGCONT);
+        sleep(Duration::from_millis(fastrand::Rng::with_seed(seed as u64).u64(..100)));
+        run.signal(Signal::SIGKILL);
+        drop(run.wait());
+
+        let left = target.join("data").describe();
+        assert_old_or_new(&left, &before, &after, seed);
+        kills_in_the_middle += usize::from((1..24).contains(&finished(&left)));
+        assert_eq!(copy(&new, &target).report(0)["unchanged"], finished(&left), "seed {seed}");
         target.assert_copy_of(&new);
     }
+    assert!(kills_in_the_middle >= 4);
 }
 
 #[test]
