@@ -10,6 +10,7 @@ use futures_util::FutureExt;
 use store::{Error, ErrorKind, Kind, Path, Place, Result};
 use tokio_util::sync::CancellationToken;
 
+use crate::aside::MovedAside;
 use crate::bandwidth::Bandwidth;
 use crate::compare::Rules;
 use crate::encryption::KeyProofs;
@@ -24,6 +25,7 @@ pub(crate) struct Job {
     pub progress: Arc<Progress>,
     pub bandwidth: Bandwidth,
     pub key_proofs: KeyProofs,
+    pub moved_aside: MovedAside,
     /// Cancelled by the user, or by the first error that ends the run.
     pub stop: CancellationToken,
     /// Later passes see the same files again, and must not count them again.
@@ -56,6 +58,7 @@ impl Job {
             rules: Rules::between(source.store.abilities(), target.store.abilities()),
             bandwidth: Bandwidth::new(options.bandwidth),
             key_proofs: KeyProofs::default(),
+            moved_aside: MovedAside::default(),
             source,
             target,
             options,

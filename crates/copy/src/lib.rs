@@ -4,6 +4,7 @@
 //! to the target, or a rehearsal tells what it would do. Paths in plans and reports start at the top of the trees.
 
 mod access;
+mod aside;
 mod bandwidth;
 mod compare;
 mod encryption;

@@ -57,7 +57,7 @@ async fn rehearse(job: &Arc<Job>, tops: &Tops) -> Result<()> {
     rehearse::ops(job, tops, &plan.deletes).await?;
     guard::check(job, plan.extra.get(), whole_target(plan))?;
     if job.options.mode == Mode::DryRun && space::is_worth_asking(plan) {
-        space::check(job, plan, &space::limits(job, &nearest_directory(job, tops)).await?)?;
+        space::check(job, plan, &space::limits(job, plan, &nearest_directory(job, tops)).await?)?;
     }
     Ok(())
 }
@@ -78,7 +78,7 @@ async fn passes(job: &Arc<Job>, tops: &Tops, executor: &Arc<Executor>) -> Result
     job.is_first_pass.store(false, Relaxed);
     let whole = whole_target(&walk.plan);
     let is_frozen = job.source.store.is_frozen(&job.source.path);
-    let (mut aside, mut has_vanished) = (executor.moved_aside.get(), progress.vanished.get() > 0);
+    let (mut aside, mut has_vanished) = (job.moved_aside.count.get(), progress.vanished.get() > 0);
     let mut is_settled = aside == 0 && !has_vanished && (is_frozen || walk.sightings.is_empty());
     // What vanished may have been renamed. So may what only the target has, behind the walk's back.
     for pass in 1..=MOST_CONFIRMING_PASSES {
@@ -87,10 +87,10 @@ async fn passes(job: &Arc<Job>, tops: &Tops, executor: &Arc<Executor>) -> Result
             break;
         }
         let news = || progress.copied.get() + progress.directories.get() + progress.vanished.get();
-        let (news_before, aside_before) = (news(), executor.moved_aside.get());
+        let (news_before, aside_before) = (news(), job.moved_aside.count.get());
         walk = Walk::new(job, Some(walk.sightings.clone()));
         tokio::join!(walk.run(tops), executor.apply(&walk.plan.copies));
-        aside = executor.moved_aside.get() - aside_before;
+        aside = job.moved_aside.count.get() - aside_before;
         is_settled = news() == news_before && (walk.unconfirmed.get() == 0 || pass == MOST_CONFIRMING_PASSES);
     }
     if walk.sightings.is_empty() && aside == 0 {
@@ -144,7 +144,7 @@ async fn clear_for_writing(job: &Job, tops: &Tops, plan: &Plan, walked: &Cancell
     if is_walked && !space::is_worth_asking(plan) {
         return Ok(Vec::new());
     }
-    let limits = space::limits(job, &nearest_directory(job, tops)).await?;
+    let limits = space::limits(job, plan, &nearest_directory(job, tops)).await?;
     space::check(job, plan, &limits).map(|()| limits)
 }
 

@@ -19,8 +19,8 @@ pub struct Selection {
 }
 
 impl Selection {
-    /// Reads one path a line: relative to `source`, or else its absolute path or URL.
-    pub fn read(list: impl Read, source: &Place) -> Result<Selection> {
+    /// Reads one path a line: relative to `source`, or else its absolute path or URL. `typed` is how the user wrote that.
+    pub fn read(list: impl Read, source: &Place, typed: &[u8]) -> Result<Selection> {
         let mut list = BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(list));
         let (mut selection, mut text, top) = (Selection::default(), Vec::new(), source.store.url(&Path::default()));
         for number in 1.. {
@@ -33,7 +33,7 @@ impl Selection {
                 Err(error) => return Err(Error::new(ErrorKind::Invalid, error)),
             }
             for line in text.split(|byte| b"\r\n".contains(byte)).filter(|line| !line.trim_ascii().is_empty()) {
-                selection.add(&below(source, &top, line).map_err(invalid)?);
+                selection.add(&below(source, &top, typed, line).map_err(invalid)?);
             }
         }
         Ok(selection)
@@ -49,7 +49,13 @@ impl Selection {
     }
 }
 
-fn below(source: &Place, top_url: &str, line: &[u8]) -> Result<Path, String> {
+fn below(source: &Place, top_url: &str, typed: &[u8], line: &[u8]) -> Result<Path, String> {
+    // A symlink, or the default file system, gives the source a second full name.
+    let is_full = typed.starts_with(b"/") || typed.windows(2).any(|window| window == b":/");
+    let rest = line.strip_prefix(typed.strip_suffix(b"/").unwrap_or(typed)).filter(|_| is_full);
+    let respelt =
+        rest.filter(|rest| rest.first().is_none_or(|first| *first == b'/')).map(|rest| [b"./", rest].concat());
+    let line = respelt.as_deref().or(line.strip_prefix(b"file://").filter(|_| top_url == "/")).unwrap_or(line);
     let absolute = line.strip_prefix(top_url.as_bytes()).or(line.strip_prefix(b"/"));
     if line.contains(&0) {
         return Err("it has a NUL in it; write one path a line, and save the list as UTF-8".into());
@@ -72,14 +78,19 @@ mod tests {
 
     fn read(list: &[u8]) -> Result<Selection> {
         let credentials = || Ok((hadoop::Config::default(), hadoop::Identity::simple("me")));
-        Selection::read(list, &store::resolve("hdfs://nn:1/data".as_ref(), &credentials).unwrap())
+        Selection::read(list, &store::resolve("hdfs://nn:1/data".as_ref(), &credentials).unwrap(), b"hdfs:///data/")
     }
 
     #[test]
     fn a_list_as_people_save_it_reads_like_a_clean_one() {
         let clean = read("a/b\né f\n".as_bytes()).unwrap();
         let utf16: Vec<u8> = "\u{feff}a/b\r\né f\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
-        let texts = ["\u{feff}a/b\r\n\r\n  \r\né f", "./a//b/\ré f\ré f", "/data/a/b\nhdfs://nn:1/data/é f\n"];
+        let texts = [
+            "hdfs:///data/a/b\né f",
+            "\u{feff}a/b\r\n\r\n  \r\né f",
+            "./a//b/\ré f\ré f",
+            "/data/a/b\nhdfs://nn:1/data/é f\n",
+        ];
         for list in texts.map(str::as_bytes).into_iter().chain([&utf16[..]]) {
             assert_eq!(read(list).unwrap(), clean, "{}", list.escape_ascii());
         }

@@ -11,7 +11,7 @@ use store::{Kind, Result};
 
 use crate::exit::{Exit, unwritten};
 use crate::scope::{Finished, Scope};
-use crate::side::Sides;
+
 use crate::{json, log, summary};
 
 #[derive(clap::Args)]
@@ -50,13 +50,9 @@ pub struct Arguments {
 
     #[command(flatten)]
     scope: Scope,
-
-    #[command(flatten)]
-    sides: Sides,
 }
 
 pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
-    let (source, target) = arguments.sides.resolve(&arguments.source, &arguments.target)?;
     let options = Options {
         mode: if arguments.dry_run { Mode::DryRun } else { Mode::Copy },
         delete: arguments.delete,
@@ -66,7 +62,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
         skip_key_check: arguments.no_key_check,
         ..Options::default()
     };
-    let finished = arguments.scope.run(source, target, options).await?;
+    let finished = arguments.scope.run([&arguments.source, &arguments.target], options).await?;
     let exit = Exit::of_report(&finished.report);
     let out = &mut BufWriter::new(io::stdout());
     if as_json {

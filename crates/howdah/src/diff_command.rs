@@ -9,7 +9,7 @@ use store::Result;
 
 use crate::exit::{Exit, unwritten};
 use crate::scope::Scope;
-use crate::side::Sides;
+
 use crate::{json, log, summary};
 
 #[derive(clap::Args)]
@@ -28,15 +28,11 @@ pub struct Arguments {
 
     #[command(flatten)]
     scope: Scope,
-
-    #[command(flatten)]
-    sides: Sides,
 }
 
 pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
-    let (source, target) = arguments.sides.resolve(&arguments.source, &arguments.target)?;
     let options = Options { mode: Mode::Diff { attributes: !arguments.content_only }, ..Options::default() };
-    let finished = arguments.scope.run(source, target, options).await?;
+    let finished = arguments.scope.run([&arguments.source, &arguments.target], options).await?;
     let report = &finished.report;
     let mut differences = report.take_changes().collect::<Result<Vec<_>>>()?;
     differences.sort_unstable_by(|a, b| a.path.as_bytes().cmp(b.path.as_bytes()));

@@ -7,6 +7,7 @@ mod interrupt;
 mod json;
 mod log;
 mod ls;
+mod patterns;
 mod progress;
 mod scope;
 mod side;

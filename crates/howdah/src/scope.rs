@@ -1,7 +1,9 @@
 //! What `copy` and `diff` share: which files count, how they are compared, and running the engine.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::num::NonZeroU64;
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -10,7 +12,8 @@ use bytesize::ByteSize;
 use copy::{Filter, Options, Progress, Report, Selection};
 use store::{Error, ErrorKind, Place, Result};
 
-use crate::{interrupt, progress};
+use crate::side::Sides;
+use crate::{interrupt, patterns, progress};
 
 #[derive(clap::Args)]
 pub struct Scope {
@@ -33,6 +36,9 @@ pub struct Scope {
     /// Read at most this much a second in all, such as 100MiB
     #[arg(long, value_name = "SIZE", value_parser = parse_rate)]
     bandwidth: Option<NonZeroU64>,
+
+    #[command(flatten)]
+    sides: Sides,
 }
 
 pub struct Finished {
@@ -44,11 +50,19 @@ pub struct Finished {
 
 impl Scope {
     /// `options` has what is particular to the command.
-    pub async fn run(&self, source: Place, target: Place, options: Options) -> Result<Finished> {
+    pub async fn run(&self, typed: [&OsStr; 2], options: Options) -> Result<Finished> {
+        let (source, target) = self.sides.resolve(typed[0], typed[1])?;
+        let tops =
+            [typed.map(|typed| typed.display().to_string()), [&source, &target].map(|top| format!("/{}", top.path))];
+        patterns::check_relative(self.exclude.iter().chain(&self.include), tops.as_flattened())?;
         let options = Options {
             checksum: self.checksum,
             filter: Filter::new(&self.exclude, &self.include)?,
-            selection: self.files_from.as_ref().map(|list| read_list(list, &source).map(Arc::new)).transpose()?,
+            selection: self
+                .files_from
+                .as_ref()
+                .map(|list| read_list(list, &source, typed[0].as_bytes()).map(Arc::new))
+                .transpose()?,
             bandwidth: self.bandwidth,
             ..options
         };
@@ -64,18 +78,21 @@ impl Scope {
     }
 }
 
-fn read_list(list: &std::path::Path, source: &Place) -> Result<Selection> {
+fn read_list(list: &std::path::Path, source: &Place, typed: &[u8]) -> Result<Selection> {
     let selection = match list.to_str() {
-        Some("-") => Selection::read(std::io::stdin(), source),
+        Some("-") => Selection::read(std::io::stdin(), source, typed),
         _ => File::open(list)
             .map_err(|error| Error::new(ErrorKind::Invalid, error))
-            .and_then(|it| Selection::read(it, source)),
+            .and_then(|it| Selection::read(it, source, typed)),
     };
     selection.map_err(|error| error.at(format_args!("--files-from {}", list.display())))
 }
 
 fn parse_rate(text: &str) -> Result<NonZeroU64, &'static str> {
     let size = text.trim().trim_end_matches("/s");
+    if ["Kb", "Mb", "Gb"].iter().any(|bits| size.ends_with(bits)) {
+        return Err("that unit means bits, and the limit is in bytes; write 12.5MB for 100 megabits");
+    }
     // DistCp takes a bare number for MiB, and others for bytes.
     let has_unit = size.ends_with(|last: char| last.is_ascii_alphabetic());
     let rate = size.parse::<ByteSize>().ok().filter(|_| has_unit).and_then(|size| NonZeroU64::new(size.as_u64()));
@@ -91,7 +108,7 @@ mod tests {
         for text in ["100MiB", "100mib", "100 MiB/s", "100Mi", " 104857600B "] {
             assert_eq!(parse_rate(text).unwrap().get(), 100 << 20, "{text}");
         }
-        for text in ["100", "0MiB", "-1MiB", "fast", "100Mbit", ""] {
+        for text in ["100", "0MiB", "-1MiB", "fast", "100Mbit", "8Mb/s", ""] {
             assert!(parse_rate(text).is_err(), "{text}");
         }
     }

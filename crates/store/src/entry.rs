@@ -43,6 +43,8 @@ pub struct Entry {
     pub device: u64,
     /// Known only with [`crate::Detail::ForReading`].
     pub is_open: bool,
+    /// The other names may be older backups, as `cp -al` makes them, so it must not be changed in place.
+    pub has_other_links: bool,
     pub is_encrypted: bool,
     /// The name of the policy that stripes it, or the files made in it.
     pub erasure_policy: Option<Box<str>>,

@@ -151,8 +151,9 @@ pub trait Store: Send + Sync {
     /// Files made in one directory can be renamed into another, and be right there, if their volumes are equal.
     async fn volume(&self, path: &Path, directory: &Entry) -> Result<String>;
 
-    /// What bounds the growth of a directory, as far as this user may know.
-    async fn limits(&self, path: &Path) -> Result<Vec<Limit>>;
+    /// What bounds the growth of a directory, as far as this user may know. Asking about the directories above it can
+    /// cost the store as much as listing all that is in them.
+    async fn limits(&self, path: &Path, with_ancestors: bool) -> Result<Vec<Limit>>;
 }
 
 /// One version of a file.

@@ -15,10 +15,12 @@ pub type Credentials<'a> = &'a dyn Fn() -> Result<(Config, Identity), ConfigErro
 pub fn resolve(url: &OsStr, credentials: Credentials<'_>) -> Result<Place> {
     let invalid = |cause: &str| Error::new(ErrorKind::Invalid, cause).at(url.display());
     let Some(Url { scheme, authority, path }) = Url::split(url.as_bytes()) else {
-        return if url.is_empty() {
-            Err(Error::new(ErrorKind::Invalid, "a path is empty"))
-        } else {
-            local::resolve(url)
+        return match url.as_bytes() {
+            b"" => Err(Error::new(ErrorKind::Invalid, "a path is empty")),
+            text if looks_like_a_url(text) => {
+                Err(invalid("write hdfs://HOST:PORT/PATH, or put ./ before a local path"))
+            }
+            _ => local::resolve(url),
         };
     };
     match scheme.as_str() {
@@ -40,6 +42,12 @@ pub fn resolve(url: &OsStr, credentials: Credentials<'_>) -> Result<Place> {
             "this kind of URL is not supported; write hdfs://HOST:PORT/PATH, viewfs://TABLE/PATH or a local path",
         )),
     }
+}
+
+/// Taking a mistyped URL for a relative path would put the backup in the working directory.
+fn looks_like_a_url(text: &[u8]) -> bool {
+    let (first, rest) = text.split_at(text.iter().position(|byte| *byte == b'/').unwrap_or(text.len()));
+    first.contains(&b':') || rest.starts_with(b"//") && first.last().is_some_and(|last| *last != b'.')
 }
 
 fn default_authority(config: &Config) -> Result<String> {
@@ -94,6 +102,12 @@ mod tests {
 
     #[test]
     fn a_bad_url_is_never_taken_for_a_local_path() {
+        for url in
+            ["nn:8020/data", "hdfs//nn/data", "hdfs;//nn/data", "hdfs:data", " hdfs://nn/data", "10.0.0.1:8020/a"]
+        {
+            assert_eq!(shown(url).unwrap_err().kind, ErrorKind::Invalid, "{url}");
+        }
+        assert!(shown("./a:b").is_ok() && shown("a/b:c").is_ok());
         for url in
             ["", "hfds://a/b", "s3a://bucket", "hdfs://a/b/../c", "hdfs://a:x/b", "file://host/a", "hdfs://a/b:c"]
         {

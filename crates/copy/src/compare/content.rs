@@ -26,7 +26,7 @@ pub(crate) async fn compare_content(
     entry: &Entry,
 ) -> Result<Content> {
     // A striped file cannot be continued.
-    let can_grow = entry.erasure_policy.is_none();
+    let can_grow = entry.erasure_policy.is_none() && !entry.has_other_links;
     let may_match = |length: u64| length == source.length() || can_grow && (1..source.length()).contains(&length);
     if !may_match(entry.size) && !entry.is_open {
         return Ok(Content::Different);

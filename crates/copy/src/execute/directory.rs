@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use store::{Entry, ErrorKind, Kind, Name, Path, Place, Result};
+use store::{Entry, ErrorKind, Kind, Path, Place, Result};
 use tokio::sync::OnceCell;
 
 use super::Executor;
@@ -10,7 +10,6 @@ use super::fitting::Fitting;
 use crate::job::Job;
 use crate::lock::{self, Lock};
 use crate::plan::{Described, DirectoryOp, Occupant};
-use crate::walk::ASIDE;
 use crate::{Action, Change, Counter};
 
 pub(super) const OWNER_HAS_ALL: u16 = 0o700;
@@ -192,14 +191,9 @@ impl Executor {
         directory.allow_changes().await?;
         if let Occupant::OtherKind(_) = occupant {
             directory.lock().check().await?;
-            let stem: String =
-                path.name().iter().flat_map(|name| name.to_string().chars().take(50).collect::<Vec<_>>()).collect();
-            let aside = directory
-                .place
-                .child(&Name::own(format_args!("{stem}{ASIDE}{:08x}", uuid::Uuid::new_v4().as_fields().0)));
+            let aside = directory.place.child(&self.job.moved_aside.add(path));
             place.rename(&aside, false).await?;
             tracing::warn!("{place} was in the way, and is at {aside} until the deletes");
-            self.moved_aside.add(1);
         }
         staged.rename(&place, matches!(occupant, Occupant::SameKind(_))).await
     }

@@ -9,7 +9,8 @@ use super::Executor;
 use super::directory::Directory;
 use super::fitting::Fitting;
 use super::transfer::Meter;
-use crate::compare::{Content, compare_content, same_bytes};
+use super::version::{Version, is_same_version};
+use crate::compare::{Content, compare_content};
 use crate::job::ends_the_run;
 use crate::plan::{Described, FileOp, Occupant};
 use crate::walk::MOST_BYTES_STAGED_WHOLE;
@@ -27,6 +28,7 @@ struct Attempt<'a> {
     from: &'a Place,
     to: &'a Place,
     source: Described,
+    is_last: bool,
 }
 
 impl Executor {
@@ -35,13 +37,24 @@ impl Executor {
         let (from, to) = (self.job.source.join(&path), directory.place_of(&path));
         for tries in 1.. {
             let described = Described::plain(source.clone());
-            let attempt =
-                Attempt { executor: self, directory, meter, path: &path, from: &from, to: &to, source: described };
+            let attempt = Attempt {
+                executor: self,
+                directory,
+                meter,
+                path: &path,
+                from: &from,
+                to: &to,
+                source: described,
+                is_last: tries == MOST_TRIES,
+            };
             let error = match attempt.run(&target).await {
                 Err(error) if !ends_the_run(&error) => error,
                 outcome => return outcome,
             };
             let Some(now) = from.stat(Detail::ForReading).await?.filter(|now| now.kind == Kind::File) else {
+                if path.is_top() {
+                    return Err(from.error(ErrorKind::NotFound, "it was removed or renamed while it was copied"));
+                }
                 self.job.vanished(&path);
                 break;
             };
@@ -50,16 +63,12 @@ impl Executor {
             }
             source = now;
             if let Occupant::SameKind(_) = target {
-                target = Occupant::of(to.stat(Detail::Brief).await?.filter(|now| now.kind == Kind::File), Kind::File);
+                target =
+                    Occupant::of(to.stat(Detail::ForReading).await?.filter(|now| now.kind == Kind::File), Kind::File);
             }
         }
         Ok(())
     }
-}
-
-/// An open file grows without its time changing, and all else that changes bytes changes the time.
-fn is_same_version(before: &Entry, now: &Entry) -> bool {
-    before.is_same_inode(now) && before.modified == now.modified && (before.is_open || before.size == now.size)
 }
 
 impl Attempt<'_> {
@@ -75,7 +84,11 @@ impl Attempt<'_> {
                     try_join!(self.from.extended(entry), self.to.extended(&target.entry))?;
                 job.key_proofs.require(job, self.from, &self.source.extended).await?;
             }
-            return self.update(target).await;
+            let has_other_links = target.entry.has_other_links;
+            match self.update(target).await {
+                Err(error) if has_other_links && error.kind == ErrorKind::Exists => {}
+                outcome => return outcome,
+            }
         }
         let (extended, file) =
             job.unless_stopped(async { try_join!(self.from.extended(entry), self.from.open(entry)) }).await?;
@@ -85,6 +98,8 @@ impl Attempt<'_> {
             match self.reuse(&*file, target).await {
                 Ok(true) => return Ok(()),
                 Err(error) if ends_the_run(&error) && error.kind != ErrorKind::Full => return Err(error),
+                // The tail of the next version may do. A file that never rests is copied whole in the end.
+                Err(error) if error.kind == ErrorKind::Changed && !self.is_last => return Err(error),
                 // A new copy mends whatever is wrong with the old one.
                 Err(error) => tracing::debug!("{} is copied anew: {error}", self.to),
                 Ok(false) => {}
@@ -136,11 +151,11 @@ impl Attempt<'_> {
         fitting.settle_access(refusals, 0).await?;
         fitting.allow_changes(OWNER_READS_AND_WRITES).await?;
         self.meter.advance(tail.start);
-        let appended = prefix.append(self.meter.read(file, tail), length).await;
+        let appended = prefix.append(self.version(file).vouch_for(self.meter.read(file, tail)), length).await;
         if let Err(error) = appended {
             return fitting.settle_access(refusals, 0).await.and(Err(error));
         }
-        self.check_source(file, self.to).await?;
+
         fitting.finish(refusals).await?;
         job.not_kept(self.path, fitting.not_kept(&self.source));
         job.record(self.change(Action::Append, length));
@@ -170,7 +185,7 @@ impl Attempt<'_> {
         let published = async {
             fitting.allow_changes(OWNER_READS_AND_WRITES).await?;
             executor.transfer(file, &upload, self.meter).await?;
-            self.check_source(&**file, &staged).await?;
+            self.version(&**file).confirm(job, &staged).await?;
             fitting.finish(&executor.refusals).await?;
             if is_in_place { Ok(()) } else { executor.publish(self.directory, &staged, self.path, occupant).await }
         };
@@ -184,27 +199,8 @@ impl Attempt<'_> {
         Ok(())
     }
 
-    /// Fails unless what was read is one version of the source. A file that has only grown since still has it.
-    async fn check_source(&self, file: &dyn File, copy: &Place) -> Result<()> {
-        let before = &self.source.entry;
-        if self.from.store.is_frozen(&self.from.path) {
-            return Ok(());
-        }
-        let now = self.from.entry(Detail::Brief).await?;
-        if is_same_version(before, &now) && (before.is_open || file.length() == now.size) {
-            return Ok(());
-        }
-        if before.is_same_inode(&now) && now.size >= file.length() {
-            let (grown, copy) =
-                try_join!(self.from.open(&now), async { copy.open(&copy.entry(Detail::Brief).await?).await })?;
-            if grown.length() >= file.length() && same_bytes(&self.executor.job, &*grown, &*copy, file.length()).await?
-            {
-                return Ok(());
-            }
-        }
-        Err(self
-            .from
-            .error(ErrorKind::Changed, "it kept changing while it was read; copy it at rest, or from a snapshot"))
+    fn version(&self, file: &dyn File) -> Version {
+        Version { place: self.from.clone(), entry: self.source.entry.clone(), length: file.length() }
     }
 
     fn fitting(&self, place: &Place, current: Described, is_live: bool) -> Fitting {

@@ -211,6 +211,9 @@ impl Fitting {
 
     /// False if this user or this store cannot.
     async fn try_set(&self, setting: Setting) -> Result<bool> {
+        if self.before.entry.has_other_links {
+            return Err(self.place.error(ErrorKind::Exists, "it has other hard links, which would change with it"));
+        }
         match self.place.set(setting).await {
             Err(error) if matches!(error.kind, ErrorKind::Denied | ErrorKind::Unsupported) => Ok(false),
             outcome => outcome.map(|()| true),

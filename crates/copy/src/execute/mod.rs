@@ -6,6 +6,7 @@ mod fitting;
 mod throttle;
 mod top;
 mod transfer;
+mod version;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -37,7 +38,7 @@ pub(crate) struct Executor {
     top_is_new: bool,
     ancestors: Ancestors,
     has_begun: Counter,
-    pub moved_aside: Counter,
+
     refusals: Refusals,
     slots: Arc<Semaphore>,
     slot_count: usize,
@@ -74,7 +75,7 @@ impl Executor {
             top_is_new,
             ancestors: tops.ancestors.clone(),
             has_begun: Counter::default(),
-            moved_aside: Counter::default(),
+
             slots: Arc::new(Semaphore::new(slot_count)),
             slot_count,
             throttle: Throttle::new(tops.round_trip, job.options.bandwidth),

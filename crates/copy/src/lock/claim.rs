@@ -45,6 +45,11 @@ async fn is_taken_by_a_file(run: &Place) -> bool {
 async fn try_claim(job: &Job, run: &Place, me: &Owner) -> Result<Option<(Place, Entry)>> {
     run.make_directory(PRIVATE).await?;
     let (earlier, leftovers) = survey(run, None).await?;
+    if !are_howdahs(&earlier, &leftovers) {
+        return Err(
+            run.error(ErrorKind::Unsupported, "howdah reserves this name, and something else is in it; rename it")
+        );
+    }
     for record in &earlier {
         job.unless_stopped(await_death(run, record, me)).await?;
     }
@@ -71,6 +76,19 @@ async fn try_claim(job: &Job, run: &Place, me: &Owner) -> Result<Option<(Place, 
     Ok(Some((staging, entry)))
 }
 
+/// Whether a directory with a lock's name is one, and not someone's data.
+pub(crate) async fn is_genuine(run: &Place) -> Result<bool> {
+    match survey(run, None).await {
+        Err(error) if error.kind == ErrorKind::NotFound => Ok(true),
+        found => found.map(|(records, drafts)| are_howdahs(&records, &drafts)),
+    }
+}
+
+fn are_howdahs(records: &[Record], drafts: &[Name]) -> bool {
+    let mut owners = records.iter().filter_map(|record| record.owner.as_ref()).chain(drafts);
+    owners.all(|name| matches!(name.as_bytes(), [b'v', b'1'..=b'9', b'_', ..]))
+}
+
 /// Nothing staged may inherit a default ACL.
 async fn make_staging(staging: &Place) -> Result<Entry> {
     let entry = staging.make_directory(PRIVATE).await?;
@@ -83,8 +101,9 @@ async fn make_staging(staging: &Place) -> Result<Entry> {
 /// The records other than `own`, and the drafts of claims that never became one.
 async fn survey(run: &Place, own: Option<u64>) -> Result<(Vec<Record>, Vec<Name>)> {
     let (mut listing, mut records, mut drafts) = (run.list(Detail::Brief), Vec::new(), Vec::new());
-    while let Some((name, _)) = listing.next().await? {
+    while let Some((name, entry)) = listing.next().await? {
         match name.to_string().parse::<u32>().map(u64::from) {
+            Ok(_) if !entry.is_directory() => drafts.push(name),
             Ok(number) if Some(number) == own => {}
             Ok(number) => match run.child(&name).list(Detail::Brief).next().await {
                 Err(error) if error.kind == ErrorKind::NotFound => {}

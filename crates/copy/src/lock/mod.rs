@@ -13,6 +13,7 @@ use store::{ErrorKind, Name, Place, Result, Setting, Time};
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
+pub(crate) use self::claim::is_genuine;
 use crate::Counter;
 use crate::job::Job;
 

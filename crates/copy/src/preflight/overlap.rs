@@ -23,7 +23,7 @@ pub(super) async fn check(job: &Job, (point, part): (&Path, &Place), source: &Ch
         if !job.options.filter.excludes_directory(&inside) && are_one(job, part, place, &targets).await? {
             return match inside.is_top() {
                 true => refuse("is", "name another target"),
-                false => refuse("is inside", &format!("name another target, or add --exclude '/{inside}'")),
+                false => refuse("is inside", &format!("name another target, or add --exclude './{inside}'")),
             };
         }
     }
@@ -57,6 +57,9 @@ async fn are_one(job: &Job, in_source: &Place, in_target: &Place, targets: &[(&P
     let seems_one = twin.modified == before.modified && in_source.path == in_target.path;
     if job.options.mode != Mode::Copy {
         // A rehearsal may not write, and can do no harm.
+        if seems_one {
+            tracing::warn!("{in_source} and {in_target} look like one directory; if they are, a real run is refused");
+        }
         return Ok(false);
     }
     let name = Name::own(format_args!(".howdah-run-{:08x}", uuid::Uuid::new_v4().as_fields().0));

@@ -6,9 +6,7 @@ use super::Walk;
 use super::level::{Level, Phase};
 use crate::filter::Standing;
 use crate::plan::{Amount, Extra, Op};
-
-/// In the name of what was moved out of the way of something of another kind.
-pub(crate) const ASIDE: &str = ".howdah-aside-";
+use crate::{aside, lock};
 
 #[derive(Default)]
 pub(super) struct Survey {
@@ -20,7 +18,7 @@ pub(super) struct Survey {
 impl Walk {
     pub(super) async fn extra(&self, level: &Level, name: &Name, entry: Entry) -> Result<()> {
         let path = level.op.path.child(name);
-        let standing = match name.to_string().contains(ASIDE) {
+        let standing = match aside::is_aside(name) {
             true => Standing::Included,
             false => self.standing_in_target(&path, &entry, level.scope.standing),
         };
@@ -29,7 +27,7 @@ impl Walk {
             let is_one_difference = self.job.options.is_diff() && standing == Standing::Included;
             let survey = match is_one_difference {
                 true => Survey { amount: Amount::of(&entry), is_protected: false },
-                false => self.survey(&path, &entry, standing).await?,
+                false => self.survey(level, &path, &entry, standing).await?,
             };
             if !survey.is_protected {
                 self.delete(level, Extra { path, kind: entry.kind, amount: survey.amount })?;
@@ -49,7 +47,7 @@ impl Walk {
     }
 
     /// Stops at the first thing that is protected.
-    pub(super) async fn survey(&self, path: &Path, entry: &Entry, standing: Standing) -> Result<Survey> {
+    pub(super) async fn survey(&self, level: &Level, path: &Path, entry: &Entry, standing: Standing) -> Result<Survey> {
         let protected = Ok(Survey { is_protected: true, ..Survey::default() });
         if standing != Standing::Included {
             return protected;
@@ -61,6 +59,11 @@ impl Walk {
             while let Some((name, entry)) = listing.next().await? {
                 self.job.check_running()?;
                 let child = directory.child(&name);
+                if lock::is_run_directory(&name) && entry.is_directory() {
+                    // Another run may be alive in there, and then this one is refused.
+                    level.push(&self.plan, Phase::Copies, &Op::Sweep(level.op.id, child))?;
+                    continue;
+                }
                 if self.standing_in_target(&child, &entry, Standing::Included) == Standing::Excluded {
                     return protected;
                 }

@@ -24,20 +24,22 @@ pub(super) enum Found {
 
 impl Listings {
     pub fn new(job: &Arc<Job>, path: &Path, only: Option<&Arc<Selection>>, has_target: bool) -> Listings {
-        let target_detail = if job.options.is_diff() { Detail::ForReading } else { Detail::Brief };
         let (source, target) = (job.source.join(path), job.target.join(path));
         let Some(only) = only else {
-            let target = if has_target { target.list(target_detail) } else { Listing::empty() };
+            let target = if has_target { target.list(Detail::ForReading) } else { Listing::empty() };
             return Listings { source: source.list(Detail::ForReading), target };
         };
+        let names: Vec<_> = only.children.keys().cloned().collect();
+        let mut target_names = [job.moved_aside.names_in(path), names.clone()].concat();
+        target_names.sort();
         let (job, directory) = (job.clone(), path.clone());
         let report = move |name: &Name| {
             let path = directory.child(name);
             let cause = format!("{name:?} is in the list of files, and does not exist; correct the list");
             job.fail(&path, job.source.join(&path).error(store::ErrorKind::NotFound, cause));
         };
-        let target = if has_target { stat_each(target, only, target_detail, |_| ()) } else { Listing::empty() };
-        Listings { source: stat_each(source, only, Detail::ForReading, report), target }
+        let target = if has_target { stat_each(target, target_names, |_| ()) } else { Listing::empty() };
+        Listings { source: stat_each(source, names, report), target }
     }
 
     pub async fn next(&mut self) -> Result<Option<(Name, Found)>> {
@@ -56,13 +58,13 @@ impl Listings {
 }
 
 /// A listing of just the selected names, so that a huge directory need not be read for a few of them.
-fn stat_each(directory: Place, only: &Selection, detail: Detail, missing: impl Fn(&Name) + Send + 'static) -> Listing {
-    let (names, parent): (Vec<_>, _) = (only.children.keys().cloned().collect(), directory.clone());
+fn stat_each(directory: Place, names: Vec<Name>, missing: impl Fn(&Name) + Send + 'static) -> Listing {
+    let parent = directory.clone();
     let stats = stream::iter(names).map(move |name| {
         let place = parent.child(&name);
         async move {
             let can_exist = place.store.check_path(&place.path).is_ok();
-            Ok((name, if can_exist { place.stat(detail).await? } else { None }))
+            Ok((name, if can_exist { place.stat(Detail::ForReading).await? } else { None }))
         }
     });
     let pages = stats.buffered(STATS_AT_ONCE).map_ok(move |(name, entry): (Name, Option<Entry>)| match entry {

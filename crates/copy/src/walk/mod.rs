@@ -7,7 +7,6 @@ mod listings;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-pub(crate) use extras::ASIDE;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use store::{Detail, Entry, Error, ErrorKind, Kind, Name, Path, Result};
@@ -111,7 +110,7 @@ impl Walk {
     async fn name(self: &Arc<Self>, level: &Arc<Level>, name: &Name, found: Found, tasks: &TaskTracker) -> Result<()> {
         let job = &self.job;
         if lock::is_run_directory(name) {
-            return self.run_directory(level, name, found);
+            return self.run_directory(level, name, found).await;
         }
         let (source, target) = match found {
             Found::InSource { source, target } => (source, target),
@@ -143,10 +142,12 @@ impl Walk {
         Ok(())
     }
 
-    fn run_directory(&self, level: &Level, name: &Name, found: Found) -> Result<()> {
+    async fn run_directory(&self, level: &Level, name: &Name, found: Found) -> Result<()> {
         let path = level.op.path.child(name);
         let target = match found {
-            Found::InSource { source, .. } if !source.is_directory() => {
+            Found::InSource { source, .. }
+                if !source.is_directory() || !lock::is_genuine(&self.job.source.join(&path)).await? =>
+            {
                 return Err(self
                     .job
                     .source
@@ -193,7 +194,8 @@ impl Walk {
         if !self.job.options.delete {
             return clash("remove it, or add --delete");
         }
-        let survey = self.survey(path, target, self.standing_in_target(path, target, level.scope.standing)).await?;
+        let survey =
+            self.survey(level, path, target, self.standing_in_target(path, target, level.scope.standing)).await?;
         if survey.is_protected {
             return clash("it is excluded, or something in it is, so move it away yourself");
         }
@@ -201,7 +203,7 @@ impl Walk {
         Ok(())
     }
 
-    fn file(&self, level: &Level, path: Path, mut source: Entry, target: Occupant<Entry>) -> Result<()> {
+    fn file(&self, level: &Level, path: Path, mut source: Entry, mut target: Occupant<Entry>) -> Result<()> {
         let (job, plan) = (&self.job, &self.plan);
         level.op.zoning.check_decryption(job, &path, &source)?;
         let existing = target.same_kind();
@@ -219,6 +221,9 @@ impl Walk {
         plan.new_replicated_bytes.add(growth.saturating_mul(replicas.into()));
         job.progress.files_planned.add(1);
         job.progress.bytes_planned.add(source.size);
+        if let Occupant::SameKind(target) = &mut target {
+            target.hint.clear();
+        }
         if plan.copies.len() > LONGEST_PLAN_WITH_HINTS {
             source.hint.clear();
         }
@@ -280,7 +285,8 @@ impl Walk {
         let differs =
             zoning.is_new || target.same_kind().is_none_or(|target| !job.rules.differences(&source, target).is_empty());
         let level = Level::new(DirectoryOp { id, path, source, target, is_staged_whole, zoning }, scope, Some(parent));
-        if differs && is_included {
+        // A directory that is only passed through is not made for nothing, but it must keep out whom its source does.
+        if differs && (is_included || !is_new) {
             level.enter(&self.plan, Phase::Copies)?;
         }
         let merged = self.merge(&level, listings).await;

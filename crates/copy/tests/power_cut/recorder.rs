@@ -100,8 +100,8 @@ impl Store for Recorder {
         self.inner.volume(path, directory).await
     }
 
-    async fn limits(&self, path: &Path) -> Result<Vec<Limit>> {
-        self.inner.limits(path).await
+    async fn limits(&self, path: &Path, with_ancestors: bool) -> Result<Vec<Limit>> {
+        self.inner.limits(path, with_ancestors).await
     }
 }
 

@@ -39,5 +39,7 @@ async fn ask(client: &Client, node: &Node, located: &LocatedBlock) -> Result<u64
     let (datanode, request) = (datanode.without_retries(), VisibleLengthRequest { block: located.block.clone() });
     let call = datanode.call::<_, VisibleLengthReply>("getReplicaVisibleLength", &request);
     let silent = |_| Error::DataNodes(format!("{node} is silent"));
-    Ok(tokio::time::timeout(shared.settings.socket_timeout, call).await.map_err(silent)??.length)
+    let reply = tokio::time::timeout(shared.settings.socket_timeout, call).await.map_err(silent)??;
+    // A replica that was being written when its DataNode restarted has the length -1.
+    u64::try_from(reply.length).map_err(|_| Error::DataNodes(format!("the replica on {node} awaits recovery")))
 }

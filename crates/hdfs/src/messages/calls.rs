@@ -191,6 +191,6 @@ messages! {
     }
 
     VisibleLengthReply {
-        1 length: u64 = (uint64, required),
+        1 length: i64 = (int64, required),
     }
 }

@@ -32,6 +32,7 @@ pub(super) fn entry(status: FileStatus) -> Entry {
         id: status.id,
         device: 0,
         is_open: status.is_open(),
+        has_other_links: false,
         is_encrypted: status.is_encrypted(),
         erasure_policy,
         hint: status.locations.as_deref().filter(|hint| hint.len() <= LONGEST_HINT).unwrap_or_default().to_vec(),

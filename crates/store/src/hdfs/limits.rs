@@ -6,11 +6,11 @@ use crate::{Limit, Path, Resource, Result};
 /// To say that a directory has no quota, a NameNode counts all that is in it. Past this size, that is too much to ask.
 const MOST_NAMES_TO_COUNT: u64 = 1_000_000;
 
-pub(super) async fn limits(store: &HdfsStore, path: &Path) -> Result<Vec<Limit>> {
+pub(super) async fn limits(store: &HdfsStore, path: &Path, with_ancestors: bool) -> Result<Vec<Limit>> {
     let free = store.client.free_space().await.map_err(store.failed(path))?;
     let disks = |free| Limit { what: "the DataNodes' disks".into(), resource: Resource::Bytes, free };
     let mut limits = Vec::from_iter(free.map(disks));
-    for directory in std::iter::once(path.clone()).chain(path.ancestors()) {
+    for directory in std::iter::once(path.clone()).chain(path.ancestors().filter(|_| with_ancestors)) {
         let usage = match store.client.quota_usage(&store.absolute(&directory)?).await {
             Err(error) if error.is("AccessControlException") => continue,
             usage => usage.map_err(store.failed(&directory))?,

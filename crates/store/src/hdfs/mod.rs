@@ -185,7 +185,7 @@ impl Store for HdfsStore {
         Ok(format!("{zone:?} {:?}", directory.erasure_policy))
     }
 
-    async fn limits(&self, path: &Path) -> Result<Vec<Limit>> {
-        limits::limits(self, path).await
+    async fn limits(&self, path: &Path, with_ancestors: bool) -> Result<Vec<Limit>> {
+        limits::limits(self, path, with_ancestors).await
     }
 }

@@ -38,6 +38,7 @@ pub(super) fn entry(path: &Path, accounts: &Accounts) -> io::Result<Entry> {
         has_acl: xattr_names(path)?.iter().any(|name| name == acl::ACCESS || name == acl::DEFAULT),
         id: metadata.ino(),
         device: metadata.dev(),
+        has_other_links: kind == Kind::File && metadata.nlink() > 1,
         ..Entry::default()
     })
 }

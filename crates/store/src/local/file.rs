@@ -114,10 +114,6 @@ impl File for LocalFile {
     async fn append(&self, pieces: Pieces, length: u64) -> Result<()> {
         let path = &self.handle.path;
         let (handle, now) = Handle::open(path, fs::File::options().write(true)).await?;
-        if now.nlink() > 1 {
-            // The other names may be older backups, as `cp -al` makes them.
-            return Err(Error::new(ErrorKind::Unsupported, "it has other hard links").at(format_args!("/{path}")));
-        }
         if (now.ino(), now.len()) != (self.metadata.ino(), self.length()) {
             return Err(Error::new(ErrorKind::Changed, changed()).at(format_args!("/{path}")));
         }

@@ -184,7 +184,7 @@ impl Store for LocalStore {
         Ok(directory.device.to_string())
     }
 
-    async fn limits(&self, path: &Path) -> Result<Vec<Limit>> {
+    async fn limits(&self, path: &Path, _with_ancestors: bool) -> Result<Vec<Limit>> {
         let status = blocking(path, |native| Ok(nix::sys::statvfs::statvfs(native)?)).await?;
         let limits = [
             (Resource::Bytes, status.blocks(), status.blocks_available().saturating_mul(status.fragment_size())),

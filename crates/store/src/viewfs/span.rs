@@ -191,7 +191,7 @@ impl Store for Span {
         self.unwritable(path)
     }
 
-    async fn limits(&self, _path: &Path) -> Result<Vec<Limit>> {
+    async fn limits(&self, _path: &Path, _with_ancestors: bool) -> Result<Vec<Limit>> {
         Ok(Vec::new())
     }
 }

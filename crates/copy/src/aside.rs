@@ -1,0 +1,43 @@
+//! What a run has moved out of the way of something of another kind. It is deleted with the rest, at the end.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use store::{Name, Path};
+
+use crate::Counter;
+
+const MARK: &str = ".howdah-aside-";
+/// Four bytes for each of these, and the rest of the name, fit in 255.
+const MOST_CHARACTERS_KEPT: usize = 50;
+
+#[derive(Default)]
+pub(crate) struct MovedAside {
+    pub count: Counter,
+    /// By directory. A walk of listed paths would not come upon them by itself.
+    names: Mutex<HashMap<Path, Vec<Name>>>,
+}
+
+pub(crate) fn is_aside(name: &Name) -> bool {
+    name.to_string().contains(MARK)
+}
+
+impl MovedAside {
+    /// Returns the name that `path` is to get.
+    pub fn add(&self, path: &Path) -> Name {
+        let old = path.name().map(|name| name.to_string()).unwrap_or_default();
+        let name =
+            Name::own(format_args!("{old:.MOST_CHARACTERS_KEPT$}{MARK}{:08x}", uuid::Uuid::new_v4().as_fields().0));
+        self.names().entry(path.parent().unwrap_or_default()).or_default().push(name.clone());
+        self.count.add(1);
+        name
+    }
+
+    pub fn names_in(&self, directory: &Path) -> Vec<Name> {
+        self.names().get(directory).cloned().unwrap_or_default()
+    }
+
+    fn names(&self) -> MutexGuard<'_, HashMap<Path, Vec<Name>>> {
+        self.names.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

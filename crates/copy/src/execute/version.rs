@@ -1,0 +1,80 @@
+//! Makes sure that what is read from a source file is all of one version of it.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use store::{Detail, Entry, Error, ErrorKind, File, Pieces, Place, Result};
+use tokio::try_join;
+
+use crate::compare::same_bytes;
+use crate::job::Job;
+
+/// How much is held back, and for how long, between two looks at the source.
+const MOST_HELD: usize = 2 << 20;
+const LONGEST_HOLD: Duration = Duration::from_millis(200);
+
+#[derive(Clone)]
+pub(super) struct Version {
+    pub place: Place,
+    /// As it was before the file was opened.
+    pub entry: Entry,
+    /// As it was read, which for an open file is more than its size.
+    pub length: u64,
+}
+
+/// An open file grows without its time changing, and all else that changes bytes changes the time.
+pub(super) fn is_same_version(before: &Entry, now: &Entry) -> bool {
+    before.is_same_inode(now) && before.modified == now.modified && (before.is_open || before.size == now.size)
+}
+
+impl Version {
+    /// Fails unless `copy` holds this version. A source that has only grown since still shows that it does.
+    pub async fn confirm(&self, job: &Arc<Job>, copy: &Place) -> Result<()> {
+        let Some(now) = self.successor().await? else { return Ok(()) };
+        if self.entry.is_same_inode(&now) && now.size >= self.length {
+            let opened_copy = async { copy.open(&copy.entry(Detail::Brief).await?).await };
+            let (grown, copy): (Arc<dyn File>, _) = try_join!(self.place.open(&now), opened_copy)?;
+            if grown.length() >= self.length && same_bytes(job, &*grown, &*copy, self.length).await? {
+                return Ok(());
+            }
+        }
+        Err(self.changed())
+    }
+
+    /// For bytes that go straight under a final name: none is let through until the source is seen not to have changed.
+    pub fn vouch_for(self, pieces: Pieces) -> Pieces {
+        let batches = stream::try_unfold((self, pieces.fuse()), |(version, mut pieces)| async move {
+            let (began, mut batch, mut held) = (Instant::now(), Vec::new(), 0);
+            while let Some(piece) = pieces.try_next().await? {
+                held += piece.len();
+                batch.push(Ok(piece));
+                if held >= MOST_HELD || began.elapsed() >= LONGEST_HOLD {
+                    break;
+                }
+            }
+            if batch.is_empty() {
+                return Ok(None);
+            }
+            match version.successor().await? {
+                Some(_) => Err(version.changed()),
+                None => Ok(Some((stream::iter(batch), (version, pieces)))),
+            }
+        });
+        batches.try_flatten().boxed()
+    }
+
+    /// The source as it is now, if that is another version.
+    async fn successor(&self) -> Result<Option<Entry>> {
+        if self.place.store.is_frozen(&self.place.path) {
+            return Ok(None);
+        }
+        let now = self.place.entry(Detail::Brief).await?;
+        let is_current = is_same_version(&self.entry, &now) && (self.entry.is_open || self.length == now.size);
+        Ok((!is_current).then_some(now))
+    }
+
+    fn changed(&self) -> Error {
+        self.place.error(ErrorKind::Changed, "it kept changing while it was read; copy it at rest, or from a snapshot")
+    }
+}
