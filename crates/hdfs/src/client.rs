@@ -72,6 +72,13 @@ impl Client {
         &self.0.identity
     }
 
+    /// In order. They tell apart clusters whose nameservices have the same name.
+    pub fn namenodes(&self) -> Vec<String> {
+        let mut addresses: Vec<_> = self.0.namenode.addresses().map(ToString::to_string).collect();
+        addresses.sort();
+        addresses
+    }
+
     pub async fn server_defaults(&self) -> Result<&ServerDefaults> {
         let ask = || async { Ok(self.call::<_, DefaultsReply>("getServerDefaults", Empty {}).await?.defaults) };
         self.0.defaults.get_or_try_init(ask).await

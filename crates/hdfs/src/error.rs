@@ -25,6 +25,9 @@ pub enum Error {
     #[error("{0}; check the DataNodes with `hdfs dfsadmin -report`")]
     DataNodes(String),
 
+    #[error("the DataNodes' disks are full: they have {free} bytes free, and a block needs {block_size}")]
+    DisksFull { free: u64, block_size: u64 },
+
     #[error("block {block} has no good replica ({causes}); see `hdfs fsck`, and restore the file from a copy")]
     Lost { block: String, causes: String },
 

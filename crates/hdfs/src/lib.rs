@@ -5,6 +5,7 @@
 mod attributes;
 pub mod checksum;
 mod client;
+mod concat;
 mod datanode;
 mod digest;
 mod encryption;

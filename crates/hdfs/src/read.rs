@@ -156,7 +156,8 @@ impl Replicas {
         let block = self.located.block.to_string();
         let causes: Vec<_> = self.failures.iter().map(|(node, fault)| format!("{node}: {fault}")).collect();
         let causes = if causes.is_empty() { "no live DataNode has it".into() } else { causes.join("; ") };
-        if self.failures.iter().all(|(_, fault)| matches!(fault, Fault::Corrupt(_))) {
+        // A block that is nowhere may come back with its DataNode, or with a report to a new NameNode.
+        if !self.failures.is_empty() && self.failures.iter().all(|(_, fault)| matches!(fault, Fault::Corrupt(_))) {
             return Error::Lost { block, causes };
         }
         Error::DataNodes(format!("no DataNode served {block} ({causes})"))

@@ -142,8 +142,9 @@ impl FileWriter {
             written += block.length - held;
             last = Some(block);
         }
+        let mut excluded = Vec::new();
         while feed.has_more().await? {
-            let located = self.add_block(last).await?;
+            let located = self.add_block(last, &mut excluded).await?;
             let expected = expected.saturating_sub(written);
             let length = if let Some(striping) = &self.striping {
                 Box::pin(write_group(&self.client, striping, &located, &mut feed, block_size, expected)).await?
@@ -181,9 +182,13 @@ impl FileWriter {
         Ok(Block { length: pipeline.fill(feed, self.status.block_size).await?, ..new })
     }
 
-    async fn add_block(&self, previous: Option<Block>) -> Result<LocatedBlock> {
+    /// A DataNode stays `excluded` for the whole file, or a long one would meet a dead node again on every try.
+    async fn add_block(&self, previous: Option<Block>, excluded: &mut Vec<Node>) -> Result<LocatedBlock> {
         let shared = &self.client.0;
-        let (path, client, excluded) = (self.path.clone(), shared.name.clone(), shared.suspects.all());
+        let suspects = shared.suspects.all();
+        excluded.retain(|node| suspects.iter().all(|suspect| suspect.id.uuid != node.id.uuid));
+        excluded.extend(suspects);
+        let (path, client, excluded) = (self.path.clone(), shared.name.clone(), excluded.clone());
         let mut request = AddBlockRequest { path, client, previous, excluded, file_id: self.status.id };
         let mut backoff = self.await_reports(Duration::from_millis(1));
         loop {
@@ -193,6 +198,9 @@ impl FileWriter {
                 // A suspect is better than no DataNode at all.
                 Err(error) if error.says("could only be") && !request.excluded.is_empty() => request.excluded.clear(),
                 Err(error) if error.says("could only be") => {
+                    if let Some(free) = self.client.free_space().await?.filter(|free| *free < self.status.block_size) {
+                        return Err(Error::DisksFull { free, block_size: self.status.block_size });
+                    }
                     return Err(Error::DataNodes(format!("no DataNode is up and has room for a block: {error}")));
                 }
                 Err(error) => return Err(error),

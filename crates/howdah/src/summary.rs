@@ -25,21 +25,24 @@ pub fn attributes(change: &Change) -> Option<Vec<String>> {
 pub fn print_failures(finished: &Finished) -> Result<()> {
     let report = &finished.report;
     let ended_by_outage = report.error.as_ref().is_some_and(|error| error.kind == ErrorKind::Unavailable);
-    let mut outage_is_told = false;
+    let mut met_the_outage = 0;
     for failure in report.take_failures() {
         let copy::Failure { path, error } = failure?;
         let source = finished.source.join(&path);
         let is_outage = error.kind == ErrorKind::Unavailable;
-        if is_outage && ended_by_outage {
+        met_the_outage += u64::from(is_outage);
+        if is_outage && (ended_by_outage || met_the_outage > 1) {
             continue;
         }
-        if is_outage && std::mem::replace(&mut outage_is_told, true) {
-            log::line(format_args!("failed: {source}: likewise"));
-        } else if error.place.as_ref().is_some_and(|place| *place == source.to_string()) {
+        if error.place.as_ref().is_some_and(|place| *place == source.to_string()) {
             log::line(format_args!("failed: {error}"));
         } else {
             log::line(format_args!("failed: {source}: {error}"));
         }
+    }
+    if met_the_outage > 1 && !ended_by_outage {
+        let more = count(met_the_outage - 1, "more file", "more files");
+        log::line(format_args!("failed: {more} for want of DataNodes; --json names each"));
     }
     Ok(())
 }

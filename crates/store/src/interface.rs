@@ -82,8 +82,13 @@ pub struct Limit {
 /// No call follows a symlink at the end of its path, and none creates a missing parent.
 #[async_trait]
 pub trait Store: Send + Sync {
-    /// For messages. It is the same for the same path only on the same store.
+    /// For messages. Two configurations can give the same URL different meanings.
     fn url(&self, path: &Path) -> String;
+
+    /// Equal only for one and the same place, though one place can have several.
+    fn address(&self, path: &Path) -> String {
+        self.url(path)
+    }
 
     fn abilities(&self) -> Abilities;
 

@@ -3,6 +3,7 @@
 mod bench;
 mod checks;
 mod demo;
+mod soak;
 mod workspace;
 
 use std::panic::{self, AssertUnwindSafe};
@@ -18,6 +19,8 @@ enum Task {
     Lint,
     /// Run the tests, on real clusters
     Test(checks::TestOptions),
+    /// Copy while seeded faults strike, one round for each seed
+    Soak(soak::Options),
     /// Watch howdah work between two real clusters
     Demo(demo::Options),
     /// Time howdah beside its peers; exits 1 if a target is missed
@@ -37,6 +40,7 @@ fn run(task: Task) -> ExitCode {
     match task {
         Task::Lint => checks::lint(),
         Task::Test(options) => checks::test(&options),
+        Task::Soak(options) => soak::run(&options),
         Task::Demo(options) => demo::run(&options),
         Task::Bench(options) => return bench::run(&options),
         Task::Measure(options) => bench::stopwatch::run(&options),

@@ -3,6 +3,7 @@
 mod directory;
 mod file;
 mod fitting;
+mod outage;
 mod throttle;
 mod top;
 mod transfer;
@@ -14,11 +15,11 @@ use std::sync::{Arc, Mutex};
 use store::{Detail, Error, ErrorKind, Path, Result};
 pub(crate) use throttle::files_at_once;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SetOnce};
-use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 
 use self::directory::Directory;
 use self::fitting::Refusals;
+use self::outage::Outage;
 use self::throttle::Throttle;
 use self::transfer::Meter;
 use crate::access::Ancestors;
@@ -45,7 +46,7 @@ pub(crate) struct Executor {
     throttle: Throttle,
     large_files: tokio::sync::Mutex<()>,
     unavailable_in_a_row: Counter,
-    gave_up: Mutex<Option<Instant>>,
+    outage: Mutex<Outage>,
 }
 
 /// A directory between its `Enter` and its `Leave`.
@@ -81,7 +82,7 @@ impl Executor {
             throttle: Throttle::new(tops.round_trip, job.options.bandwidth),
             large_files: Default::default(),
             unavailable_in_a_row: Counter::default(),
-            gave_up: Mutex::default(),
+            outage: Mutex::default(),
         }))
     }
 

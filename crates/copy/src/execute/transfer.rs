@@ -1,7 +1,7 @@
 //! Moves one file's bytes, in parts that run together and are each tried again if a server fails.
 
 use std::ops::Range;
-use std::sync::{Arc, PoisonError};
+use std::sync::{Arc, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt};
@@ -11,13 +11,12 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use super::Executor;
+use super::outage::{Outage, Streak, Verdict};
 use crate::Counter;
 use crate::job::Job;
 
-/// Long enough for a DataNode to restart.
-const PATIENCE: Duration = Duration::from_secs(30);
-/// After one part has waited in vain, others do not wait for this long.
-const IMPATIENT_FOR: Duration = Duration::from_secs(300);
+/// An overloaded server refuses at once. Fewer tries together would not help with one that is silent.
+const QUICK_REFUSAL: Duration = Duration::from_secs(2);
 
 /// Moves the progress bar by one file's planned size in all, however many bytes the file takes.
 pub(super) struct Meter {
@@ -99,40 +98,49 @@ impl Executor {
         range: Range<u64>,
         meter: &Arc<Meter>,
     ) -> Result<()> {
-        let mut backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(3), PATIENCE);
-        let mut failures = 0;
+        let mut backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(3), Duration::MAX);
+        let (mut failures, mut streak) = (0, Streak::default());
         loop {
             let turn = self.throttle.turn().await;
-            let written = upload.write_part(range.clone(), meter.read(file, range.clone()));
-            let Err(error) = self.job.unless_stopped(written).await else {
+            let (this_try, began, read_failed) = (self.outage().begin(), Instant::now(), Arc::new(OnceLock::new()));
+            let note = read_failed.clone();
+            let pieces = meter.read(file, range.clone()).inspect_err(move |_| _ = note.set(())).boxed();
+            let Err(error) = self.job.unless_stopped(upload.write_part(range.clone(), pieces)).await else {
                 turn.succeeded();
                 if !range.is_empty() {
                     self.unavailable_in_a_row.reset();
+                    self.outage().succeeded();
                 }
                 return Ok(());
             };
             failures += 1;
             tracing::debug!("try {failures} of a part failed: {error}");
-            match error.kind {
+            let verdict = match error.kind {
                 // Each block that is being written counts against a quota as a full one, so fewer may fit.
-                ErrorKind::Full if !turn.is_alone => turn.was_too_many(),
-                ErrorKind::Unavailable if failures < 3 || self.is_patient() => {
-                    if failures > 1 {
-                        turn.was_too_many()
-                    } else {
-                        drop(turn)
-                    }
-                    if !self.job.unless_stopped(async { Ok(backoff.wait().await) }).await? {
-                        *self.gave_up.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
-                        return Err(error);
-                    }
+                ErrorKind::Full if !turn.is_alone => {
+                    turn.was_too_many();
+                    continue;
                 }
-                _ => return Err(error),
+                ErrorKind::Unavailable => match read_failed.get() {
+                    Some(()) => self.outage().read_failed(&mut streak, Instant::now()),
+                    None => self.outage().write_failed(this_try, &mut streak, Instant::now()),
+                },
+                _ => Verdict::FailTheFile,
+            };
+            match verdict {
+                Verdict::TryAgain if failures > 1 && began.elapsed() < QUICK_REFUSAL => turn.was_too_many(),
+                Verdict::TryAgain => drop(turn),
+                Verdict::FailTheFile => return Err(error),
+                Verdict::EndTheRun => {
+                    self.job.abort(error.clone().at(&self.job.target));
+                    return Err(error);
+                }
             }
+            self.job.unless_stopped(async { Ok(backoff.wait().await) }).await?;
         }
     }
 
-    fn is_patient(&self) -> bool {
-        self.gave_up.lock().unwrap_or_else(PoisonError::into_inner).is_none_or(|when| when.elapsed() > IMPATIENT_FOR)
+    fn outage(&self) -> MutexGuard<'_, Outage> {
+        self.outage.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

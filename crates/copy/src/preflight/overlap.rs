@@ -44,7 +44,7 @@ fn links<'a>(place: &'a Place, chain: &'a Chain) -> Vec<(&'a Place, &'a Entry)> 
 
 /// Two clusters number their inodes alike, so equal ids prove nothing. A name made on one side and seen on the other does.
 async fn are_one(job: &Job, in_source: &Place, in_target: &Place, targets: &[(&Place, &Entry)]) -> Result<bool> {
-    if in_source.to_string() == in_target.to_string() {
+    if in_source.store.address(&in_source.path) == in_target.store.address(&in_target.path) {
         return Ok(true);
     }
     let Some(&(directory, before)) = targets.iter().find(|(_, entry)| entry.is_directory()) else { return Ok(false) };

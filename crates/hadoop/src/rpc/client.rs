@@ -26,6 +26,9 @@ use crate::{Address, Config, ConfigError, Dialer, Identity, Token};
 
 /// After giving up, calls fail without trying for as long as the failed one took, up to this.
 const LONGEST_REST: Duration = Duration::from_secs(30);
+/// A call that has waited this long says why, unless another has said so lately.
+const NOTICEABLE_WAIT: Duration = Duration::from_secs(10);
+const BETWEEN_WARNINGS: Duration = Duration::from_secs(60);
 
 /// A service at one address, or at several of which one is active. Clones share their connections.
 #[derive(Clone)]
@@ -41,6 +44,9 @@ struct Shared {
     has_answered: AtomicBool,
     /// Set until a server answers again. Meanwhile calls do not wait for one.
     given_up: Mutex<Option<GivenUp>>,
+    /// A NameNode in safe mode still answers reads, so answers do not clear this.
+    gave_up_on_busy: Mutex<Option<Instant>>,
+    warned: Mutex<Option<Instant>>,
 }
 
 struct GivenUp {
@@ -99,6 +105,8 @@ impl Client {
             caller,
             has_answered: AtomicBool::new(false),
             given_up: Mutex::new(None),
+            gave_up_on_busy: Mutex::new(None),
+            warned: Mutex::new(None),
         };
         Ok(Client { shared: Arc::new(shared), probe: None, retries: true })
     }
@@ -115,6 +123,10 @@ impl Client {
     /// A client that asks each address at most once, never pauses, and never repeats a call that may have run.
     pub fn without_retries(self) -> Client {
         Client { retries: false, ..self }
+    }
+
+    pub fn addresses(&self) -> impl Iterator<Item = &Address> {
+        self.shared.servers.all.iter().map(|server| &server.address)
     }
 
     /// Calls in flight together run in any order. Dropping the future abandons the answer, not the call.
@@ -152,9 +164,14 @@ impl Client {
                 Round::Answered(answer, address) => return Ok((answer?, address)),
                 Round::Busy(error) | Round::NoServer(error) if !self.retries => return Err(error),
                 Round::Busy(error) => {
-                    if !outage.wait().await {
+                    if lock(&shared.gave_up_on_busy).is_some_and(|when| when.elapsed() < LONGEST_REST) {
                         return Err(error);
                     }
+                    if !outage.wait().await {
+                        *lock(&shared.gave_up_on_busy) = Some(Instant::now());
+                        return Err(error);
+                    }
+                    shared.explain_wait(&call, &error);
                 }
                 Round::NoServer(error) => {
                     let backoff = if shared.has_answered.load(Relaxed) { &mut outage } else { &mut first_contact };
@@ -164,6 +181,7 @@ impl Client {
                         *lock(&shared.given_up) = Some(GivenUp { error: error.clone(), rest_until });
                         return Err(error);
                     }
+                    shared.explain_wait(&call, &error);
                 }
             }
         }
@@ -210,6 +228,14 @@ impl Client {
 }
 
 impl Shared {
+    fn explain_wait(&self, call: &Call, cause: &Error) {
+        let mut warned = lock(&self.warned);
+        if call.began.elapsed() >= NOTICEABLE_WAIT && warned.is_none_or(|when| when.elapsed() >= BETWEEN_WARNINGS) {
+            *warned = Some(Instant::now());
+            tracing::warn!("still trying: {cause}");
+        }
+    }
+
     fn served_by<'a>(&self, index: usize, round: Round<'a>) -> Round<'a> {
         self.servers.prefer(index);
         self.has_answered.store(true, Relaxed);
@@ -220,7 +246,7 @@ impl Shared {
 
 impl fmt::Debug for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let addresses: Vec<_> = self.shared.servers.all.iter().map(|server| server.address.to_string()).collect();
+        let addresses: Vec<_> = self.addresses().map(Address::to_string).collect();
         let protocol = self.shared.caller.service.protocol;
         f.debug_struct("Client").field("protocol", &protocol).field("addresses", &addresses).finish_non_exhaustive()
     }

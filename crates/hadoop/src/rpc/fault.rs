@@ -28,10 +28,8 @@ impl Fault {
             // An observer answers these too, to a client that does not track its state.
             "StandbyException" | "ObserverRetryOnActiveException" => Fault::Standby,
             "RetriableException" => Fault::Busy(Error::Remote { class, message }),
-            // Only an HA NameNode marks the safe mode of its start-up as retriable. A lone one just says so.
-            "SafeModeException" if message.contains("will be turned off automatically") => {
-                Fault::Busy(Error::Remote { class, message })
-            }
+            // That of a start-up ends by itself, and an administrator's often lasts only for a checkpoint.
+            "SafeModeException" => Fault::Busy(Error::Remote { class, message: message.replace('\n', " ") }),
             _ => Fault::Final(Error::Remote { class, message }),
         }
     }

@@ -25,7 +25,7 @@ pub struct Ended {
 }
 
 pub fn howdah<S: AsRef<OsStr>>(arguments: impl IntoIterator<Item = S>) -> Howdah {
-    howdah_at(env!("CARGO_BIN_EXE_howdah"), arguments)
+    howdah_at(std::env::var_os("HOWDAH_PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_howdah").into()), arguments)
 }
 
 pub fn howdah_at<S: AsRef<OsStr>>(program: impl AsRef<OsStr>, arguments: impl IntoIterator<Item = S>) -> Howdah {

@@ -3,6 +3,7 @@
 //! This is one program, so that its tests can share clusters.
 
 mod attributes;
+mod breakable;
 mod bytes;
 mod changes;
 mod choosing;
@@ -15,6 +16,8 @@ mod deletes;
 mod diff;
 mod erasure;
 mod erasure_faults;
+mod faults;
+mod ha;
 mod in_place;
 mod layout;
 mod lock;
@@ -29,6 +32,9 @@ mod quotas;
 mod reports;
 mod running;
 mod security;
+mod settings;
 mod slips;
+mod soak;
 mod spot;
 mod strict_target;
+mod versions;

@@ -6,6 +6,7 @@ use testkit::{Aspect, Cluster, FileSpec};
 
 use crate::clusters::NEAR;
 use crate::command::{copy, listed};
+use crate::settings::{LITTLE_PATIENCE, QUICK_TIMEOUTS, overridden};
 use crate::spot::Spot;
 
 fn strict_cluster() -> MutexGuard<'static, Cluster> {
@@ -68,7 +69,8 @@ fn a_target_in_safe_mode_is_one_error() {
     let cluster = strict_cluster();
     let (source, target) = (Spot::on(&NEAR).with(&["a", "b"]), Spot::on(&cluster));
     target.judge.set_safe_mode(true);
-    let ended = copy(&source, &target).run();
+    let conf = overridden(&cluster.conf_dir(), &[QUICK_TIMEOUTS, LITTLE_PATIENCE]);
+    let ended = copy(&source, &target).args(["--target-conf"]).args([conf.path()]).run();
     target.judge.set_safe_mode(false);
     ended.exits(1).says("safe mode");
     assert!(!ended.stderr.contains("failed:"));

@@ -10,6 +10,7 @@ pub(super) fn translate(error: hdfs::Error, url: String) -> Error {
         hdfs::Error::Rpc(rpc::Error::Remote { .. }) => remote_kind(&error),
         hdfs::Error::Rpc(_) => ErrorKind::Unreachable,
         hdfs::Error::DataNodes(_) => ErrorKind::Unavailable,
+        hdfs::Error::DisksFull { .. } => ErrorKind::Full,
         hdfs::Error::Lost { .. } => ErrorKind::Corrupt,
         hdfs::Error::Changed => ErrorKind::Changed,
         hdfs::Error::Kms(kms::Error::Unreachable { .. } | kms::Error::Login { .. }) => ErrorKind::Unreachable,

@@ -73,6 +73,10 @@ impl Store for HdfsStore {
         format!("hdfs://{}/{path}", self.authority)
     }
 
+    fn address(&self, path: &Path) -> String {
+        format!("hdfs://{}/{path}", self.client.namenodes().join(","))
+    }
+
     fn abilities(&self) -> Abilities {
         Abilities { time_precision: Time::MILLISECOND, mode_bits: 0o1777, accounts: "hdfs" }
     }

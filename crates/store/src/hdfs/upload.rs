@@ -31,10 +31,13 @@ impl HdfsUpload {
     pub async fn create(client: Client, path: String, url: String, blueprint: Blueprint) -> hdfs::Result<HdfsUpload> {
         let (file, writer) = create_as_like_as_allowed(&client, &path, blueprint).await?;
         let entry = entry(writer.status().clone());
-        let can_concat = !entry.is_encrypted && !path.starts_with("/.reserved/");
+        let directory = path.rsplit_once('/').map_or("", |(directory, _)| directory);
+        let can_concat = !entry.is_encrypted
+            && !path.starts_with("/.reserved/")
+            && blueprint.size > SMALLEST_PART
+            && client.concat_harms_snapshots(directory).await.is_ok_and(|harms| !harms);
         let part_size =
             if can_concat { SMALLEST_PART.next_multiple_of(writer.block_capacity().max(1)) } else { u64::MAX };
-        let directory = path.rsplit_once('/').map_or("", |(directory, _)| directory);
         let part_path = |_| format!("{directory}/.howdah-part-{}", uuid::Uuid::new_v4().simple());
         let later_parts = (1..blueprint.size.div_ceil(part_size)).map(part_path).collect();
         Ok(HdfsUpload {

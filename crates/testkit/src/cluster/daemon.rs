@@ -102,6 +102,11 @@ impl Process {
         self.state().paused = paused;
     }
 
+    pub fn is_paused(&self) -> bool {
+        let state = self.state();
+        state.paused && state.child.is_some()
+    }
+
     /// Neither ended nor paused.
     pub fn is_running(&self) -> bool {
         let mut state = self.state();

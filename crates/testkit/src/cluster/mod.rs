@@ -4,6 +4,7 @@ mod builder;
 mod daemon;
 mod ha;
 mod hdfs;
+mod heal;
 mod kms;
 mod metrics;
 mod replicas;
