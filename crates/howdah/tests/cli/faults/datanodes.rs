@@ -50,19 +50,19 @@ fn lose_a_datanode(root: &str, lose: fn(&Cluster, Daemon)) {
 #[test]
 #[ignore = "waits half a minute for the DataNodes, and restarts all three"]
 fn losing_every_datanode_ends_the_runs_that_read_and_that_write() {
-    let (stage, local) = (Breakable::take(), Sandbox::create());
+    let stage = Breakable::take();
     let judge = stage.cluster.judge();
     write_source(&NEAR.judge(), "/gone");
-    judge.write_tree("/gone/many", 200, 100, FileSpec::new(100));
+    // More than can be under way at once, however slow the machine makes the network look.
+    judge.write_tree("/gone/many", 560, 10, FileSpec::new(100).replication(1));
     let write = || stage.copy(&NEAR.url("/gone"), &stage.link.url("/gone/target"));
     let read = |name: &str| {
-        let target = local.path().join(name.replace('/', "-"));
-        stage.copy(&stage.link.url(&format!("/gone/{name}")), &target.to_string_lossy())
+        stage.copy(&stage.link.url(&format!("/gone/{name}")), &NEAR.url(&format!("/unread/{}", name.replace('/', "-"))))
     };
     let writing = stage.start_until(write().args(SLOWLY), Lane::ToDataNode, A_QUARTER);
     (0..3).for_each(|n| stage.cluster.kill(Daemon::DataNode(n)));
     let began = Instant::now();
-    let (reading, reading_few) = (read("many").start(), read("many/d0000").args(["--include", "f000000?"]).start());
+    let (reading, reading_few) = (read("many").start(), read("many/d0000").start());
 
     assert_one_message(&writing.wait(), 4, "check the DataNodes");
     assert_one_message(&reading.wait(), 4, "check the DataNodes");
