@@ -6,7 +6,7 @@ use prost::Message;
 
 use crate::checksum::{Mismatch, Piece};
 use crate::messages::{Named, StoredKey, XAttr, Zone, ZoneDefinition, ZoneReply};
-use crate::{Client, Result};
+use crate::{Client, Result, locate};
 
 const RAW_NAMESPACE: i32 = 4;
 
@@ -50,7 +50,8 @@ impl Client {
         let shared = &self.0;
         let find = || async {
             let provider = self.server_defaults().await?.key_provider.as_deref();
-            Ok(kms::Client::new(provider, &shared.identity, &shared.dialer, &shared.config)?)
+            let is_home = locate::is_home(&shared.namenode.addresses().collect::<Vec<_>>(), &shared.config)?;
+            Ok(kms::Client::new(provider, is_home, &shared.identity, &shared.dialer, &shared.config)?)
         };
         shared.kms.get_or_try_init(find).await
     }

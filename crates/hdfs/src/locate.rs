@@ -25,6 +25,19 @@ pub(crate) fn namenodes(authority: &str, config: &Config) -> Result<Vec<Address>
     Ok(vec![literal])
 }
 
+/// Whether the configuration is that of the cluster with these NameNodes, and not one that only knows of it.
+pub(crate) fn is_home(namenodes_in_use: &[&Address], config: &Config) -> Result<bool, ConfigError> {
+    let default = config.get("fs.defaultFS")?.unwrap_or_default();
+    let mut homes = config.list("dfs.internal.nameservices")?;
+    homes.extend(default.strip_prefix("hdfs://").and_then(|rest| rest.split('/').next()).map(str::to_owned));
+    for home in &homes {
+        if namenodes(home, config)?.iter().any(|address| namenodes_in_use.contains(&address)) {
+            return Ok(true);
+        }
+    }
+    Ok(homes.is_empty())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -37,6 +50,18 @@ mod tests {
         config.set("dfs.namenode.rpc-address.Prod.b", "two");
         config.set("dfs.namenode.rpc-address.solo", "three:1");
         Ok(namenodes(authority, &config)?.iter().map(Address::to_string).collect())
+    }
+
+    #[test]
+    fn a_configuration_is_at_home_only_in_its_default_and_internal_clusters() {
+        let mut config = Config::default();
+        let is_at_home = |config: &Config, host| is_home(&[&Address::parse(host, 8020).unwrap()], config).unwrap();
+        assert!(is_at_home(&config, "any"));
+        config.set("fs.defaultFS", "hdfs://new/");
+        config.set("dfs.internal.nameservices", "side");
+        config.set("dfs.ha.namenodes.side", "a");
+        config.set("dfs.namenode.rpc-address.side.a", "one");
+        assert!(is_at_home(&config, "new:8020") && is_at_home(&config, "one") && !is_at_home(&config, "old"));
     }
 
     #[test]

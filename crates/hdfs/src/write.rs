@@ -145,6 +145,10 @@ impl FileWriter {
         let mut excluded = Vec::new();
         while feed.has_more().await? {
             let located = self.add_block(last, &mut excluded).await?;
+            if self.striping.as_ref().is_some_and(|it| located.nodes.len() < it.geometry.data + it.geometry.parity) {
+                // A node that may have come back is better than a group with a block missing.
+                excluded.clear();
+            }
             let expected = expected.saturating_sub(written);
             let length = if let Some(striping) = &self.striping {
                 Box::pin(write_group(&self.client, striping, &located, &mut feed, block_size, expected)).await?

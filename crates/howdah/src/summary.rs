@@ -24,15 +24,16 @@ pub fn attributes(change: &Change) -> Option<Vec<String>> {
 /// Servers that do not answer fail many files for one reason, which is given once.
 pub fn print_failures(finished: &Finished) -> Result<()> {
     let report = &finished.report;
-    let ended_by_outage = report.error.as_ref().is_some_and(|error| error.kind == ErrorKind::Unavailable);
-    let mut met_the_outage = 0;
+    let ended_by = report.error.as_ref().map(|error| error.kind);
+    let mut outages = [(ErrorKind::Unavailable, "DataNodes", 0), (ErrorKind::NoKey, "keys", 0)];
     for failure in report.take_failures() {
         let copy::Failure { path, error } = failure?;
         let source = finished.source.join(&path);
-        let is_outage = error.kind == ErrorKind::Unavailable;
-        met_the_outage += u64::from(is_outage);
-        if is_outage && (ended_by_outage || met_the_outage > 1) {
-            continue;
+        if let Some((kind, _, met)) = outages.iter_mut().find(|(kind, ..)| *kind == error.kind) {
+            *met += 1;
+            if *met > 1 || ended_by == Some(*kind) {
+                continue;
+            }
         }
         if error.place.as_ref().is_some_and(|place| *place == source.to_string()) {
             log::line(format_args!("failed: {error}"));
@@ -40,9 +41,9 @@ pub fn print_failures(finished: &Finished) -> Result<()> {
             log::line(format_args!("failed: {source}: {error}"));
         }
     }
-    if met_the_outage > 1 && !ended_by_outage {
-        let more = count(met_the_outage - 1, "more file", "more files");
-        log::line(format_args!("failed: {more} for want of DataNodes; --json names each"));
+    for (_, lacking, met) in outages.into_iter().filter(|(kind, _, met)| *met > 1 && ended_by != Some(*kind)) {
+        let more = count(met - 1, "more file", "more files");
+        log::line(format_args!("failed: {more} for want of {lacking}; --json names each"));
     }
     Ok(())
 }

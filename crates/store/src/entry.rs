@@ -117,6 +117,13 @@ impl Entry {
     }
 }
 
+impl Extended {
+    /// Those without which the stored bytes cannot be read.
+    pub fn raw_xattrs(&self) -> impl Iterator<Item = (&Vec<u8>, &Vec<u8>)> {
+        self.xattrs.iter().filter(|(name, _)| name.starts_with(crate::RAW_XATTRS))
+    }
+}
+
 impl AclEntry {
     /// The whole ACL, sorted: `entries` and those that `mode` holds.
     pub(crate) fn complete(entries: &[AclEntry], mode: u16) -> Vec<AclEntry> {

@@ -19,6 +19,8 @@ pub enum ErrorKind {
     Corrupt,
     /// Servers that hold data failed. Another try may work.
     Unavailable,
+    /// The key server answers, and will not decrypt a file's key.
+    NoKey,
     /// No quota or space is left.
     Full,
     ReadOnly,

@@ -15,8 +15,8 @@ pub struct Zone {
     pub key_name: String,
     /// Whether the path asked about is its top.
     pub begins_here: bool,
-    pub(crate) suite: i32,
-    pub(crate) protocol: i32,
+    pub suite: i32,
+    pub protocol: i32,
 }
 
 #[async_trait]

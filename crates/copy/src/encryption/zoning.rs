@@ -36,7 +36,9 @@ impl Zoning {
             let reason = format!("it is in an encryption zone and {from} is not; copy this without /.reserved/raw");
             return if found.is_encrypted { Err(refusal(&to, reason)) } else { Ok(found) };
         };
-        let has_the_key = found.zone.as_ref().is_some_and(|zone| zone.key_name == wanted.key_name);
+        let has_the_key = found.zone.as_ref().is_some_and(|zone| {
+            (&zone.key_name, zone.suite, zone.protocol) == (&wanted.key_name, wanted.suite, wanted.protocol)
+        });
         let is_a_zone = found.zone.as_ref().is_some_and(|zone| zone.begins_here);
         let is_missing = source.is_directory() && existing.is_none();
         if has_the_key && !(is_missing && wanted.begins_here) {
@@ -44,7 +46,10 @@ impl Zoning {
         } else if is_missing || existing.is_some() && !is_a_zone && is_empty(&to).await? {
             Ok(Zoning { is_encrypted: true, zone: Some(wanted), is_new: true })
         } else {
-            let needed = format!("a raw copy of {from} can be read only in a zone with the key {}", wanted.key_name);
+            let needed = format!(
+                "a raw copy of {from} can be read only in a zone with its cipher and the key {}",
+                wanted.key_name
+            );
             Err(refusal(&to, format!("{needed}; copy into such a zone, or to a new directory")))
         }
     }

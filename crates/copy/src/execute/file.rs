@@ -84,10 +84,13 @@ impl Attempt<'_> {
                     try_join!(self.from.extended(entry), self.to.extended(&target.entry))?;
                 job.key_proofs.require(job, self.from, &self.source.extended).await?;
             }
-            let has_other_links = target.entry.has_other_links;
-            match self.update(target).await {
-                Err(error) if has_other_links && error.kind == ErrorKind::Exists => {}
-                outcome => return outcome,
+            // Size and time are kept by a copy that encrypts anew, too. Its key must never be replaced under its bytes.
+            if target.extended.raw_xattrs().eq(self.source.extended.raw_xattrs()) {
+                let has_other_links = target.entry.has_other_links;
+                match self.update(target).await {
+                    Err(error) if has_other_links && error.kind == ErrorKind::Exists => {}
+                    outcome => return outcome,
+                }
             }
         }
         let (extended, file) =

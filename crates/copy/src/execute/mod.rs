@@ -188,7 +188,7 @@ impl Executor {
     }
 
     async fn fail(&self, lock: &Lock, path: &Path, error: Error) {
-        if error.kind == ErrorKind::Unavailable
+        if matches!(error.kind, ErrorKind::Unavailable | ErrorKind::NoKey)
             && self.unavailable_in_a_row.add(1) >= self.slot_count as u64 + MOST_UNAVAILABLE_IN_A_ROW
         {
             return self.job.abort(Error { place: None, ..error });

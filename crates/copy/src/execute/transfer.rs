@@ -18,6 +18,9 @@ use crate::job::Job;
 /// An overloaded server refuses at once. Fewer tries together would not help with one that is silent.
 const QUICK_REFUSAL: Duration = Duration::from_secs(2);
 
+/// More than buffers can swallow on the way to a server that takes nothing.
+const REAL_PROGRESS: u64 = 128 << 20;
+
 /// Moves the progress bar by one file's planned size in all, however many bytes the file takes.
 pub(super) struct Meter {
     job: Arc<Job>,
@@ -99,12 +102,14 @@ impl Executor {
         meter: &Arc<Meter>,
     ) -> Result<()> {
         let mut backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(3), Duration::MAX);
-        let (mut failures, mut streak) = (0, Streak::default());
+        let (mut failures, mut streak, mut farthest) = (0, Streak::default(), 0);
         loop {
             let turn = self.throttle.turn().await;
             let (this_try, began, read_failed) = (self.outage().begin(), Instant::now(), Arc::new(OnceLock::new()));
-            let note = read_failed.clone();
-            let pieces = meter.read(file, range.clone()).inspect_err(move |_| _ = note.set(())).boxed();
+            let (note, read) = (read_failed.clone(), Arc::new(Counter::default()));
+            let count = read.clone();
+            let pieces = meter.read(file, range.clone()).inspect_ok(move |piece| _ = count.add(piece.len() as u64));
+            let pieces = pieces.inspect_err(move |_| _ = note.set(())).boxed();
             let Err(error) = self.job.unless_stopped(upload.write_part(range.clone(), pieces)).await else {
                 turn.succeeded();
                 if !range.is_empty() {
@@ -115,6 +120,11 @@ impl Executor {
             };
             failures += 1;
             tracing::debug!("try {failures} of a part failed: {error}");
+            // A part can be a whole file of any size, and failures that are hours apart are no outage.
+            if read.get() >= farthest + REAL_PROGRESS {
+                (farthest, streak) = (read.get(), Streak::default());
+                self.outage().succeeded();
+            }
             let verdict = match error.kind {
                 // Each block that is being written counts against a quota as a full one, so fewer may fit.
                 ErrorKind::Full if !turn.is_alone => {

@@ -50,6 +50,10 @@ impl ServerPrincipal {
         let expected = match (&self.pattern, name.split_once('/')) {
             // These would let the server choose the realm.
             _ if [service, host].iter().any(|part| part.contains(['@', '/', '\\', '\0'])) => "that is malformed".into(),
+            // Any realm will do, so `domain_realm` is left to say which, as it must where realms trust each other.
+            (Some(pattern), _) if ["", "@"].iter().any(|end| pattern.matches(&format!("{service}/{host}{end}"))) => {
+                return Ok(Target { realm: None, ..claimed });
+            }
             (Some(pattern), _) if pattern.matches(&claimed.to_string()) => return Ok(claimed),
             (Some(_), _) => "that does not match the configured pattern".to_owned(),
             (None, Some(name)) if name == (service, host) => return Ok(claimed),
@@ -112,7 +116,9 @@ mod tests {
             ("nn/a@R", "hdfs/*", "nn/a", None),
             ("", "hdfs/*@R", "hdfs/b", Some("hdfs/b@R")),
             ("nn/a@R", "hdfs/*@OTHER", "hdfs/b", Some("hdfs/b@OTHER")),
-            ("nn/a@R", "*", "hdfs/b", Some("hdfs/b@R")),
+            ("nn/a@R", "*", "hdfs/b", Some("hdfs/b")),
+            ("nn/a@R", "nn/*@*", "nn/b", Some("nn/b")),
+            ("nn/a@R", "nn/*@{R,S}", "nn/b", Some("nn/b@R")),
             ("", "*", "hdfs/b", Some("hdfs/b")),
             ("", "*", "hdfs/b@ELSEWHERE", None),
         ] {

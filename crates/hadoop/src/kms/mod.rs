@@ -59,14 +59,16 @@ struct Shared {
 }
 
 impl Client {
-    /// `from_namenode` is the `keyProviderUri` of the server defaults. Connects on the first call.
+    /// `from_namenode` is the `keyProviderUri` of the server defaults. `is_home` says that `config` is this cluster's
+    /// own. Connects on the first call.
     pub fn new(
         from_namenode: Option<&str>,
+        is_home: bool,
         identity: &Identity,
         dialer: &Dialer,
         config: &Config,
     ) -> Result<Client, ConfigError> {
-        let provider = Provider::find(from_namenode, config)?;
+        let provider = Provider::find(from_namenode, is_home, config)?;
         let timeout = config.duration("hadoop.security.kms.client.timeout", SECOND)?.filter(|limit| !limit.is_zero());
         Ok(Client(Arc::new(Shared {
             http: http::Client::new(identity, config, timeout.unwrap_or(60 * SECOND))?,
@@ -110,18 +112,20 @@ impl Client {
     async fn ask_each_server(&self, key: &EncryptedKey) -> Result<DataKey, Error> {
         let Shared { provider, preferred, .. } = &*self.0;
         let first = preferred.load(Relaxed);
-        let mut all_causes = Vec::new();
+        let (mut all_causes, mut failure) = (Vec::new(), None);
         for index in (first..provider.servers.len()).chain(0..first) {
             let server = &provider.servers[index];
             match self.ask(server, key).await {
                 Err(Error::Unreachable { causes, .. }) => all_causes.push(format!("{}: {causes}", server.authority())),
+                Err(error @ Error::Failed { .. }) => failure = Some(error),
                 answer => {
                     preferred.store(index, Relaxed);
                     return answer;
                 }
             }
         }
-        Err(Error::Unreachable { provider: provider.uri.clone(), causes: all_causes.join("; ") })
+        Err(failure
+            .unwrap_or_else(|| Error::Unreachable { provider: provider.uri.clone(), causes: all_causes.join("; ") }))
     }
 
     async fn ask(&self, server: &Url, key: &EncryptedKey) -> Result<DataKey, Error> {

@@ -16,9 +16,15 @@ pub(super) struct Provider {
 
 impl Provider {
     /// The NameNode's word counts first, since the configuration may be another cluster's.
-    pub(super) fn find(from_namenode: Option<&str>, config: &Config) -> Result<Provider, ConfigError> {
+    pub(super) fn find(from_namenode: Option<&str>, is_home: bool, config: &Config) -> Result<Provider, ConfigError> {
         let ignores_namenode = config.flag("dfs.client.ignore.namenode.default.kms.uri")?.unwrap_or(false);
         let from_namenode = from_namenode.filter(|uri| !uri.is_empty() && !ignores_namenode).map(str::to_owned);
+        if from_namenode.is_none() && !is_home {
+            // Another cluster's key of the same name would decrypt without complaint, into garbage.
+            let advice = "its NameNode names no KMS, and fs.defaultFS is another cluster; give this side its own \
+                          configuration with --source-conf or --target-conf";
+            return Err(ConfigError::Missing { key: format!("this cluster's {KEY}"), advice: advice.into() });
+        }
         let uri = from_namenode.or(config.get(KEY)?).or(config.get(OLD_KEY)?).ok_or_else(|| ConfigError::Missing {
             key: KEY.into(),
             advice: "set it to the cluster's KMS, which holds the keys of its encryption zones".into(),
@@ -55,9 +61,10 @@ mod tests {
     #[test]
     fn the_namenode_is_believed_before_the_configuration() {
         let mut config = Config::default();
-        assert!(Provider::find(Some(""), &config).is_err());
+        assert!(Provider::find(Some(""), true, &config).is_err());
         config.set(OLD_KEY, "kms://http@old/kms");
-        assert_eq!(Provider::find(None, &config).unwrap().uri, "kms://http@old/kms");
-        assert_eq!(Provider::find(Some("kms://http@nn/kms"), &config).unwrap().uri, "kms://http@nn/kms");
+        assert_eq!(Provider::find(None, true, &config).unwrap().uri, "kms://http@old/kms");
+        assert!(Provider::find(None, false, &config).is_err());
+        assert_eq!(Provider::find(Some("kms://http@nn/kms"), false, &config).unwrap().uri, "kms://http@nn/kms");
     }
 }

@@ -30,6 +30,8 @@ const LONGEST_REST: Duration = Duration::from_secs(30);
 const NOTICEABLE_WAIT: Duration = Duration::from_secs(10);
 const BETWEEN_WARNINGS: Duration = Duration::from_secs(60);
 
+const MOST_REFUSED_LOGINS: u32 = 3;
+
 /// A service at one address, or at several of which one is active. Clones share their connections.
 #[derive(Clone)]
 pub struct Client {
@@ -61,6 +63,7 @@ struct Call {
     began: Instant,
     /// When a try was sent of which nobody knows whether it ran.
     in_doubt_since: Option<Instant>,
+    refusals: u32,
 }
 
 /// How trying each server once has ended.
@@ -96,7 +99,7 @@ impl Client {
             client_id: Bytes::copy_from_slice(uuid::Uuid::new_v4().as_bytes()),
             next_call_id: AtomicU32::new(0),
             identity: identity.clone(),
-            security: Security::new(&service, &addresses, identity, token, config)?,
+            security: Security::new(&service, identity, token, config)?,
             dialer: dialer.clone(),
             settings: Settings::new(config)?,
         });
@@ -135,7 +138,7 @@ impl Client {
     pub async fn call<Q: Message, R: Message + Default>(&self, method: &'static str, request: &Q) -> Result<R, Error> {
         let (header, body) = (self.shared.caller.next_header(), self.body(method, request));
         let (reply, address) =
-            self.complete(Call { header, body, began: Instant::now(), in_doubt_since: None }).await?;
+            self.complete(Call { header, body, began: Instant::now(), in_doubt_since: None, refusals: 0 }).await?;
         R::decode_length_delimited(reply).map_err(|error| Error::Protocol {
             address: address.clone(),
             problem: format!("its reply to {method} cannot be read ({error}); check its Hadoop version"),
@@ -190,7 +193,7 @@ impl Client {
     /// Fails if the call may have run and it is not safe to send it again.
     async fn try_each_server(&self, call: &mut Call) -> Result<Round<'_>, Error> {
         let shared = &*self.shared;
-        let mut causes = Vec::new();
+        let (mut causes, mut refusal) = (Vec::new(), None);
         for index in shared.servers.in_order_of_promise() {
             let server = &shared.servers.all[index];
             if call.in_doubt_since.is_some_and(|sent| sent.elapsed() >= shared.caller.settings.replay_window) {
@@ -202,6 +205,7 @@ impl Client {
             call.header.retry_count = call.header.retry_count.saturating_add(1);
             let cause = match outcome {
                 Ok(reply) => return Ok(shared.served_by(index, Round::Answered(Ok(reply), &server.address))),
+                Err(Fault::Final(error @ Error::Login { .. })) => refusal.insert(error).to_string(),
                 Err(Fault::Final(error)) => {
                     return Ok(shared.served_by(index, Round::Answered(Err(error), &server.address)));
                 }
@@ -220,6 +224,13 @@ impl Client {
             shared.servers.pass_over(index);
             if !self.retries && call.in_doubt_since.is_some() {
                 break;
+            }
+        }
+        // One server may have a stale keytab, and a login that has worked can fail for a moment, as during `kinit`.
+        if let Some(refusal) = refusal {
+            call.refusals += 1;
+            if !self.retries || !shared.has_answered.load(Relaxed) || call.refusals > MOST_REFUSED_LOGINS {
+                return Err(refusal);
             }
         }
         causes.sort();

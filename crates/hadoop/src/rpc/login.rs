@@ -1,5 +1,7 @@
 //! Logs a connection in with SASL: by a token if there is one for the server, and otherwise by Kerberos.
 
+use std::net::SocketAddr;
+
 use prost::Message;
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
@@ -13,7 +15,7 @@ use super::{Error, Service};
 use crate::identity::demands_kerberos;
 use crate::kerberos::ServerPrincipal;
 use crate::sasl::{Digest, Gssapi, Layer, Mechanism, Protections};
-use crate::{Address, Config, ConfigError, Identity, SaslError, Token};
+use crate::{Address, Config, ConfigError, Dialer, Identity, SaslError, Token};
 
 /// The magic word, the version, the service class, and -33 for SASL.
 const SASL_PREAMBLE: &[u8] = b"hrpc\x09\x00\xdf";
@@ -22,8 +24,8 @@ const LARGEST_SASL_MESSAGE: usize = 1 << 20;
 /// What a client's configuration demands of its connections.
 pub(super) struct Security {
     is_secure: bool,
-    /// The servers that may turn out not to be secure.
-    may_be_simple: Vec<Address>,
+    /// If a server may turn out not to be secure: those that still may not.
+    simple_except: Option<Vec<Address>>,
     token: Option<Token>,
     protections: Protections,
     server_principal: ServerPrincipal,
@@ -39,26 +41,37 @@ pub(super) enum Proof {
 impl Security {
     pub(super) fn new(
         service: &Service,
-        addresses: &[Address],
+
         identity: &Identity,
         token: Token,
         config: &Config,
     ) -> Result<Security, ConfigError> {
         let is_secure = identity.is_secure() || demands_kerberos(config)?;
-        let mut may_be_simple = addresses.to_vec();
+        let mut simple_except = Some(Vec::new());
         if is_secure {
             // The key is for reaching another cluster with this one's configuration. It never covers this one.
             let falls_back = config.flag("ipc.client.fallback-to-simple-auth-allowed")?.unwrap_or(false);
-            let own = if falls_back { config.namenodes(None)? } else { Vec::new() };
-            may_be_simple.retain(|address| falls_back && !own.contains(address));
+            simple_except = falls_back.then(|| config.namenodes(None)).transpose()?;
         }
         Ok(Security {
             is_secure,
-            may_be_simple,
+            simple_except,
             token: Some(token).filter(|token| !token.is_empty()),
             protections: Protections::new("hadoop.rpc.protection", config)?,
             server_principal: ServerPrincipal::new(service.principal_key, config)?,
         })
+    }
+
+    /// One server has many names, so they are compared as they resolve.
+    async fn may_be_simple(&self, address: &Address, peer: Option<SocketAddr>, dialer: &Dialer) -> bool {
+        let Some(secure) = &self.simple_except else { return false };
+        for own in secure {
+            let resolved = dialer.resolve(&own.host, own.port).await.unwrap_or_default();
+            if own == address || peer.is_none_or(|peer| resolved.contains(&peer)) {
+                return false;
+            }
+        }
+        true
     }
 
     pub(super) fn needs_sasl(&self) -> bool {
@@ -77,6 +90,7 @@ impl Proof {
 
 pub(super) async fn log_in(caller: &Caller, address: &Address, socket: &mut TcpStream) -> Result<Proof, Fault> {
     let Caller { security, identity, dialer, .. } = caller;
+    let peer = socket.peer_addr().ok();
     let mut talk = Talk { address, socket, inbox: Inbox::new(LARGEST_SASL_MESSAGE), unsent: SASL_PREAMBLE.to_vec() };
     let offer = talk.exchange(SaslMessage::new(SaslState::Negotiate, None)).await?;
     let offered = |name: &str| offer.methods.iter().find(|method| method.method == name);
@@ -95,7 +109,7 @@ pub(super) async fn log_in(caller: &Caller, address: &Address, socket: &mut TcpS
     if offered("SIMPLE").is_none() && offer.state != SaslState::Success as i32 {
         return Err(talk.refused("it takes neither Kerberos nor any token at hand; check the address"));
     }
-    if !security.may_be_simple.contains(address) {
+    if !security.may_be_simple(address, peer, dialer).await {
         return Err(talk.refused(
             "it does not authenticate, though its configuration asks for Kerberos; if this cluster is not meant to \
              be secure, give it a configuration directory of its own",

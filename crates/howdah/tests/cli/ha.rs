@@ -56,7 +56,7 @@ fn calls_whose_replies_are_lost_are_answered_from_the_retry_cache() {
 fn the_next_namenode_answers_calls_that_a_silent_one_ran() {
     let mut stage = Breakable::take();
     // Only finding the successor can end the wait.
-    stage.configure(&[("ipc.client.rpc-timeout.ms", "0")]);
+    stage.configure(&[("ipc.client.rpc-timeout.ms", "3600000")]);
     let local = small_files(60);
     // Files move in step, so at one moment all the calls in flight may be idempotent.
     let replays_one = |offset: u64| {

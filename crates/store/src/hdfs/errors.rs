@@ -15,7 +15,7 @@ pub(super) fn translate(error: hdfs::Error, url: String) -> Error {
         hdfs::Error::Changed => ErrorKind::Changed,
         hdfs::Error::Kms(kms::Error::Unreachable { .. } | kms::Error::Login { .. }) => ErrorKind::Unreachable,
         hdfs::Error::Kms(kms::Error::Unsupported { .. }) => ErrorKind::Unsupported,
-        hdfs::Error::Kms(kms::Error::Denied { .. } | kms::Error::Failed { .. }) => ErrorKind::Other,
+        hdfs::Error::Kms(kms::Error::Denied { .. } | kms::Error::Failed { .. }) => ErrorKind::NoKey,
         hdfs::Error::Protection { .. } => ErrorKind::Unreachable,
         hdfs::Error::Unsupported(_) | hdfs::Error::UnknownPolicy(_) => ErrorKind::Unsupported,
         hdfs::Error::Damaged(_) | hdfs::Error::Unexpected(_) => ErrorKind::Other,

@@ -130,3 +130,14 @@ fn both_sides_are_raw_or_neither() {
         howdah.run().exits(3).says("only one side is under /.reserved/raw");
     }
 }
+
+#[test]
+fn a_raw_copy_over_an_ordinary_one_never_puts_a_key_over_other_bytes() {
+    create_shared_key("twice");
+    [&SECURE, &OTHER].iter().for_each(|cluster| cluster.judge().create_zone("/twice", "twice"));
+    SECURE.judge().write("/twice/file", FileSpec::new(5000));
+    SECURE.judge().add_acl("/twice/file", "user:alice:r--");
+    copy_between(&SECURE, "/twice", &OTHER, "/twice").run().exits(0);
+    raw_copy("/twice", "/twice").run().exits(0);
+    assert_copied_raw("/twice", "/twice");
+}
