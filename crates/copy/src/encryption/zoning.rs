@@ -47,7 +47,7 @@ impl Zoning {
             Ok(Zoning { is_encrypted: true, zone: Some(wanted), is_new: true })
         } else {
             let needed = format!(
-                "a raw copy of {from} can be read only in a zone with its cipher and the key {}",
+                "a raw copy of {from} can be read only in a zone with the key {} and the same cipher",
                 wanted.key_name
             );
             Err(refusal(&to, format!("{needed}; copy into such a zone, or to a new directory")))
