@@ -15,6 +15,8 @@ pub struct Progress {
     pub bytes_planned: Counter,
     pub files_done: Counter,
     pub bytes_done: Counter,
+    /// Those whose cost is in round trips, not in bytes.
+    pub small_files_under_way: AtomicU64,
 
     pub copied: Counter,
     pub appended: Counter,

@@ -9,6 +9,7 @@ mod log;
 mod ls;
 mod patterns;
 mod progress;
+mod runtime;
 mod scope;
 mod side;
 mod summary;
@@ -55,19 +56,13 @@ fn main() -> ExitCode {
     log::start(verbose);
     // Hundreds of files are under way at once, with two sockets each.
     let _ = getrlimit(Resource::RLIMIT_NOFILE).and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));
-    let outcome = runtime().map_err(exit::system).and_then(|runtime| {
+    let outcome = runtime::start().map_err(exit::system).and_then(|runtime| {
         let outcome = runtime.block_on(run(command, json));
         // A read of a hung disk must not keep the process alive.
         runtime.shutdown_background();
         outcome
     });
     outcome.unwrap_or_else(|error| exit::complain(&error, json)).into()
-}
-
-/// One worker moves about a gigabyte a second. Idle ones cost CPU, because they are woken to look for work.
-fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    tokio::runtime::Builder::new_multi_thread().worker_threads((cores / 2).clamp(1, 8)).enable_all().build()
 }
 
 async fn run(command: Command, json: bool) -> store::Result<Exit> {

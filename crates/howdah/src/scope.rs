@@ -13,7 +13,7 @@ use copy::{Filter, Options, Progress, Report, Selection};
 use store::{Error, ErrorKind, Place, Result};
 
 use crate::side::Sides;
-use crate::{interrupt, patterns, progress};
+use crate::{interrupt, patterns, progress, runtime};
 
 #[derive(clap::Args)]
 pub struct Scope {
@@ -67,6 +67,7 @@ impl Scope {
             ..options
         };
         let (began, counts, interrupt) = (Instant::now(), Arc::<Progress>::default(), interrupt::listen()?);
+        runtime::watch(&counts);
         let (from, to, shared) = (source.clone(), target.clone(), counts.clone());
         // On a worker, the run hands out its tasks without waking another thread for each.
         let run = tokio::spawn(async move { copy::run(from, to, options, shared, &interrupt).await });

@@ -13,9 +13,10 @@ const LEAST_STRIPED_STREAMS: u64 = 4;
 /// Under a bandwidth limit, more streams than give each this much would only finish their files later.
 const LEAST_STREAM_RATE: u64 = 4 << 20;
 
-/// A small file takes about eight round trips, so this many keep a thousand files a second moving.
+/// A small file takes about eight round trips, so eight more for each millisecond keep a thousand a second moving.
+/// The rest let a NameNode take calls, and sync its edits, in batches.
 pub(crate) fn files_at_once(round_trip: Duration) -> usize {
-    (32 + round_trip.as_micros() as usize / 125).min(512)
+    (256 + round_trip.as_micros() as usize / 125).min(512)
 }
 
 pub(super) struct Throttle {
@@ -43,7 +44,7 @@ pub(super) struct Turn<'a> {
 impl Throttle {
     pub fn new(round_trip: Duration, bandwidth: Option<NonZeroU64>) -> Throttle {
         let rate = bandwidth.map_or(u64::MAX, NonZeroU64::get);
-        let streams = (16 + round_trip.as_millis() as u64).min(48);
+        let streams = (8 + round_trip.as_millis() as u64).min(48);
         let budget = (streams * STREAM_BUFFER).min(rate).div_ceil(1024).max(2);
         let most = files_at_once(round_trip);
         Throttle {

@@ -1,6 +1,7 @@
 //! Moves one file's bytes, in parts that run together and are each tried again if a server fails.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
@@ -18,6 +19,7 @@ use crate::job::Job;
 /// An overloaded server refuses at once. Fewer tries together would not help with one that is silent.
 const QUICK_REFUSAL: Duration = Duration::from_secs(2);
 
+const SMALL_FILE: u64 = 256 << 10;
 /// More than buffers can swallow on the way to a server that takes nothing.
 const REAL_PROGRESS: u64 = 128 << 20;
 
@@ -30,6 +32,7 @@ pub(super) struct Meter {
 
 impl Meter {
     pub fn new(job: &Arc<Job>, planned: u64) -> Arc<Meter> {
+        job.progress.small_files_under_way.fetch_add((planned <= SMALL_FILE).into(), Relaxed);
         Arc::new(Meter { job: job.clone(), planned, counted: Counter::default() })
     }
 
@@ -48,6 +51,7 @@ impl Drop for Meter {
     fn drop(&mut self) {
         self.advance(self.planned);
         self.job.progress.files_done.add(1);
+        self.job.progress.small_files_under_way.fetch_sub((self.planned <= SMALL_FILE).into(), Relaxed);
     }
 }
 

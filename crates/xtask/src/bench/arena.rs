@@ -18,6 +18,8 @@ use super::workload::Workload;
 /// Where every copy goes, on the target cluster.
 pub const TARGET: &str = "/target/tree";
 
+const WARM_UP_COPIES: usize = 6;
+
 /// What one copy cost. Times are in seconds.
 #[derive(Clone, Copy)]
 pub struct Timing {
@@ -65,8 +67,11 @@ impl Arena {
             let errand = Errand { from, to: self.target.url(TARGET), situation: Situation::Fresh };
             self.source.judge().shell(&["-cp", "-d", "-t", "32", &errand.from, &errand.to]).assert_success();
             self.clear_target();
-            self.copy_untimed(&errand);
-            self.clear_target();
+            // The JVM goes on compiling for tens of thousands of files, and the first to be timed would pay for it.
+            for _ in 0..WARM_UP_COPIES {
+                self.copy_untimed(&errand);
+                self.clear_target();
+            }
         }
     }
 

@@ -51,6 +51,13 @@ impl Race {
             (0..5).for_each(|_| arena.copy_untimed(&errand));
         }
 
+        if matches!(self.workload, Workload::Large | Workload::Huge) {
+            // A virtual machine is slow to give out memory that it has not used lately. The peers get what the copy
+            // before them has freed, and so must the first.
+            arena.copy_untimed(&errand);
+            arena.clear_target();
+        }
+
         report::heading(name, &format!("{}{}", shape.describe(), self.circumstances()));
         let time = |contestant: Contestant, limit| {
             let timing = median_of(runs, || arena.time(contestant, &tree, &errand, limit));
