@@ -90,7 +90,7 @@ fn a_tree_that_spans_mounts_is_read_whole_and_refused_as_a_target() {
     assert_eq!(view.with(howdah(["ls", "-R", source])).report(0).as_array().unwrap().len(), by_java.names().len());
 
     view.with(copy(&target, source)).run().exits(2).says("spans mounts");
-    view.with(copy(source, FAR.url("/span/logs/copy"))).run().exits(3).says("--exclude '/deep/er/logs/copy'");
+    view.with(copy(source, FAR.url("/span/logs/copy"))).run().exits(3).says("--exclude './deep/er/logs/copy'");
 }
 
 #[test]
