@@ -52,6 +52,11 @@ pub(crate) fn permitted(source: &Described, kept: Kept) -> (u16, Vec<AclEntry>) 
     (mode & 0o7700 & !unkept_ids | middle << 3 | other, acl)
 }
 
+/// The mode that lets nobody new in, whoever the copy's owner and group are.
+pub(crate) fn safe_under_any_name(source: &Described) -> u16 {
+    permitted(source, Kept { owner: false, group: false, acl: false }).0
+}
+
 fn is_owning_group(entry: &AclEntry) -> bool {
     !entry.is_default && entry.class == AclClass::Group && entry.name.is_none()
 }
@@ -61,8 +66,7 @@ pub(crate) fn exposes(copy: &Described, source: &Described) -> bool {
     let (mode, acl) = permitted(source, Kept { acl: !copy.extended.acl.is_empty(), ..Kept::by(copy, source) });
     let access = |acl: &[AclEntry]| acl.iter().filter(|entry| !entry.is_default).cloned().collect::<Vec<_>>();
     let allowed = if access(&acl) == access(&copy.extended.acl) { mode } else { 0 };
-    let open_to_all = permitted(source, Kept { owner: false, group: false, acl: false }).0;
-    copy.entry.mode & READ_OR_ENTER & !(allowed | open_to_all) != 0
+    copy.entry.mode & READ_OR_ENTER & !(allowed | safe_under_any_name(source)) != 0
 }
 
 /// The directories above the two tops.
@@ -94,7 +98,7 @@ impl Ancestors {
 }
 
 fn lets_all_pass(directory: &Described) -> bool {
-    permitted(directory, Kept { owner: false, group: false, acl: false }).0 & 0o001 != 0
+    safe_under_any_name(directory) & 0o001 != 0
 }
 
 fn is_as_strict(ancestor: &Described, barrier: &Described, top: &Described) -> bool {

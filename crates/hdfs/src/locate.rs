@@ -27,9 +27,8 @@ pub(crate) fn namenodes(authority: &str, config: &Config) -> Result<Vec<Address>
 
 /// Whether the configuration is that of the cluster with these NameNodes, and not one that only knows of it.
 pub(crate) fn is_home(namenodes_in_use: &[&Address], config: &Config) -> Result<bool, ConfigError> {
-    let default = config.get("fs.defaultFS")?.unwrap_or_default();
     let mut homes = config.list("dfs.internal.nameservices")?;
-    homes.extend(default.strip_prefix("hdfs://").and_then(|rest| rest.split('/').next()).map(str::to_owned));
+    homes.extend(config.default_hdfs()?);
     for home in &homes {
         if namenodes(home, config)?.iter().any(|address| namenodes_in_use.contains(&address)) {
             return Ok(true);

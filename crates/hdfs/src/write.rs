@@ -145,7 +145,7 @@ impl FileWriter {
         let mut excluded = Vec::new();
         while feed.has_more().await? {
             let located = self.add_block(last, &mut excluded).await?;
-            if self.striping.as_ref().is_some_and(|it| located.nodes.len() < it.geometry.data + it.geometry.parity) {
+            if self.striping.as_ref().is_some_and(|it| located.nodes.len() < it.geometry.width()) {
                 // A node that may have come back is better than a group with a block missing.
                 excluded.clear();
             }

@@ -79,9 +79,7 @@ fn print_text(out: &mut impl Write, finished: &Finished, dry_run: bool) -> Resul
     let report = &finished.report;
     for change in report.take_changes() {
         let change = change?;
-        let detail = summary::attributes(&change).map(|attributes| format!("  ({})", attributes.join(", ")));
-        writeln!(out, "{:<8}{}{}", verb(&change), summary::path(&change), detail.unwrap_or_default())
-            .map_err(unwritten)?;
+        writeln!(out, "{:<8}{}", verb(&change), summary::subject(&change)).map_err(unwritten)?;
     }
     out.flush().map_err(unwritten)?;
     summary::print_failures(finished)?;

@@ -52,9 +52,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
         )?;
     } else {
         for change in &differences {
-            let detail = summary::attributes(change).map(|attributes| format!("  ({})", attributes.join(", ")));
-            writeln!(out, "{:<12}{}{}", label(change), summary::path(change), detail.unwrap_or_default())
-                .map_err(unwritten)?;
+            writeln!(out, "{:<12}{}", label(change), summary::subject(change)).map_err(unwritten)?;
         }
     }
     out.flush().map_err(unwritten)?;

@@ -11,9 +11,11 @@ pub fn count(number: u64, one: &str, many: &str) -> String {
     format!("{} {}", HumanCount(number), if number == 1 { one } else { many })
 }
 
-pub fn path(change: &Change) -> String {
+/// Its path, and the attributes that it is about if any.
+pub fn subject(change: &Change) -> String {
     let slash = if change.kind == Kind::Directory { "/" } else { "" };
-    if change.path.is_top() { format!(".{slash}") } else { format!("{}{slash}", change.path) }
+    let detail = attributes(change).map(|attributes| format!("  ({})", attributes.join(", "))).unwrap_or_default();
+    if change.path.is_top() { format!(".{slash}{detail}") } else { format!("{}{slash}{detail}", change.path) }
 }
 
 pub fn attributes(change: &Change) -> Option<Vec<String>> {

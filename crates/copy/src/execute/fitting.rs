@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use store::{ErrorKind, Place, RAW_XATTRS, Result, Setting};
 
 use crate::Attribute;
-use crate::access::{Kept, exposes, permitted};
+use crate::access::{Kept, exposes, permitted, safe_under_any_name};
 use crate::compare::Rules;
 use crate::plan::Described;
 
@@ -180,7 +180,7 @@ impl Fitting {
                 return Ok(mode);
             }
         }
-        Ok(permitted(&self.source, Kept { owner: false, group: false, acl: false }).0)
+        Ok(safe_under_any_name(&self.source))
     }
 
     async fn set_mode(&mut self, mode: u16) -> Result<()> {

@@ -7,6 +7,12 @@ const RPC_ADDRESS: &str = "dfs.namenode.rpc-address";
 const DEFAULT_PORT: u16 = 8020;
 
 impl Config {
+    /// The authority in `fs.defaultFS`, if that is an `hdfs://` URL.
+    pub fn default_hdfs(&self) -> Result<Option<String>, ConfigError> {
+        let default = self.get("fs.defaultFS")?.unwrap_or_default();
+        Ok(default.strip_prefix("hdfs://").and_then(|rest| rest.split('/').next()).map(str::to_owned))
+    }
+
     /// Every RPC address given for one nameservice, or with `None` for any, the default file system included.
     pub(crate) fn namenodes(&self, nameservice: Option<&str>) -> Result<Vec<Address>, ConfigError> {
         let prefix = nameservice.map_or(RPC_ADDRESS.to_owned(), |name| format!("{RPC_ADDRESS}.{name}"));
@@ -15,8 +21,7 @@ impl Config {
             authorities.extend(self.get(key)?);
         }
         if nameservice.is_none() {
-            let default = self.get("fs.defaultFS")?.unwrap_or_default();
-            authorities.extend(default.strip_prefix("hdfs://").and_then(|rest| rest.split('/').next()).map(Into::into));
+            authorities.extend(self.default_hdfs()?);
         }
         authorities.iter().map(|authority| Address::parse(authority, DEFAULT_PORT)).collect()
     }
