@@ -4,7 +4,8 @@
 //! has neither, and a directory in which nothing happens is left out.
 
 use serde::{Deserialize, Serialize};
-use store::{Detail, Entry, Extended, Kind, Path, Place, Result};
+pub(crate) use store::Described;
+use store::{Entry, Kind, Path};
 
 use crate::Counter;
 use crate::encryption::Zoning;
@@ -22,12 +23,6 @@ pub(crate) enum Op {
     /// Clears away what another run has left, if that run is dead.
     Sweep(DirectoryId, Path),
     Leave(DirectoryId),
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Described {
-    pub entry: Entry,
-    pub extended: Extended,
 }
 
 /// What has the name on the target.
@@ -88,20 +83,6 @@ pub(crate) struct Plan {
     pub new_names: Counter,
     pub new_bytes: Counter,
     pub new_replicated_bytes: Counter,
-}
-
-impl Described {
-    pub async fn fetch(place: &Place, entry: Entry) -> Result<Described> {
-        Ok(Described { extended: place.extended(&entry).await?, entry })
-    }
-
-    pub async fn stat(place: &Place) -> Result<Described> {
-        Described::fetch(place, place.entry(Detail::Brief).await?).await
-    }
-
-    pub fn plain(entry: Entry) -> Described {
-        Described { entry, extended: Extended::default() }
-    }
 }
 
 impl Occupant<Entry> {

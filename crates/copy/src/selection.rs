@@ -77,7 +77,7 @@ mod tests {
     use super::*;
 
     fn read(list: &[u8]) -> Result<Selection> {
-        let credentials = || Ok((hadoop::Config::default(), hadoop::Identity::simple("me")));
+        let credentials = (hadoop::Config::default(), hadoop::Identity::simple("me"));
         Selection::read(list, &store::resolve("hdfs://nn:1/data".as_ref(), &credentials).unwrap(), b"hdfs:///data/")
     }
 

@@ -27,6 +27,10 @@ impl Client {
         Ok(self.call::<_, Outcome>("setReplication", request).await?.done)
     }
 
+    pub async fn set_erasure_policy(&self, path: &str, name: &str) -> Result<()> {
+        self.tell("setErasureCodingPolicy", SetErasurePolicyRequest { path: path.into(), name: name.into() }).await
+    }
+
     pub async fn check_readable(&self, path: &str) -> Result<()> {
         self.tell("checkAccess", PathAndNumber { path: path.into(), number: READ }).await
     }

@@ -20,11 +20,12 @@ const CREATE: u32 = 1;
 const OVERWRITE: u32 = 2;
 const ENCRYPTION_ZONES: i32 = 2;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct NewFile {
     pub mode: u16,
     pub block_size: u64,
     pub replication: u16,
+    pub erasure_policy: Option<String>,
     pub overwrite: bool,
 }
 
@@ -51,6 +52,7 @@ impl Client {
             replication: file.replication.into(),
             block_size: file.block_size,
             crypto_versions: vec![ENCRYPTION_ZONES],
+            erasure_policy: file.erasure_policy,
         };
         let reply: StatusReply = self.call("create", request).await?;
         FileWriter::new(self, path, reply.status, None)

@@ -3,8 +3,8 @@
 use std::ffi::OsStr;
 use std::path::PathBuf;
 
-use hadoop::{Config, Identity, KerberosOptions, LoginOptions};
-use store::Place;
+use hadoop::{Config, ConfigError, Identity, KerberosOptions, LoginOptions};
+use store::{Credentials, Place};
 
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Cluster")]
@@ -78,14 +78,20 @@ pub struct Sides {
 
 impl Side {
     pub fn resolve(&self, url: &OsStr) -> store::Result<Place> {
-        store::resolve(url, &|| {
-            let config = self.conf.as_deref().map_or_else(Config::from_env, Config::load)?;
-            let (keytab, principal, ticket_cache) =
-                (self.keytab.clone(), self.principal.clone(), self.ticket_cache.clone());
-            let kerberos = KerberosOptions { keytab, principal, ticket_cache };
-            let identity = Identity::new(&config, LoginOptions { kerberos, ..LoginOptions::from_env() })?;
-            Ok((config, identity))
-        })
+        store::resolve(url, self)
+    }
+}
+
+impl Credentials for Side {
+    fn config(&self) -> Result<Config, ConfigError> {
+        self.conf.as_deref().map_or_else(Config::from_env, Config::load)
+    }
+
+    fn identity(&self, config: &Config) -> Result<Identity, ConfigError> {
+        let (keytab, principal, ticket_cache) =
+            (self.keytab.clone(), self.principal.clone(), self.ticket_cache.clone());
+        let kerberos = KerberosOptions { keytab, principal, ticket_cache };
+        Identity::new(config, LoginOptions { kerberos, ..LoginOptions::from_env() })
     }
 }
 

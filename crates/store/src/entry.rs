@@ -5,6 +5,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
+use crate::{Detail, Place, Result};
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Kind {
     #[default]
@@ -34,6 +36,7 @@ pub struct Entry {
     pub accessed: Option<Time>,
     /// With an ACL, the group's bits are its mask.
     pub mode: u16,
+    /// Empty, like the group, if the store does not know it.
     pub owner: String,
     pub group: String,
     pub has_acl: bool,
@@ -41,6 +44,8 @@ pub struct Entry {
     /// With `device`, tells a file from another that has taken its name.
     pub id: u64,
     pub device: u64,
+    /// An object's ETag, or whatever else names this version of it.
+    pub version: Option<Box<str>>,
     /// Known only with [`crate::Detail::ForReading`].
     pub is_open: bool,
     /// The other names may be older backups, as `cp -al` makes them, so it must not be changed in place.
@@ -60,6 +65,13 @@ pub struct Extended {
     pub acl: Vec<AclEntry>,
     /// Names include their namespace, as in `user.origin`.
     pub xattrs: BTreeMap<Vec<u8>, Vec<u8>>,
+}
+
+/// All the attributes.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Described {
+    pub entry: Entry,
+    pub extended: Extended,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -114,6 +126,20 @@ impl Entry {
 
     pub fn is_same_inode(&self, other: &Entry) -> bool {
         (self.device, self.id) == (other.device, other.id)
+    }
+}
+
+impl Described {
+    pub async fn fetch(place: &Place, entry: Entry) -> Result<Described> {
+        Ok(Described { extended: place.extended(&entry).await?, entry })
+    }
+
+    pub async fn stat(place: &Place) -> Result<Described> {
+        Described::fetch(place, place.entry(Detail::Brief).await?).await
+    }
+
+    pub fn plain(entry: Entry) -> Described {
+        Described { entry, extended: Extended::default() }
     }
 }
 

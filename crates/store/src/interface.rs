@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use futures_util::stream::BoxStream;
 
 use crate::{
-    AclEntry, BlockDigest, Entry, Extended, Layout, Name, Path, Piece, Place, RawView, Result, Time, WholeCrc,
+    AclEntry, BlockDigest, Entry, Extended, Name, Objects, Path, Piece, Place, RawView, Result, Time, WholeCrc,
 };
 
 pub type Pieces = BoxStream<'static, Result<Piece>>;
@@ -30,12 +30,15 @@ pub struct Abilities {
     pub accounts: &'static str,
 }
 
-/// What a new file is to be like. The store may have to use another layout.
-#[derive(Clone, Copy, Debug)]
+/// What a new file is to be like. The store's defaults stand in for what is left out, or what it cannot do.
+#[derive(Clone, Debug, Default)]
 pub struct Blueprint {
     pub size: u64,
     pub mode: u16,
-    pub layout: Option<Layout>,
+    pub block_size: Option<u64>,
+    pub replication: Option<u16>,
+    /// Without one, it is laid out as its directory says.
+    pub erasure_policy: Option<Box<str>>,
 }
 
 #[derive(Clone, Debug)]
@@ -50,6 +53,8 @@ pub enum Setting {
         accessed: Option<Time>,
     },
     Replication(u16),
+    /// For the files that are made in a directory.
+    ErasurePolicy(Box<str>),
     /// Sets the mode's nine bits and the access entries in one step. Default entries are replaced if there are any.
     Acl {
         mode: u16,
@@ -110,6 +115,11 @@ pub trait Store: Send + Sync {
         None
     }
 
+    /// Present for an object store, where files and attributes are written in a way of their own.
+    fn objects(&self) -> Option<&dyn Objects> {
+        None
+    }
+
     /// For a tree that spans mounts: the places that it is made of, each with its path in the tree.
     fn mounts(&self, _path: &Path) -> Option<Vec<(Path, Place)>> {
         None
@@ -137,7 +147,7 @@ pub trait Store: Send + Sync {
     /// Succeeds if the directory is there already.
     async fn make_directory(&self, path: &Path, mode: u16) -> Result<Entry>;
 
-    /// Atomic. Fails with `Exists` if the name is taken, unless it is to `overwrite` a file.
+    /// Atomic, except in an object store. Fails with `Exists` if the name is taken, unless it is to `overwrite` a file.
     async fn rename(&self, from: &Path, to: &Path, overwrite: bool) -> Result<()>;
 
     /// For good. Succeeds if nothing is there.
@@ -212,6 +222,11 @@ pub trait Upload: Send + Sync {
     /// `range` begins at a multiple of the part size. A part that failed may be written again.
     /// An empty file has one empty part.
     async fn write_part(&self, range: Range<u64>, pieces: Pieces) -> Result<()>;
+
+    /// The checksum of all the parts, from an upload that cannot be read back before it is finished.
+    fn written(&self) -> Option<WholeCrc> {
+        None
+    }
 
     /// The file is then whole, and on disk.
     async fn finish(&self) -> Result<()>;

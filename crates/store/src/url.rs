@@ -7,12 +7,29 @@ use std::sync::Arc;
 use hadoop::{Config, ConfigError, Identity};
 
 use crate::hdfs::HdfsStore;
-use crate::{Error, ErrorKind, Path, Place, Result, local, viewfs};
+use crate::{Error, ErrorKind, Path, Place, Result, Store, local, viewfs};
 
-/// Loads one side's configuration and identity. A local path needs neither.
-pub type Credentials<'a> = &'a dyn Fn() -> Result<(Config, Identity), ConfigError>;
+const SCHEMES: [&str; 13] =
+    ["hdfs", "viewfs", "webhdfs", "swebhdfs", "httpfs", "hftp", "s3", "s3a", "gs", "abfs", "abfss", "az", "file"];
 
-pub fn resolve(url: &OsStr, credentials: Credentials<'_>) -> Result<Place> {
+/// One side's configuration and login, each loaded only for a store that needs it.
+pub trait Credentials {
+    fn config(&self) -> Result<Config, ConfigError>;
+
+    fn identity(&self, config: &Config) -> Result<Identity, ConfigError>;
+}
+
+impl Credentials for (Config, Identity) {
+    fn config(&self) -> Result<Config, ConfigError> {
+        Ok(self.0.clone())
+    }
+
+    fn identity(&self, _: &Config) -> Result<Identity, ConfigError> {
+        Ok(self.1.clone())
+    }
+}
+
+pub fn resolve(url: &OsStr, credentials: &dyn Credentials) -> Result<Place> {
     let invalid = |cause: &str| Error::new(ErrorKind::Invalid, cause).at(url.display());
     let Some(Url { scheme, authority, path }) = Url::split(url.as_bytes()) else {
         return match url.as_bytes() {
@@ -26,28 +43,39 @@ pub fn resolve(url: &OsStr, credentials: Credentials<'_>) -> Result<Place> {
     match scheme.as_str() {
         "file" if authority.is_empty() || authority == "localhost" => local::resolve(OsStr::from_bytes(path)),
         "file" => Err(invalid("a file URL names no host; write file:///PATH, or the path alone")),
-        "hdfs" | "viewfs" => {
+        _ => {
             let path = Path::parse(path).ok_or_else(|| invalid("write the path without `..`"))?;
-            let (config, identity) = credentials().map_err(|error| Error::from(error).at(url.display()))?;
-            let place = if scheme == "viewfs" {
-                viewfs::resolve(&authority, path, &config, &identity)?
-            } else {
-                let authority = if authority.is_empty() { default_authority(&config)? } else { authority };
-                Place { store: Arc::new(HdfsStore::new(&authority, &config, &identity)?), path }
-            };
+            let place = remote(&scheme, authority, path, credentials);
+            let place = place.map_err(|error| if error.place.is_some() { error } else { error.at(url.display()) })?;
             place.store.check_path(&place.path).map_err(|error| Error { kind: ErrorKind::Invalid, ..error })?;
             Ok(place)
         }
-        _ => Err(invalid(
-            "this kind of URL is not supported; write hdfs://HOST:PORT/PATH, viewfs://TABLE/PATH or a local path",
-        )),
     }
+}
+
+fn remote(scheme: &str, authority: String, path: Path, credentials: &dyn Credentials) -> Result<Place> {
+    let config = credentials.config()?;
+    let identity = || credentials.identity(&config);
+    let store: Arc<dyn Store> = match scheme {
+        "viewfs" => return viewfs::resolve(&authority, path, &config, &identity()?),
+        "hdfs" => {
+            let authority = if authority.is_empty() { default_authority(&config)? } else { authority };
+            Arc::new(HdfsStore::new(&authority, &config, &identity()?)?)
+        }
+        _ => {
+            let cause =
+                format!("this kind of URL is not supported; write a local path, or a URL of {}", SCHEMES.join(", "));
+            return Err(Error::new(ErrorKind::Invalid, cause));
+        }
+    };
+    Ok(Place { store, path })
 }
 
 /// Taking a mistyped URL for a relative path would put the backup in the working directory.
 fn looks_like_a_url(text: &[u8]) -> bool {
     let (first, rest) = text.split_at(text.iter().position(|byte| *byte == b'/').unwrap_or(text.len()));
-    first.contains(&b':') || rest.starts_with(b"//") && first.last().is_some_and(|last| *last != b'.')
+    let word = String::from_utf8_lossy(first).trim_matches(|it: char| !it.is_alphanumeric()).to_lowercase();
+    first.contains(&b':') || rest.starts_with(b"//") && SCHEMES.contains(&&*word)
 }
 
 fn default_authority(config: &Config) -> Result<String> {
@@ -87,7 +115,7 @@ mod tests {
     fn shown(url: &str) -> Result<String> {
         let mut config = Config::default();
         config.set("fs.defaultFS", "hdfs://home:9000/");
-        Ok(resolve(OsStr::new(url), &|| Ok((config.clone(), Identity::simple("me"))))?.to_string())
+        Ok(resolve(OsStr::new(url), &(config, Identity::simple("me")))?.to_string())
     }
 
     #[test]
@@ -107,10 +135,8 @@ mod tests {
         {
             assert_eq!(shown(url).unwrap_err().kind, ErrorKind::Invalid, "{url}");
         }
-        assert!(shown("./a:b").is_ok() && shown("a/b:c").is_ok());
-        for url in
-            ["", "hfds://a/b", "s3a://bucket", "hdfs://a/b/../c", "hdfs://a:x/b", "file://host/a", "hdfs://a/b:c"]
-        {
+        assert!(shown("./a:b").is_ok() && shown("dir//sub").is_ok() && shown("a/b:c").is_ok());
+        for url in ["", "hfds://a/b", "hdfs://a/b/../c", "hdfs://a:x/b", "file://host/a", "hdfs://a/b:c"] {
             assert_eq!(shown(url).unwrap_err().kind, ErrorKind::Invalid, "{url}");
         }
     }

@@ -171,7 +171,13 @@ impl Attempt<'_> {
         let staged = if is_in_place { self.to.clone() } else { self.directory.lock().stage() };
         let mode = entry.mode & 0o777 | OWNER_READS_AND_WRITES;
         let unfinished = is_in_place.then(|| self.directory.unfinished_file());
-        let blueprint = Blueprint { size: file.length(), mode, layout: entry.layout };
+        let blueprint = Blueprint {
+            size: file.length(),
+            mode,
+            block_size: entry.layout.map(|it| it.block_size),
+            replication: entry.layout.map(|it| it.replication),
+            erasure_policy: None,
+        };
         let upload = match staged.store.create(&staged.path, blueprint).await {
             Ok(upload) => upload,
             Err(error) => {

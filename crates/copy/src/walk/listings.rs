@@ -17,6 +17,7 @@ pub(super) struct Listings {
     pub target: Listing,
 }
 
+#[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
 pub(super) enum Found {
     InSource { source: Entry, target: Option<Entry> },
     OnlyInTarget(Entry),

@@ -41,7 +41,9 @@ impl Scene {
     /// Checks that each power cut leaves old or new files, and that none after the end loses anything.
     /// Returns what each would leave of the target.
     async fn copy(&self, source: &str, target: &str) -> Vec<Tree> {
-        let local = |path: &Path| store::resolve(path.as_os_str(), &|| unreachable!("no login is needed")).unwrap();
+        let local = |path: &Path| {
+            store::resolve(path.as_os_str(), &(hadoop::Config::default(), hadoop::Identity::simple("me"))).unwrap()
+        };
         let (source, old) = (self.source.join(source).canonicalize().unwrap(), below(&read_tree(&self.root), target));
         let history = Arc::new(History { disk: Disk::under(&self.root), power_cuts: Vec::new() }.into());
         let Place { store, path } = local(&self.root.join(target));

@@ -149,6 +149,12 @@ messages! {
         6 replication: u32 = (uint32, required),
         7 block_size: u64 = (uint64, required),
         8 crypto_versions: Vec<i32> = (int32, repeated, packed = "false"),
+        10 erasure_policy: Option<String> = (string, optional),
+    }
+
+    SetErasurePolicyRequest {
+        1 path: String = (string, required),
+        2 name: String = (string, required),
     }
 
     AppendReply {

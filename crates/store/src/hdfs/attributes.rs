@@ -31,6 +31,7 @@ pub(super) fn entry(status: FileStatus) -> Entry {
             .then_some(Layout { block_size: status.block_size, replication: status.replication as u16 }),
         id: status.id,
         device: 0,
+        version: None,
         is_open: status.is_open(),
         has_other_links: false,
         is_encrypted: status.is_encrypted(),
@@ -93,6 +94,7 @@ pub(super) async fn set(client: &Client, path: &str, setting: Setting) -> Result
             };
             client.set_acl(path, AclEntry::complete(&entries, mode).into_iter().map(wire).collect()).await
         }
+        Setting::ErasurePolicy(name) => client.set_erasure_policy(path, &name).await,
         Setting::NoDefaultAcl => client.remove_default_acl(path).await,
         Setting::XAttr { name, value } => {
             let xattr = xattr(&name, value).ok_or(hdfs::Error::Unsupported("an xattr of that name"))?;

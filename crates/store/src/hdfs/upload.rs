@@ -9,7 +9,7 @@ use hdfs::{Client, FileWriter, NewFile, WriteError};
 
 use super::attributes::{entry, is_bad_replication};
 use super::errors::translate;
-use crate::{Blueprint, Entry, Error, ErrorKind, Layout, Pieces, Result, Upload};
+use crate::{Blueprint, Entry, Error, ErrorKind, Pieces, Result, Upload};
 
 const SMALLEST_PART: u64 = 32 << 20;
 const PARTS_PER_CONCAT: usize = 500;
@@ -29,7 +29,7 @@ pub(super) struct HdfsUpload {
 
 impl HdfsUpload {
     pub async fn create(client: Client, path: String, url: String, blueprint: Blueprint) -> hdfs::Result<HdfsUpload> {
-        let (file, writer) = create_as_like_as_allowed(&client, &path, blueprint).await?;
+        let (file, writer) = create_as_like_as_allowed(&client, &path, &blueprint).await?;
         let entry = entry(writer.status().clone());
         let directory = path.rsplit_once('/').map_or("", |(directory, _)| directory);
         let can_concat = !entry.is_encrypted
@@ -62,15 +62,19 @@ impl HdfsUpload {
 async fn create_as_like_as_allowed(
     client: &Client,
     path: &str,
-    blueprint: Blueprint,
+    blueprint: &Blueprint,
 ) -> hdfs::Result<(NewFile, FileWriter)> {
-    let (block_size, replication) = match blueprint.layout {
-        Some(Layout { block_size, replication }) => (block_size, replication),
-        None => client.default_layout().await?,
+    let (block_size, replication) = match (blueprint.block_size, blueprint.replication) {
+        (Some(block_size), Some(replication)) => (block_size, replication),
+        (block_size, replication) => {
+            let defaults = client.default_layout().await?;
+            (block_size.unwrap_or(defaults.0), replication.unwrap_or(defaults.1))
+        }
     };
-    let mut file = NewFile { mode: blueprint.mode, block_size, replication, overwrite: false };
+    let erasure_policy = blueprint.erasure_policy.as_deref().map(Into::into);
+    let mut file = NewFile { mode: blueprint.mode, block_size, replication, erasure_policy, overwrite: false };
     loop {
-        let refusal = match client.create(path, file).await {
+        let refusal = match client.create(path, file.clone()).await {
             Ok(writer) => return Ok((file, writer)),
             Err(refusal) => refusal,
         };
@@ -108,7 +112,7 @@ impl Upload for HdfsUpload {
             Some(writer) => writer,
             None => self
                 .client
-                .create(path, NewFile { overwrite: true, ..self.file })
+                .create(path, NewFile { overwrite: true, ..self.file.clone() })
                 .await
                 .map_err(|it| self.failed(it))?,
         };

@@ -59,7 +59,7 @@ impl Linker<'_> {
         // Unlike what a user types, a link is a URI.
         let path = Path::parse(&percent_decode(path).collect::<Vec<_>>()).ok_or_else(malformed)?;
         let resolve =
-            |url: &[u8]| crate::resolve(OsStr::from_bytes(url), &|| Ok((self.config.clone(), self.identity.clone())));
+            |url: &[u8]| crate::resolve(OsStr::from_bytes(url), &(self.config.clone(), self.identity.clone()));
         let top = format!("{scheme}://{authority}/");
         match (scheme.as_str(), self.tops.get(&top)) {
             ("file", _) => resolve(&[top.as_bytes(), path.as_bytes()].concat()),
@@ -82,7 +82,7 @@ mod tests {
         for (key, value) in properties {
             config.set(key.replace('*', "fs.viewfs.mounttable"), *value);
         }
-        let place = crate::resolve(OsStr::new(url), &|| Ok((config.clone(), Identity::simple("me"))));
+        let place = crate::resolve(OsStr::new(url), &(config, Identity::simple("me")));
         place.map_or_else(|error| error.to_string(), |place| place.to_string())
     }
 
