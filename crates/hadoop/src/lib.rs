@@ -21,7 +21,7 @@ pub use address::Address;
 pub use aes_ctr::AesCtr;
 pub use backoff::Backoff;
 pub use config::{Config, ConfigError};
-pub use dialer::Dialer;
+pub use dialer::{Dialer, RelayCredential};
 pub use identity::{Identity, LoginOptions};
 pub use kerberos::{KerberosError, KerberosOptions};
 pub use sasl::SaslError;

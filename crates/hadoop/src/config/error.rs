@@ -33,6 +33,9 @@ pub enum ConfigError {
     #[error("{text:?} is not a server's address: {problem}; write HOST or HOST:PORT")]
     Address { text: String, problem: &'static str },
 
+    #[error("cannot read a relay's credential from {origin}: {problem}; write USER:PASSWORD, each of 1 to 255 bytes")]
+    RelayCredential { origin: String, problem: String },
+
     #[error("cannot set up TLS: {problem}; check ssl-client.xml")]
     Tls { problem: String },
 

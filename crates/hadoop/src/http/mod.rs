@@ -13,7 +13,7 @@ use reqwest::{Request, Response, StatusCode, Url, redirect};
 use tokio::sync::Mutex;
 
 use crate::kerberos::{Login, Target};
-use crate::{Config, ConfigError, Identity, KerberosError, Token};
+use crate::{Config, ConfigError, Dialer, Identity, KerberosError, Token};
 
 const TOKEN_HEADER: HeaderName = HeaderName::from_static("x-hadoop-delegation-token");
 const SESSION_COOKIE: &str = "hadoop.auth=";
@@ -50,9 +50,9 @@ pub struct Client {
 impl Client {
     /// `timeout` limits connecting, and each silence afterwards. Redirects are left to the caller.
     pub fn new(identity: &Identity, config: &Config, timeout: Duration) -> Result<Client, ConfigError> {
-        let http = reqwest::Client::builder()
+        let http = Dialer::new(config)?
+            .route(reqwest::Client::builder().no_proxy())
             .tls_backend_preconfigured(trust::tls_settings(config)?)
-            .no_proxy()
             .redirect(redirect::Policy::none())
             .connect_timeout(timeout)
             .read_timeout(timeout)

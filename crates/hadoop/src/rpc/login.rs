@@ -66,8 +66,7 @@ impl Security {
     async fn may_be_simple(&self, address: &Address, peer: Option<SocketAddr>, dialer: &Dialer) -> bool {
         let Some(secure) = &self.simple_except else { return false };
         for own in secure {
-            let resolved = dialer.resolve(&own.host, own.port).await.unwrap_or_default();
-            if own == address || peer.is_none_or(|peer| resolved.contains(&peer)) {
+            if dialer.may_be_same(own, address, peer).await {
                 return false;
             }
         }
