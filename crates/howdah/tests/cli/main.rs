@@ -10,6 +10,7 @@ mod choosing;
 mod clusters;
 mod command;
 mod configuration;
+mod conformance;
 mod corruption;
 mod crashes;
 mod deletes;

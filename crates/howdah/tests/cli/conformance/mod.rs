@@ -1,0 +1,59 @@
+//! The one suite that every store passes, as a source and as a target, with an HDFS cluster on the other side.
+//!
+//! A store joins with a file that describes it as a [`Subject`] and calls [`conformance!`]; see `local.rs`.
+
+mod changes;
+mod contents;
+mod hdfs;
+mod judged;
+mod local;
+mod runs;
+mod site;
+mod subject;
+mod views;
+
+#[allow(unused_imports, reason = "each store takes what it needs")]
+pub use subject::{Attributes, Holds, NewFile, Seen, Subject, Witness};
+
+/// Makes the tests for the `static` that holds a [`Subject`]. With `read_only` first, it is tested only as a source.
+macro_rules! conformance {
+    (read_only $subject:ident) => {
+        mod as_source {
+            $crate::conformance::conformance!(@both from_subject, $subject);
+        }
+    };
+    ($subject:ident) => {
+        $crate::conformance::conformance!(read_only $subject);
+        mod as_target {
+            $crate::conformance::conformance!(@both to_subject, $subject);
+            $crate::conformance::conformance!(@tests to_subject, $subject:
+                contents::a_name_that_the_target_cannot_hold_is_reported,
+                runs::a_second_run_is_refused_and_a_killed_one_is_resumed,
+                #[ignore = "moves a large file slowly"] runs::the_parts_of_a_killed_run_are_cleared,
+            );
+        }
+    };
+    (@both $way:ident, $subject:ident) => {
+        $crate::conformance::conformance!(@tests $way, $subject:
+            contents::bytes_and_attributes_arrive_and_a_second_run_moves_nothing,
+            contents::odd_names_arrive_and_are_matched_again,
+            contents::a_single_file_is_copied,
+            contents::a_file_of_several_parts_arrives_whole,
+            #[ignore = "writes many files"] contents::a_directory_of_several_pages_is_listed_whole,
+            changes::changed_bytes_are_seen_even_at_an_equal_size,
+            changes::changed_attributes_move_no_bytes,
+            changes::deletes_and_changes_of_kind_wait_for_the_option,
+            changes::a_missing_source_changes_nothing,
+            views::a_dry_run_diff_and_ls_tell_what_is_there,
+        );
+    };
+    (@tests $way:ident, $subject:ident: $($(#[$attribute:meta])* $module:ident::$case:ident,)*) => {$(
+        #[test]
+        $(#[$attribute])*
+        fn $case() {
+            let (source, target) = $crate::conformance::site::$way(&super::$subject);
+            $crate::conformance::$module::$case(&source, &target);
+        }
+    )*};
+}
+pub(crate) use conformance;
