@@ -2,14 +2,27 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
-use store::{Error, ErrorKind, Path, Result};
+use store::{Error, ErrorKind, Name, Path, Result};
 
 #[derive(Clone, Default)]
 pub struct Filter {
     exclude: Patterns,
     include: Patterns,
+    /// Takes the place of the patterns.
+    test: Option<PathTest>,
+}
+
+/// Says whether one path is left alone, and nothing of what is under it.
+pub type PathTest = Arc<dyn Fn(&Path, Whose) -> bool + Send + Sync>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Whose {
+    Source,
+    /// Only the target has it.
+    Target,
 }
 
 #[derive(Clone, Default)]
@@ -29,17 +42,31 @@ pub(crate) enum Standing {
 
 impl Filter {
     pub fn new(exclude: &[String], include: &[String]) -> Result<Filter> {
-        Ok(Filter { exclude: Patterns::new(exclude)?, include: Patterns::new(include)? })
+        Ok(Filter { exclude: Patterns::new(exclude)?, include: Patterns::new(include)?, test: None })
+    }
+
+    pub fn leaving_out(test: PathTest) -> Filter {
+        Filter { test: Some(test), ..Filter::default() }
+    }
+
+    /// Whether it leaves out a directory and, as far as can be told without listing it, all that is in it.
+    pub(crate) fn leaves_out_all_of(&self, directory: &Path) -> bool {
+        let paths = [directory.clone(), directory.child(&Name::own(uuid::Uuid::new_v4()))];
+        self.test.as_ref().is_some_and(|test| paths.iter().all(|path| test(path, Whose::Source)))
     }
 
     pub(crate) fn top(&self) -> Standing {
         if self.include.for_directories.is_empty() { Standing::Included } else { Standing::Passed }
     }
 
-    pub(crate) fn judge(&self, path: &Path, is_directory: bool, parent: Standing) -> Standing {
+    pub(crate) fn judge(&self, (path, whose): (&Path, Whose), is_directory: bool, parent: Standing) -> Standing {
+        let is_included = || match &self.test {
+            Some(test) => !test(path, whose),
+            None => parent == Standing::Included || self.include.matches(path, is_directory),
+        };
         if parent == Standing::Excluded || self.exclude.matches(path, is_directory) {
             Standing::Excluded
-        } else if parent == Standing::Included || self.include.matches(path, is_directory) {
+        } else if is_included() {
             Standing::Included
         } else if is_directory {
             Standing::Passed
@@ -93,8 +120,9 @@ mod tests {
         let filter = Filter::new(&owned(exclude), &owned(include)).unwrap();
         let file = Path::parse(file.as_bytes()).unwrap();
         let directories: Vec<_> = file.ancestors().filter(|path| !path.is_top()).collect();
-        let parent = directories.iter().rfold(filter.top(), |parent, path| filter.judge(path, true, parent));
-        filter.judge(&file, false, parent) == Standing::Included
+        let parent =
+            directories.iter().rfold(filter.top(), |parent, path| filter.judge((path, Whose::Source), true, parent));
+        filter.judge((&file, Whose::Source), false, parent) == Standing::Included
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use bytesize::ByteSize;
-use store::{Error, ErrorKind, Path, Result};
+use store::{Error, Path, Result};
 
 use crate::job::Job;
 use crate::plan::Amount;
@@ -31,7 +31,7 @@ pub(crate) fn check(job: &Job, doomed: Amount, whole: Amount) -> Result<()> {
 
 pub(crate) fn refusal(job: &Job, reason: &str) -> Error {
     let advice = format!("check that {} is the right source, and if so add --allow-mass-delete", job.source);
-    job.target.error(ErrorKind::Refused, format!("refused: {reason}; {advice}"))
+    job.target.refusal(format!("{reason}; {advice}"))
 }
 
 /// The paths that one walk found only on the target, at eight bytes each.

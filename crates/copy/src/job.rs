@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use futures_util::FutureExt;
@@ -15,10 +14,13 @@ use crate::bandwidth::Bandwidth;
 use crate::compare::Rules;
 use crate::encryption::KeyProofs;
 use crate::spool::Spool;
-use crate::{Action, Attribute, Change, Failure, Mode, NotKept, Options, Progress, Report};
+use crate::{
+    Action, Amount, Attribute, Change, Comparison, Failure, Keeping, Mode, NotKept, Options, Progress, Report, Source,
+    Visit,
+};
 
 pub(crate) struct Job {
-    pub source: Place,
+    pub source: Source,
     pub target: Place,
     pub options: Options,
     pub rules: Rules,
@@ -28,8 +30,8 @@ pub(crate) struct Job {
     pub moved_aside: MovedAside,
     /// Cancelled by the user, or by the first error that ends the run.
     pub stop: CancellationToken,
-    /// Later passes see the same files again, and must not count them again.
-    pub is_first_pass: AtomicBool,
+    /// What is left of it.
+    allowance: Mutex<Option<Amount>>,
     error: OnceLock<Error>,
     not_kept: Mutex<BTreeMap<Attribute, NotKept>>,
     changes: Arc<Spool<Change>>,
@@ -48,14 +50,15 @@ pub(crate) fn interruption() -> Error {
 
 impl Job {
     pub fn new(
-        source: Place,
+        source: Source,
         target: Place,
         options: Options,
         progress: Arc<Progress>,
         stop: CancellationToken,
     ) -> Job {
         Job {
-            rules: Rules::between(source.store.abilities(), target.store.abilities()),
+            rules: Rules::between(source.abilities(), target.store.abilities(), options.keeping),
+            allowance: Mutex::new(options.allowance),
             bandwidth: Bandwidth::new(options.bandwidth),
             key_proofs: KeyProofs::default(),
             moved_aside: MovedAside::default(),
@@ -64,7 +67,7 @@ impl Job {
             options,
             progress,
             stop,
-            is_first_pass: AtomicBool::new(true),
+
             error: OnceLock::new(),
             not_kept: Mutex::default(),
             changes: Arc::default(),
@@ -72,12 +75,44 @@ impl Job {
         }
     }
 
+    /// Later passes see the same files again, and must not count them again.
     pub fn is_first_pass(&self) -> bool {
-        self.is_first_pass.load(Relaxed)
+        self.progress.passes.get() <= 1
     }
 
-    pub fn demands_checksums(&self) -> bool {
-        self.options.checksum && self.is_first_pass()
+    /// Later passes trust what the first has compared or copied, and look only for what has come since.
+    pub fn comparison(&self, path: &Path) -> Comparison {
+        let Options { comparison, comparison_by_path, keeping, .. } = &self.options;
+        match keeping {
+            _ if self.is_first_pass() => comparison_by_path.as_ref().map_or(*comparison, |of| of(path)),
+            Keeping::All => Comparison::SizeAndTime,
+            Keeping::Only(_) => Comparison::Existence,
+        }
+    }
+
+    /// Takes a file from the allowance, unless it does not fit.
+    pub fn may_copy(&self, path: &Path, bytes: u64) -> bool {
+        let Some(left) = &mut *self.allowance.lock().unwrap_or_else(PoisonError::into_inner) else { return true };
+        if let Some((files, bytes)) = left.files.checked_sub(1).zip(left.bytes.checked_sub(bytes)) {
+            *left = Amount { files, bytes };
+            return true;
+        }
+        if self.options.allowance.is_some_and(|whole| bytes > whole.bytes) {
+            tracing::warn!("{} is over the size limit by itself; raise the limit to copy it", self.source.join(path));
+        }
+        self.progress.deferred.add(1);
+        false
+    }
+
+    pub fn visit(&self, visit: impl FnOnce() -> Visit) {
+        self.options.observer.as_ref().inspect(|observer| observer(visit()));
+    }
+
+    /// For what a later pass would come upon again.
+    pub fn visit_once(&self, visit: impl FnOnce() -> Visit) {
+        if self.is_first_pass() {
+            self.visit(visit);
+        }
     }
 
     pub fn is_clean(&self) -> bool {
@@ -144,6 +179,13 @@ impl Job {
 
     pub fn not_kept(&self, path: &Path, attributes: impl IntoIterator<Item = Attribute>) {
         for attribute in attributes {
+            // Few stores can be erasure-coded, and the bytes are the same without.
+            if self.options.keeping.demands(attribute) && attribute != Attribute::ErasurePolicy {
+                let cause = format!(
+                    "it could not be given its source's {attribute}; run as a user who may set that, or do not ask for it"
+                );
+                return self.fail(path, self.target.join(path).error(ErrorKind::Denied, cause));
+            }
             tracing::info!("{}: {attribute} not kept", self.target.join(path));
             let mut all = self.not_kept.lock().unwrap_or_else(PoisonError::into_inner);
             all.entry(attribute).or_insert_with(|| NotKept { count: 0, example: path.clone() }).count += 1;

@@ -1,9 +1,11 @@
 //! What a run is asked to do.
 
-use std::num::NonZeroU64;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::sync::Arc;
 
-use crate::{Filter, Selection};
+use store::Path;
+
+use crate::{Amount, Filter, Keeping, Selection, Visit};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Mode {
@@ -15,23 +17,62 @@ pub enum Mode {
     Diff { attributes: bool },
 }
 
+/// What shows that a file on the target need not be copied again.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Comparison {
+    /// Or else its checksum.
+    #[default]
+    SizeAndTime,
+    Checksum,
+    /// Its size, and a time that is no earlier than its source's.
+    SizeAndAge,
+    Size,
+    Existence,
+    Nothing,
+}
+
+pub type ComparisonByPath = Arc<dyn Fn(&Path) -> Comparison + Send + Sync>;
+
 #[derive(Clone, Default)]
 pub struct Options {
     pub mode: Mode,
+    pub comparison: Comparison,
+    /// Takes the place of `comparison`.
+    pub comparison_by_path: Option<ComparisonByPath>,
+    /// Copy a file whole even if the target has its beginning.
+    pub never_append: bool,
+    pub keeping: Keeping,
+    /// Repeat passes, up to this many in all, until one finds nothing to do.
+    pub until_stable: Option<NonZeroU64>,
+
     pub delete: bool,
     pub allow_mass_delete: bool,
-    /// Compare checksums and xattrs even where size and time are equal.
-    pub checksum: bool,
+    /// Delete what two listings confirm, even if each listing finds new files.
+    pub delete_while_changing: bool,
+    pub skip_trash: bool,
+
+    /// Stage privately, and let other runs write to the target too.
+    pub shares_target: bool,
+    /// Let one tree be in the other. The source is then listed once, before the first write.
+    pub allow_overlap: bool,
+    /// A source file that cannot be read is no failure. Only the `observer` hears of it.
+    pub ignore_unreadable: bool,
     pub skip_space_check: bool,
     /// Let files from an encryption zone be stored in the clear.
     pub allow_decrypt: bool,
     /// Copy raw without proving that the target has the keys.
     pub skip_key_check: bool,
+
     pub filter: Filter,
     /// Only these paths, and what is under them.
     pub selection: Option<Arc<Selection>>,
+    /// The most to copy. Files that do not fit are left for another run, and so are the deletes.
+    pub allowance: Option<Amount>,
     /// Bytes a second, for all files together.
     pub bandwidth: Option<NonZeroU64>,
+    pub most_files_at_once: Option<NonZeroUsize>,
+    /// Hears once of each file and directory of the source.
+    pub observer: Option<Arc<dyn Fn(Visit) + Send + Sync>>,
 }
 
 impl Options {

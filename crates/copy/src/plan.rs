@@ -41,6 +41,8 @@ pub(crate) struct DirectoryOp {
     pub target: Occupant<Described>,
     /// It is new, small and has only files, so it can be filled in staging and published by one rename.
     pub is_staged_whole: bool,
+    /// It is not asked for itself, and is there only to hold what is.
+    pub is_passed: bool,
     pub zoning: Zoning,
 }
 
@@ -60,7 +62,7 @@ pub(crate) struct Extra {
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Amount {
+pub struct Amount {
     pub files: u64,
     pub bytes: u64,
 }

@@ -18,6 +18,8 @@ pub struct Progress {
     /// Those whose cost is in round trips, not in bytes.
     pub small_files_under_way: AtomicU64,
 
+    /// Walks of the two trees that have begun.
+    pub passes: Counter,
     pub copied: Counter,
     pub appended: Counter,
     /// Files and directories of which only attributes changed.
@@ -28,6 +30,8 @@ pub struct Progress {
     pub deleted: Counter,
     /// Listed, and gone from the source by the time of their copy.
     pub vanished: Counter,
+    /// Left for another run, because they did not fit the allowance.
+    pub deferred: Counter,
     pub failed: Counter,
     /// Of what was copied and appended.
     pub bytes: Counter,

@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use store::{Kind, Path, Result};
-use tokio::try_join;
 
 use crate::access::{Kept, permitted};
-use crate::compare::{Content, compare_content};
+use crate::compare::{Need, Pair};
 use crate::execute::files_at_once;
 use crate::job::{Job, ends_the_run};
 use crate::plan::{Described, FileOp, Occupant, Op};
@@ -66,21 +65,22 @@ async fn file(job: &Arc<Job>, tops: &Tops, FileOp { path, source, target }: &Fil
         job.key_proofs.require(job, &from, &from.extended(source).await?).await?;
     }
     let Occupant::SameKind(target) = target else { return Ok(Some((target.action(), source.size))) };
-    let must_compare = job.demands_checksums() || !job.rules.looks_unchanged(source, target);
-    let (mut source, mut target) = (Described::plain(source.clone()), Described::plain(target.clone()));
-    if must_compare || source.entry.has_acl || target.entry.has_acl {
-        (source.extended, target.extended) = try_join!(from.extended(&source.entry), to.extended(&target.entry))?;
-    }
-    if must_compare {
-        let file = from.open(&source.entry).await?;
-        match compare_content(job, &*file, &to, &target.entry).await {
-            Ok(Content::Same) => {}
-            Ok(Content::Prefix(prefix)) => return Ok(Some((Action::Append, file.length() - prefix.length()))),
-            Err(error) if job.options.is_diff() || ends_the_run(&error) => return Err(error),
-            Ok(Content::Different) | Err(_) => return Ok(Some((Action::Replace, file.length()))),
+    let mut pair = Pair::new(job, path, (&from, &to), source.clone());
+    let (need, length) = match pair.glance(target).await? {
+        Some(need) => (need, source.size),
+        None => {
+            let file = pair.open().await?;
+            match pair.examine(&*file, target).await {
+                Err(error) if job.options.is_diff() || ends_the_run(&error) => return Err(error),
+                need => (need.unwrap_or(Need::Copy), file.length()),
+            }
         }
-    }
-    Ok(update(job, tops, path, &source, &target).map(|action| (action, 0)))
+    };
+    Ok(match need {
+        Need::Attributes(target) => update(job, tops, path, &pair.source, &target).map(|action| (action, 0)),
+        Need::Tail(_, prefix) => Some((Action::Append, length - prefix.length())),
+        Need::Copy => Some((Action::Replace, length)),
+    })
 }
 
 fn update(job: &Job, tops: &Tops, path: &Path, source: &Described, target: &Described) -> Option<Action> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use store::{Error, Kind, Path, Result};
+use store::{Entry, Error, Kind, Path, Result};
 
 use crate::spool::Spool;
 use crate::{Attribute, Progress};
@@ -33,6 +33,32 @@ pub struct Change {
 pub struct Failure {
     pub path: Path,
     pub error: Error,
+}
+
+/// What became of one file or directory of the source.
+#[derive(Clone, Debug)]
+pub struct Visit {
+    pub path: Path,
+    pub size: u64,
+    /// Of the file that the target had, or zero.
+    pub old_size: u64,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Debug)]
+pub enum Outcome {
+    Directory,
+    /// Its bytes were left alone.
+    Skipped,
+    /// By sending this many bytes.
+    Copied(u64),
+    Unreadable(Error),
+}
+
+impl Visit {
+    pub(crate) fn new(path: &Path, source: &Entry, target: Option<&Entry>, outcome: Outcome) -> Visit {
+        Visit { path: path.clone(), size: source.size, old_size: target.map_or(0, |target| target.size), outcome }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -1,10 +1,11 @@
 //! A run from start to end: preflight, a pass that copies, passes that confirm, and then the deletes.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use futures_util::future::OptionFuture;
 use store::{ErrorKind, Limit, Place, Result};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -14,23 +15,24 @@ use crate::job::{Job, interruption};
 use crate::plan::{Amount, Plan};
 use crate::preflight::{self, Tops, space};
 use crate::walk::Walk;
-use crate::{Mode, Options, Progress, Report, guard, rehearse};
+use crate::{Mode, Options, Progress, Report, Source, guard, rehearse};
 
 /// How long what is under way may take to tidy up after a stop, and then the release of the lock.
 const GRACE: Duration = Duration::from_secs(10);
 /// How far the walk may get ahead before the first write, so that a lack of space is seen before it.
 const HEAD_START: Duration = Duration::from_millis(250);
-const MOST_CONFIRMING_PASSES: usize = 3;
+/// The first, and three that confirm its deletes.
+const MOST_PASSES: u64 = 4;
 
 /// Makes `target` hold what `source` holds, or tells how they differ. Cancelling `interrupt` stops it cleanly.
 pub async fn run(
-    source: Place,
+    source: impl Into<Source>,
     target: Place,
     options: Options,
     progress: Arc<Progress>,
     interrupt: &CancellationToken,
 ) -> Report {
-    let job = Arc::new(Job::new(source, target, options, progress, interrupt.child_token()));
+    let job = Arc::new(Job::new(source.into(), target, options, progress, interrupt.child_token()));
     let outcome = async {
         let tops = within_grace(&job, preflight::inspect(&job)).await?;
         job.check_running()?;
@@ -63,53 +65,74 @@ async fn rehearse(job: &Arc<Job>, tops: &Tops) -> Result<()> {
 }
 
 async fn copy(job: &Arc<Job>, mut tops: Tops) -> Result<()> {
+    let walk = Walk::new(job, None);
+    if tops.overlaps {
+        // Or it would come upon its own copies.
+        walk.run(&tops).await;
+        job.check_running()?;
+    }
     let executor = within_grace(job, Executor::take(job, &mut tops)).await?;
     tops.missing.clear();
-    if let Err(error) = within_grace(job, passes(job, &tops, &executor)).await {
+    if let Err(error) = within_grace(job, passes(job, &mut tops, &executor, walk)).await {
         job.abort(error);
     }
     within_grace(job, executor.end(&tops)).await
 }
 
-async fn passes(job: &Arc<Job>, tops: &Tops, executor: &Arc<Executor>) -> Result<()> {
-    let progress = &job.progress;
-    let mut walk = Walk::new(job, None);
+async fn passes(job: &Arc<Job>, tops: &mut Tops, executor: &Arc<Executor>, mut walk: Arc<Walk>) -> Result<()> {
+    let (options, progress) = (&job.options, &job.progress);
+    let news = || {
+        let changes = if options.until_stable.is_some() { progress.appended.get() + progress.updated.get() } else { 0 };
+        changes + progress.copied.get() + progress.directories.get() + progress.vanished.get()
+    };
     first_pass(job, tops, executor, &walk).await?;
-    job.is_first_pass.store(false, Relaxed);
-    let whole = whole_target(&walk.plan);
-    let is_frozen = job.source.store.is_frozen(&job.source.path);
+    let (whole, most_passes) = (whole_target(&walk.plan), options.until_stable.map_or(MOST_PASSES, u64::from));
+    let is_final = job.source.is_frozen() || tops.overlaps;
     let (mut aside, mut has_vanished) = (job.moved_aside.count.get(), progress.vanished.get() > 0);
-    let mut is_settled = aside == 0 && !has_vanished && (is_frozen || walk.sightings.is_empty());
+    let is_quiet = !has_vanished && walk.sightings.is_empty() && (options.until_stable.is_none() || news() == 0);
+    let mut is_settled = tops.overlaps || aside == 0 && (is_final || is_quiet);
     // What vanished may have been renamed. So may what only the target has, behind the walk's back.
-    for pass in 1..=MOST_CONFIRMING_PASSES {
+    for pass in 2..=most_passes {
         let has_deletes = aside > 0 || !walk.sightings.is_empty();
-        if is_settled || !job.is_clean() || !has_deletes && !std::mem::take(&mut has_vanished) {
+        let is_due = has_deletes || options.until_stable.is_some() || std::mem::take(&mut has_vanished);
+        if is_settled || !is_due || !job.is_clean() || progress.deferred.get() > 0 {
             break;
         }
-        let news = || progress.copied.get() + progress.directories.get() + progress.vanished.get();
         let (news_before, aside_before) = (news(), job.moved_aside.count.get());
+        executor.refresh(tops).await?;
         walk = Walk::new(job, Some(walk.sightings.clone()));
         tokio::join!(walk.run(tops), executor.apply(&walk.plan.copies));
         aside = job.moved_aside.count.get() - aside_before;
-        is_settled = news() == news_before && (walk.unconfirmed.get() == 0 || pass == MOST_CONFIRMING_PASSES);
-    }
-    if walk.sightings.is_empty() && aside == 0 {
-        return Ok(());
+        is_settled = news() == news_before && (walk.unconfirmed.get() == 0 || pass == most_passes);
     }
     job.check_running()?;
+    let has_deletes = !walk.sightings.is_empty() || aside > 0;
+    if options.until_stable.is_some() && !is_settled && job.is_clean() {
+        let deletes = if has_deletes { ", so nothing was deleted" } else { "" };
+        let cause =
+            format!("it was still changing after {most_passes} passes{deletes}; run again at rest, or from a snapshot");
+        return Err(job.source.top.error(ErrorKind::Changed, cause));
+    }
+    if has_deletes { delete(job, executor, &walk.plan, whole, is_settled).await } else { Ok(()) }
+}
+
+async fn delete(job: &Job, executor: &Arc<Executor>, plan: &Plan, whole: Amount, is_settled: bool) -> Result<()> {
     if !job.is_clean() {
-        return Err(job
-            .target
-            .error(ErrorKind::Other, "nothing was deleted, because some files failed; mend those and run again"));
+        let cause = "nothing was deleted, because some files failed; mend those and run again";
+        return Err(job.target.error(ErrorKind::Other, cause));
     }
-    if !is_settled {
+    if job.progress.deferred.get() > 0 {
+        tracing::warn!("the deletes wait for a run that leaves no file to copy");
+        return Ok(());
+    }
+    if !is_settled && !job.options.delete_while_changing {
         let cause = "nothing was deleted, because each listing found new files; run again at rest, or from a snapshot";
-        return Err(job.source.error(ErrorKind::Changed, cause));
+        return Err(job.source.top.error(ErrorKind::Changed, cause));
     }
-    guard::check(job, walk.plan.extra.get(), whole)?;
+    guard::check(job, plan.extra.get(), whole)?;
     // A renamed file's new name must be on disk before its old one goes. Other directories are synced when left.
     job.target.sync_directory().await?;
-    executor.apply(&walk.plan.deletes).await;
+    executor.apply(&plan.deletes).await;
     Ok(())
 }
 
@@ -126,7 +149,8 @@ async fn first_pass(job: &Arc<Job>, tops: &Tops, executor: &Arc<Executor>, walk:
         Ok(())
     };
     let executed = executed.map(|outcome: Result<()>| outcome.unwrap_or_else(|error| job.abort(error)));
-    tokio::join!(walk.run(tops).map(|()| walked.cancel()), executed);
+    let walking = OptionFuture::from((!tops.overlaps).then(|| walk.run(tops)));
+    tokio::join!(walking.map(|_| walked.cancel()), executed);
     job.check_running()
 }
 

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, BufWriter, Write};
+use std::num::NonZeroU64;
 
 use bytesize::ByteSize;
 use copy::{Action, Change, Mode, Options, Progress};
@@ -32,6 +33,11 @@ pub struct Arguments {
     #[arg(long, requires = "delete")]
     allow_mass_delete: bool,
 
+    /// Repeat passes until one finds nothing to do, and fail if none of this many does [default: 10]
+    #[arg(long, value_name = "PASSES", num_args = 0..=1, require_equals = true, default_missing_value = "10")]
+    #[arg(value_parser = clap::value_parser!(u64).range(2..))]
+    until_stable: Option<u64>,
+
     /// Show what would change, and change nothing
     #[arg(short = 'n', long)]
     dry_run: bool,
@@ -55,6 +61,7 @@ pub struct Arguments {
 pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     let options = Options {
         mode: if arguments.dry_run { Mode::DryRun } else { Mode::Copy },
+        until_stable: arguments.until_stable.and_then(NonZeroU64::new),
         delete: arguments.delete,
         allow_mass_delete: arguments.allow_mass_delete,
         skip_space_check: arguments.no_space_check,
@@ -136,6 +143,7 @@ fn print_json(out: &mut impl Write, finished: &Finished, dry_run: bool, exit: Ex
         "deleted": counts.deleted.get(),
         "vanished": counts.vanished.get(),
         "bytes": counts.bytes.get(),
+        "passes": counts.passes.get(),
         "not_kept": not_kept.collect::<Vec<_>>(),
     });
     let changes =

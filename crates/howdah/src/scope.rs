@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
-use copy::{Filter, Options, Progress, Report, Selection};
+use copy::{Comparison, Filter, Options, Progress, Report, Selection};
 use store::{Error, ErrorKind, Place, Result};
 
 use crate::side::Sides;
@@ -56,7 +56,7 @@ impl Scope {
             [typed.map(|typed| typed.display().to_string()), [&source, &target].map(|top| format!("/{}", top.path))];
         patterns::check_relative(self.exclude.iter().chain(&self.include), tops.as_flattened())?;
         let options = Options {
-            checksum: self.checksum,
+            comparison: if self.checksum { Comparison::Checksum } else { Comparison::SizeAndTime },
             filter: Filter::new(&self.exclude, &self.include)?,
             selection: self
                 .files_from

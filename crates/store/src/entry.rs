@@ -138,6 +138,11 @@ impl Described {
         Described::fetch(place, place.entry(Detail::Brief).await?).await
     }
 
+    /// For what was just made, which can have inherited an ACL and nothing else.
+    pub async fn made(place: &Place, entry: Entry) -> Result<Described> {
+        if entry.has_acl { Described::fetch(place, entry).await } else { Ok(Described::plain(entry)) }
+    }
+
     pub fn plain(entry: Entry) -> Described {
         Described { entry, extended: Extended::default() }
     }

@@ -30,6 +30,17 @@ pub struct Abilities {
     pub accounts: &'static str,
 }
 
+impl Abilities {
+    /// What both can do.
+    pub fn common(self, other: Abilities) -> Abilities {
+        Abilities {
+            time_precision: self.time_precision.max(other.time_precision),
+            mode_bits: self.mode_bits & other.mode_bits,
+            accounts: if self.accounts == other.accounts { self.accounts } else { "several" },
+        }
+    }
+}
+
 /// What a new file is to be like. The store's defaults stand in for what is left out, or what it cannot do.
 #[derive(Clone, Debug, Default)]
 pub struct Blueprint {

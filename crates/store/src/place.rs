@@ -33,6 +33,10 @@ impl Place {
         Error::new(kind, cause).at(self)
     }
 
+    pub fn refusal(&self, reason: impl fmt::Display) -> Error {
+        self.error(ErrorKind::Refused, format_args!("refused: {reason}"))
+    }
+
     pub async fn stat(&self, detail: Detail) -> Result<Option<Entry>> {
         self.store.stat(&self.path, detail).await
     }

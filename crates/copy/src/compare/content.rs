@@ -12,21 +12,24 @@ use crate::job::Job;
 /// Reading this much costs a DataNode less than a request for a checksum, which needs a connection of its own.
 const MOST_TO_COMPARE_DIRECTLY: u64 = 32 << 10;
 
-pub(crate) enum Content {
+pub(super) enum Content {
     Same,
     /// The target is the beginning of the source.
     Prefix(Arc<dyn File>),
     Different,
 }
 
-pub(crate) async fn compare_content(
+pub(super) async fn compare_content(
     job: &Arc<Job>,
     source: &dyn File,
     place: &Place,
     entry: &Entry,
 ) -> Result<Content> {
-    // A striped file cannot be continued.
-    let can_grow = entry.erasure_policy.is_none() && !entry.has_other_links;
+    // Neither a striped file nor an object can be continued.
+    let can_grow = !job.options.never_append
+        && entry.erasure_policy.is_none()
+        && !entry.has_other_links
+        && place.store.objects().is_none();
     let may_match = |length: u64| length == source.length() || can_grow && (1..source.length()).contains(&length);
     if !may_match(entry.size) && !entry.is_open {
         return Ok(Content::Different);
@@ -34,7 +37,7 @@ pub(crate) async fn compare_content(
     let mut target = place.open(entry).await?;
     if target.is_open() && job.options.mode == Mode::Copy {
         // An append was cut off, and its writer still holds the file.
-        if !place.store.reclaim(&place.path).await? {
+        if job.options.never_append || !place.store.reclaim(&place.path).await? {
             return Ok(Content::Different);
         }
         target = place.open(entry).await?;
@@ -61,7 +64,7 @@ pub(crate) async fn same_bytes(job: &Arc<Job>, a: &dyn File, b: &dyn File, lengt
     try_join!(whole_crc(job, a, length), whole_crc(job, b, length)).map(|(a, b)| a == b)
 }
 
-async fn whole_crc(job: &Arc<Job>, file: &dyn File, length: u64) -> Result<WholeCrc> {
+pub(crate) async fn whole_crc(job: &Arc<Job>, file: &dyn File, length: u64) -> Result<WholeCrc> {
     let mut whole = WholeCrc::default();
     for (range, stored) in file.stored_crcs(length).await? {
         whole = whole.followed_by(match stored {

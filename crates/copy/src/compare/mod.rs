@@ -1,14 +1,17 @@
 //! Whether two files or directories differ, and in what.
 
 mod content;
+mod need;
 
 use std::fmt;
 
-pub(crate) use content::{Content, compare_content, same_bytes};
+pub(crate) use content::{same_bytes, whole_crc};
+pub(crate) use need::{Need, Pair};
 use serde::{Deserialize, Serialize};
 use store::{Abilities, Entry, Time};
 
-use crate::plan::Described;
+use crate::plan::{Described, DirectoryOp};
+use crate::{Comparison, Keeping};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Attribute {
@@ -23,60 +26,109 @@ pub enum Attribute {
     Time,
 }
 
-/// How finely two stores can be compared.
+/// How finely two stores can be compared, and in what.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Rules {
     time_precision: i128,
     pub mode_bits: u16,
     pub share_accounts: bool,
+    pub keeping: Keeping,
+}
+
+/// What the listings alone show of two files' bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Glance {
+    Same,
+    Different,
+    Unsure,
 }
 
 impl Rules {
-    pub fn between(source: Abilities, target: Abilities) -> Rules {
-        Rules {
-            time_precision: source.time_precision.max(target.time_precision),
-            mode_bits: source.mode_bits & target.mode_bits,
-            share_accounts: source.accounts == target.accounts,
-        }
+    pub fn between(source: Abilities, target: Abilities, keeping: Keeping) -> Rules {
+        let Abilities { time_precision, mode_bits, .. } = source.common(target);
+        Rules { time_precision, mode_bits, share_accounts: source.accounts == target.accounts, keeping }
+    }
+
+    pub fn for_directory(self, op: &DirectoryOp) -> Rules {
+        if op.is_passed { Rules { keeping: self.keeping.in_passing(), ..self } } else { self }
     }
 
     pub fn same_time(&self, a: Time, b: Time) -> bool {
         a.in_units(self.time_precision) == b.in_units(self.time_precision)
     }
 
-    /// Whether the listings alone show that two files have the same bytes.
-    pub fn looks_unchanged(&self, source: &Entry, target: &Entry) -> bool {
-        !source.is_open
-            && !target.is_open
-            && source.size == target.size
-            && self.same_time(source.modified, target.modified)
+    pub fn glance(&self, comparison: Comparison, source: &Entry, target: &Entry) -> Glance {
+        let same_time = self.same_time(source.modified, target.modified);
+        let layouts = source.layout.zip(target.layout).filter(|_| source.size > 0 && source.size == target.size);
+        let needs_other_blocks = self.keeping.demands(Attribute::BlockSize)
+            && layouts.is_some_and(|(source, target)| source.block_size != target.block_size);
+        match comparison {
+            Comparison::Nothing => Glance::Different,
+            // Only a true copy may be given its source's time.
+            Comparison::Existence if self.keeping.has(Attribute::Time) && !same_time => Glance::Unsure,
+            Comparison::Existence => Glance::Same,
+            _ if needs_other_blocks => Glance::Different,
+            _ if source.is_open || target.is_open || source.size != target.size => Glance::Unsure,
+            Comparison::SizeAndTime if same_time => Glance::Same,
+            Comparison::SizeAndTime | Comparison::Checksum => Glance::Unsure,
+            Comparison::SizeAndAge if source.size > 0 && !same_time && source.modified > target.modified => {
+                Glance::Different
+            }
+            Comparison::SizeAndAge | Comparison::Size => Glance::Same,
+        }
     }
 
     /// Whether the listings alone show that nothing at all is to be done for a file.
-    pub fn looks_identical(&self, source: &Entry, target: &Entry) -> bool {
-        let has_acl = source.has_acl || target.has_acl;
-        self.looks_unchanged(source, target) && !has_acl && self.listed_differences(source, target).next().is_none()
+    pub fn looks_identical(&self, comparison: Comparison, source: &Entry, target: &Entry) -> bool {
+        self.glance(comparison, source, target) == Glance::Same
+            && !self.hides_differences(source, target)
+            && self.listed_differences(source, target).next().is_none()
+    }
+
+    /// Whether ACLs and xattrs must be fetched to tell that two files have the same attributes.
+    pub fn hides_differences(&self, source: &Entry, target: &Entry) -> bool {
+        (source.has_acl || target.has_acl) && self.keeping.has(Attribute::Acl)
+            || self.keeping.demands(Attribute::XAttrs)
     }
 
     /// Those that can be changed in place, which the block size cannot.
     pub fn differences(&self, source: &Described, target: &Described) -> Vec<Attribute> {
-        let mut differences: Vec<_> = self.listed_differences(&source.entry, &target.entry).collect();
-        differences.extend((source.extended.acl != target.extended.acl).then_some(Attribute::Acl));
-        differences.extend((source.extended.xattrs != target.extended.xattrs).then_some(Attribute::XAttrs));
+        let (entry, wanted, current) = (&source.entry, &source.extended, &target.extended);
+        let lacks_xattrs = match self.keeping {
+            Keeping::All => wanted.xattrs != current.xattrs,
+            Keeping::Only(_) => wanted.xattrs.iter().any(|(name, value)| current.xattrs.get(name) != Some(value)),
+        };
+        let lacks_policy = self.keeping.demands(Attribute::ErasurePolicy)
+            && entry.is_directory()
+            && entry.erasure_policy.is_some()
+            && entry.erasure_policy != target.entry.erasure_policy;
+        let checks = [
+            (Attribute::Acl, wanted.acl != current.acl),
+            (Attribute::XAttrs, lacks_xattrs),
+            (Attribute::ErasurePolicy, lacks_policy),
+        ];
+        let mut differences: Vec<_> = self.listed_differences(entry, &target.entry).chain(self.kept(checks)).collect();
         differences.sort();
         differences
     }
 
     fn listed_differences(&self, source: &Entry, target: &Entry) -> impl Iterator<Item = Attribute> + use<> {
         let layouts = source.layout.zip(target.layout);
-        let checks = [
-            (Attribute::Owner, source.owner != target.owner),
-            (Attribute::Group, source.group != target.group),
+        let differs_from_known = |source: &str, target: &str| !source.is_empty() && source != target;
+        self.kept([
+            (Attribute::Owner, differs_from_known(&source.owner, &target.owner)),
+            (Attribute::Group, differs_from_known(&source.group, &target.group)),
             (Attribute::Mode, (source.mode ^ target.mode) & self.mode_bits != 0),
             (Attribute::Replication, layouts.is_some_and(|(source, target)| source.replication != target.replication)),
             (Attribute::Time, !self.same_time(source.modified, target.modified)),
-        ];
-        checks.into_iter().filter_map(|(attribute, differs)| differs.then_some(attribute))
+        ])
+    }
+
+    fn kept<const N: usize>(&self, checks: [(Attribute, bool); N]) -> impl Iterator<Item = Attribute> + use<N> {
+        let keeping = self.keeping;
+        checks
+            .into_iter()
+            .filter_map(move |(attribute, differs)| (differs && keeping.has(attribute)).then_some(attribute))
     }
 }
 

@@ -9,7 +9,7 @@ use store::{ErrorKind, Extended, Place, RawView, Result};
 use tokio::sync::Mutex;
 use tokio::try_join;
 
-use super::{raw_view, refusal};
+use super::raw_view;
 use crate::job::Job;
 
 #[derive(Default)]
@@ -30,22 +30,16 @@ impl KeyProofs {
         let Some(zone) = source.zone(&file.path).await? else { return Ok(()) };
         let outcome = match have_the_same_key(source, target, &zone.key_name, &version).await {
             Ok(true) => Ok(()),
-            Ok(false) => Err(refusal(
-                &job.target,
-                format!(
-                    "its KMS has another key under the name {version}, and could not decrypt a raw copy of {file}; \
+            Ok(false) => Err(job.target.refusal(format!(
+                "its KMS has another key under the name {version}, and could not decrypt a raw copy of {file}; \
                      give it the source's key, or copy without /.reserved/raw"
-                ),
-            )),
+            ))),
             Err(error) if error.kind == ErrorKind::Unreachable => Err(error),
-            Err(error) => Err(refusal(
-                &job.target,
-                format!(
-                    "cannot prove that a raw copy of {file} could be decrypted here: {}; if you know that the keys \
+            Err(error) => Err(job.target.refusal(format!(
+                "cannot prove that a raw copy of {file} could be decrypted here: {}; if you know that the keys \
                      are the same, add --no-key-check",
-                    error.cause
-                ),
-            )),
+                error.cause
+            ))),
         };
         proofs.entry(version).or_insert(outcome).clone()
     }

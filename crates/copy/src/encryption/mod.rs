@@ -7,16 +7,15 @@ mod key_proofs;
 mod zoning;
 
 pub(crate) use key_proofs::KeyProofs;
-use store::{Error, ErrorKind, Place, RawView, Result};
+use store::{Place, RawView, Result};
 pub(crate) use zoning::Zoning;
 
 use crate::job::Job;
 
 /// Half a raw copy would store ciphertext without its key, or plaintext in a zone.
 pub(crate) fn check_views(job: &Job) -> Result<()> {
-    match (raw_view(&job.source), raw_view(&job.target)) {
-        (Some(_), None) | (None, Some(_)) if !job.options.is_diff() => Err(refusal(
-            &job.target,
+    match (raw_view(&job.source.top), raw_view(&job.target)) {
+        (Some(_), None) | (None, Some(_)) if !job.options.is_diff() => Err(job.target.refusal(
             "only one side is under /.reserved/raw, so the copy could not be read; put both there, or neither",
         )),
         _ => Ok(()),
@@ -25,8 +24,4 @@ pub(crate) fn check_views(job: &Job) -> Result<()> {
 
 fn raw_view(place: &Place) -> Option<&dyn RawView> {
     place.store.raw_view(&place.path)
-}
-
-fn refusal(place: &Place, reason: impl std::fmt::Display) -> Error {
-    place.error(ErrorKind::Refused, format!("refused: {reason}"))
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use store::{Entry, Path, Place, Result, Zone};
 
-use super::{raw_view, refusal};
+use super::raw_view;
 use crate::job::Job;
 use crate::preflight::is_empty;
 
@@ -34,7 +34,7 @@ impl Zoning {
         }
         let Some(wanted) = raw_zone(&from, source).await? else {
             let reason = format!("it is in an encryption zone and {from} is not; copy this without /.reserved/raw");
-            return if found.is_encrypted { Err(refusal(&to, reason)) } else { Ok(found) };
+            return if found.is_encrypted { Err(to.refusal(reason)) } else { Ok(found) };
         };
         let has_the_key = found.zone.as_ref().is_some_and(|zone| {
             (&zone.key_name, zone.suite, zone.protocol) == (&wanted.key_name, wanted.suite, wanted.protocol)
@@ -50,7 +50,7 @@ impl Zoning {
                 "a raw copy of {from} can be read only in a zone with the key {} and the same cipher",
                 wanted.key_name
             );
-            Err(refusal(&to, format!("{needed}; copy into such a zone, or to a new directory")))
+            Err(to.refusal(format!("{needed}; copy into such a zone, or to a new directory")))
         }
     }
 
@@ -64,7 +64,7 @@ impl Zoning {
              under /.reserved/raw, or add --allow-decrypt",
             job.source.join(path)
         );
-        Err(refusal(&job.target.join(path), reason))
+        Err(job.target.join(path).refusal(reason))
     }
 
     /// Comes before anything is put in the directory, so that no file is ever seen outside its zone.

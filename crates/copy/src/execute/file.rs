@@ -2,19 +2,18 @@
 
 use std::sync::Arc;
 
-use store::{Blueprint, Detail, Entry, ErrorKind, File, Kind, Path, Place, Result};
-use tokio::try_join;
+use store::{Blueprint, Detail, Entry, Error, ErrorKind, File, Kind, NewObject, Objects, Path, Place, Result};
 
-use super::Executor;
 use super::directory::Directory;
 use super::fitting::Fitting;
 use super::transfer::Meter;
-use super::version::{Version, is_same_version};
-use crate::compare::{Content, compare_content};
+use super::version::{Version, Written, is_same_version};
+use super::{Executor, label};
+use crate::compare::{Need, Pair};
 use crate::job::ends_the_run;
 use crate::plan::{Described, FileOp, Occupant};
 use crate::walk::MOST_BYTES_STAGED_WHOLE;
-use crate::{Action, Change};
+use crate::{Action, Attribute, Change, Outcome, Visit};
 
 const MOST_TRIES: usize = 3;
 const OWNER_READS_AND_WRITES: u16 = 0o600;
@@ -25,107 +24,100 @@ struct Attempt<'a> {
     directory: &'a Directory,
     meter: &'a Arc<Meter>,
     path: &'a Path,
-    from: &'a Place,
-    to: &'a Place,
-    source: Described,
+    pair: Pair<'a>,
+    occupant: &'a Occupant<Entry>,
     is_last: bool,
 }
 
 impl Executor {
     pub(super) async fn file(self: &Arc<Self>, directory: &Directory, op: FileOp, meter: &Arc<Meter>) -> Result<()> {
-        let FileOp { path, mut source, mut target } = op;
-        let (from, to) = (self.job.source.join(&path), directory.place_of(&path));
+        let (job, FileOp { path, mut source, mut target }) = (&self.job, op);
+        let (from, to) = (job.source.join(&path), directory.place_of(&path));
         for tries in 1.. {
-            let described = Described::plain(source.clone());
-            let attempt = Attempt {
-                executor: self,
-                directory,
-                meter,
-                path: &path,
-                from: &from,
-                to: &to,
-                source: described,
-                is_last: tries == MOST_TRIES,
-            };
-            let error = match attempt.run(&target).await {
+            let (pair, is_last) = (Pair::new(job, &path, (&from, &to), source.clone()), tries == MOST_TRIES);
+            let attempt = Attempt { executor: self, directory, meter, path: &path, pair, occupant: &target, is_last };
+            let error = match attempt.run().await {
                 Err(error) if !ends_the_run(&error) => error,
                 outcome => return outcome,
             };
-            let Some(now) = from.stat(Detail::ForReading).await?.filter(|now| now.kind == Kind::File) else {
+            let now = match from.stat(Detail::ForReading).await {
+                Ok(now) => now.filter(|now| now.kind == Kind::File),
+                Err(error) => return self.forgive(&path, &source, error),
+            };
+            let Some(now) = now else {
                 if path.is_top() {
                     return Err(from.error(ErrorKind::NotFound, "it was removed or renamed while it was copied"));
                 }
-                self.job.vanished(&path);
+                job.vanished(&path);
                 break;
             };
-            if tries == MOST_TRIES || error.kind != ErrorKind::Changed && is_same_version(&source, &now) {
-                return Err(error);
+            let has_rival = job.options.shares_target && matches!(error.kind, ErrorKind::Exists | ErrorKind::Changed);
+            if is_last || error.kind != ErrorKind::Changed && !has_rival && is_same_version(&source, &now) {
+                return self.forgive(&path, &source, error);
             }
             source = now;
-            if let Occupant::SameKind(_) = target {
+            if has_rival || target.same_kind().is_some() {
                 target =
                     Occupant::of(to.stat(Detail::ForReading).await?.filter(|now| now.kind == Kind::File), Kind::File);
             }
         }
         Ok(())
     }
+
+    /// Lets the error pass if it is the source's, and the run is to ignore those.
+    fn forgive(&self, path: &Path, source: &Entry, error: Error) -> Result<()> {
+        let job = &self.job;
+        let is_unreadable = error.place.as_ref() == Some(&job.source.join(path).to_string()) && !ends_the_run(&error);
+        if !job.options.ignore_unreadable || !is_unreadable {
+            return Err(error);
+        }
+        job.visit_once(|| Visit::new(path, source, None, Outcome::Unreadable(error)));
+        Ok(())
+    }
 }
 
 impl Attempt<'_> {
-    async fn run(mut self, occupant: &Occupant<Entry>) -> Result<()> {
-        let job = &self.executor.job;
-        let entry = &self.source.entry;
-        if let Some(target) =
-            occupant.same_kind().filter(|it| !job.demands_checksums() && job.rules.looks_unchanged(entry, it))
-        {
-            let mut target = Described::plain(target.clone());
-            if entry.has_acl || target.entry.has_acl {
-                (self.source.extended, target.extended) =
-                    try_join!(self.from.extended(entry), self.to.extended(&target.entry))?;
-                job.key_proofs.require(job, self.from, &self.source.extended).await?;
-            }
-            // Size and time are kept by a copy that encrypts anew, too. Its key must never be replaced under its bytes.
-            if target.extended.raw_xattrs().eq(self.source.extended.raw_xattrs()) {
-                let has_other_links = target.entry.has_other_links;
-                match self.update(target).await {
-                    Err(error) if has_other_links && error.kind == ErrorKind::Exists => {}
-                    outcome => return outcome,
-                }
-            }
+    async fn run(mut self) -> Result<()> {
+        let target = self.occupant.same_kind();
+        let glance = match target {
+            Some(target) => self.pair.glance(target).await?,
+            None => Some(Need::Copy),
+        };
+        if let Some(Need::Attributes(target)) = glance {
+            return self.update(target).await;
         }
-        let (extended, file) =
-            job.unless_stopped(async { try_join!(self.from.extended(entry), self.from.open(entry)) }).await?;
-        job.key_proofs.require(job, self.from, &extended).await?;
-        self.source.extended = extended;
-        if let Some(target) = occupant.same_kind() {
+        let file = self.pair.open().await?;
+        if let Some(target) = target.filter(|_| glance.is_none()) {
             match self.reuse(&*file, target).await {
                 Ok(true) => return Ok(()),
                 Err(error) if ends_the_run(&error) && error.kind != ErrorKind::Full => return Err(error),
                 // The tail of the next version may do. A file that never rests is copied whole in the end.
                 Err(error) if error.kind == ErrorKind::Changed && !self.is_last => return Err(error),
+                Err(error) if self.pair.must_stay() => return Err(error),
                 // A new copy mends whatever is wrong with the old one.
-                Err(error) => tracing::debug!("{} is copied anew: {error}", self.to),
+                Err(error) => tracing::debug!("{} is copied anew: {error}", self.pair.to),
                 Ok(false) => {}
             }
         }
-        self.put(&file, occupant).await
+        if !self.executor.job.may_copy(self.path, file.length()) {
+            return Ok(());
+        }
+        let fitting = match self.pair.to.store.objects() {
+            Some(objects) => self.put_object(objects, &file).await?,
+            None => self.put(&file).await?,
+        };
+        self.report(&fitting, self.occupant.action(), file.length(), file.length());
+        Ok(())
     }
 
     /// Whether the target's bytes were of use.
-    async fn reuse(&self, file: &dyn File, target: &Entry) -> Result<bool> {
-        let (executor, job) = (self.executor, &self.executor.job);
-        let _admitted = executor.throttle.admit(file.length(), file.stripe_memory()).await;
+    async fn reuse(&mut self, file: &dyn File, target: &Entry) -> Result<bool> {
+        let _admitted = self.executor.throttle.admit(file.length(), file.stripe_memory()).await;
         self.directory.lock().check().await?;
-        let prefix = match job.unless_stopped(compare_content(job, file, self.to, target)).await? {
-            Content::Different => return Ok(false),
-            Content::Same => None,
-            Content::Prefix(prefix) => Some(prefix),
-        };
-        // Taking it from a dead writer changes its time.
-        let target = Described::stat(self.to).await?;
-        match prefix {
-            Some(prefix) => self.append(file, &*prefix, target).await?,
-            None => self.update(target).await?,
+        match self.pair.examine(file, target).await? {
+            Need::Copy => return Ok(false),
+            Need::Tail(target, prefix) => self.append(file, &*prefix, target).await?,
+            Need::Attributes(target) => self.update(target).await?,
         }
         Ok(true)
     }
@@ -133,24 +125,28 @@ impl Attempt<'_> {
     async fn update(&self, target: Described) -> Result<()> {
         let job = &self.executor.job;
         self.directory.lock().check().await?;
-        let mut fitting = self.fitting(self.to, target, true);
+        let mut fitting = self.fitting(self.pair.to, target, true);
         fitting.finish(&self.executor.refusals).await?;
         if job.is_first_pass() {
-            job.not_kept(self.path, fitting.not_kept(&self.source));
+            job.not_kept(self.path, fitting.not_kept(&self.pair.source));
         }
         match fitting.changed() {
             changed if changed.is_empty() => job.unchanged(),
             changed => job.record(self.change(Action::Update(changed), 0)),
         }
+        job.visit_once(|| Visit::new(self.path, &self.pair.source.entry, self.occupant.same_kind(), Outcome::Skipped));
         Ok(())
     }
 
     async fn append(&self, file: &dyn File, prefix: &dyn File, target: Described) -> Result<()> {
-        let (job, refusals) = (&self.executor.job, &self.executor.refusals);
+        let refusals = &self.executor.refusals;
         let tail = prefix.length()..file.length();
         let length = tail.end - tail.start;
+        if !self.executor.job.may_copy(self.path, length) {
+            return Ok(());
+        }
         self.directory.lock().check().await?;
-        let mut fitting = self.fitting(self.to, target, true);
+        let mut fitting = self.fitting(self.pair.to, target, true);
         fitting.settle_access(refusals, 0).await?;
         fitting.allow_changes(OWNER_READS_AND_WRITES).await?;
         self.meter.advance(tail.start);
@@ -158,27 +154,17 @@ impl Attempt<'_> {
         if let Err(error) = appended {
             return fitting.settle_access(refusals, 0).await.and(Err(error));
         }
-
         fitting.finish(refusals).await?;
-        job.not_kept(self.path, fitting.not_kept(&self.source));
-        job.record(self.change(Action::Append, length));
+        self.report(&fitting, Action::Append, length, file.length());
         Ok(())
     }
 
-    async fn put(&self, file: &Arc<dyn File>, occupant: &Occupant<Entry>) -> Result<()> {
-        let (executor, job, entry) = (self.executor, &self.executor.job, &self.source.entry);
+    async fn put(&self, file: &Arc<dyn File>) -> Result<Fitting> {
+        let (executor, job) = (self.executor, &self.executor.job);
         let is_in_place = self.directory.is_staged() && file.length() <= MOST_BYTES_STAGED_WHOLE;
-        let staged = if is_in_place { self.to.clone() } else { self.directory.lock().stage() };
-        let mode = entry.mode & 0o777 | OWNER_READS_AND_WRITES;
+        let staged = if is_in_place { self.pair.to.clone() } else { self.directory.lock().stage() };
         let unfinished = is_in_place.then(|| self.directory.unfinished_file());
-        let blueprint = Blueprint {
-            size: file.length(),
-            mode,
-            block_size: entry.layout.map(|it| it.block_size),
-            replication: entry.layout.map(|it| it.replication),
-            erasure_policy: None,
-        };
-        let upload = match staged.store.create(&staged.path, blueprint).await {
+        let upload = match staged.store.create(&staged.path, self.blueprint(file.length())).await {
             Ok(upload) => upload,
             Err(error) => {
                 // It may exist all the same, unless its name was the trouble.
@@ -190,32 +176,74 @@ impl Attempt<'_> {
                 return Err(error);
             }
         };
-        let mut fitting = self.fitting(&staged, Described::plain(upload.entry().clone()), false);
         let published = async {
+            let mut fitting = self.fitting(&staged, Described::made(&staged, upload.entry().clone()).await?, false);
             fitting.allow_changes(OWNER_READS_AND_WRITES).await?;
-            executor.transfer(file, &upload, self.meter).await?;
-            self.version(&**file).confirm(job, &staged).await?;
+            executor.transfer(file, &upload, self.meter, async { Ok(()) }).await?;
+            self.version(&**file).confirm(job, Written::At(&staged)).await?;
             fitting.finish(&executor.refusals).await?;
-            if is_in_place { Ok(()) } else { executor.publish(self.directory, &staged, self.path, occupant).await }
+            if !is_in_place {
+                executor.publish(self.directory, &staged, self.path, self.occupant).await?;
+            }
+            Ok(fitting)
         };
         let published = published.await;
         if published.is_ok() || upload.abort().await.is_ok() {
             unfinished.inspect(|it| it.resolve());
         }
-        published?;
-        job.not_kept(self.path, fitting.not_kept(&self.source));
-        self.directory.record(job, self.change(occupant.action(), file.length()));
-        Ok(())
+        published
+    }
+
+    fn blueprint(&self, size: u64) -> Blueprint {
+        let (keeping, entry) = (self.pair.rules.keeping, &self.pair.source.entry);
+        let layout = |attribute| entry.layout.filter(|_| keeping.has(attribute));
+        Blueprint {
+            size,
+            mode: keeping.first_mode(entry.mode & 0o777 | OWNER_READS_AND_WRITES, 0o666),
+            block_size: layout(Attribute::BlockSize).map(|layout| layout.block_size),
+            replication: layout(Attribute::Replication).map(|layout| layout.replication),
+            erasure_policy: entry.erasure_policy.clone().filter(|_| keeping.demands(Attribute::ErasurePolicy)),
+        }
+    }
+
+    /// Finishing the upload is what publishes it.
+    async fn put_object(&self, objects: &dyn Objects, file: &Arc<dyn File>) -> Result<Fitting> {
+        let (executor, to, keeping) = (self.executor, self.pair.to, self.pair.rules.keeping);
+        let blank = label::blank(keeping, &self.pair.source.entry);
+        let label = label::fitted(objects, &keeping.wanted(self.wanted(), &blank));
+        let (replaces, note) = (self.occupant.same_kind().cloned(), self.directory.lock().stage().path);
+        let object = NewObject { size: file.length(), label: label.clone(), replaces, note };
+        let upload = objects.begin(&to.path, object).await?;
+        let clear_to_publish = async {
+            self.version(&**file).confirm(&executor.job, Written::Unseen(upload.written())).await?;
+            self.directory.lock().check().await?;
+            executor.clear_the_way(self.directory, self.path, self.occupant).await
+        };
+        if let Err(error) = executor.transfer(file, &upload, self.meter, clear_to_publish).await {
+            // If this fails too, its note in the lock leads to it.
+            let _ = upload.abort().await;
+            return Err(error);
+        }
+        Ok(self.fitting(to, label, true))
+    }
+
+    fn report(&self, fitting: &Fitting, action: Action, bytes: u64, size: u64) {
+        let job = &self.executor.job;
+        job.not_kept(self.path, fitting.not_kept(&self.pair.source));
+        let visit = Visit::new(self.path, &self.pair.source.entry, self.occupant.same_kind(), Outcome::Copied(bytes));
+        self.directory.record(job, self.change(action, bytes), Visit { size, ..visit });
     }
 
     fn version(&self, file: &dyn File) -> Version {
-        Version { place: self.from.clone(), entry: self.source.entry.clone(), length: file.length() }
+        Version { place: self.pair.from.clone(), entry: self.pair.source.entry.clone(), length: file.length() }
+    }
+
+    fn wanted(&self) -> Described {
+        if self.path.is_top() { self.executor.ancestors.shield(&self.pair.source) } else { self.pair.source.clone() }
     }
 
     fn fitting(&self, place: &Place, current: Described, is_live: bool) -> Fitting {
-        let Executor { job, ancestors, .. } = &**self.executor;
-        let wanted = if self.path.is_top() { ancestors.shield(&self.source) } else { self.source.clone() };
-        Fitting::new(job.rules, place.clone(), wanted, current, is_live)
+        Fitting::new(self.pair.rules, place.clone(), self.wanted(), current, is_live)
     }
 
     fn change(&self, action: Action, bytes: u64) -> Change {

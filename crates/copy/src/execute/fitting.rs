@@ -3,8 +3,9 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::{Mutex, PoisonError};
 
-use store::{ErrorKind, Place, RAW_XATTRS, Result, Setting};
+use store::{ErrorKind, Objects, Place, RAW_XATTRS, Result, Setting};
 
+use super::label;
 use crate::Attribute;
 use crate::access::{Kept, exposes, permitted, safe_under_any_name};
 use crate::compare::Rules;
@@ -43,12 +44,24 @@ impl Refusals {
 
 impl Fitting {
     pub fn new(rules: Rules, place: Place, source: Described, current: Described, is_live: bool) -> Fitting {
+        let source = rules.keeping.wanted(source, &current);
         Fitting { place, is_live, rules, source, before: current.clone(), current, mode: None, time_is_stale: false }
+    }
+
+    /// Takes a later look at the source for the one that it is to be like.
+    pub fn follow(&mut self, source: Described) {
+        (self.source, self.mode) = (self.rules.keeping.wanted(source, &self.current), None);
     }
 
     /// Sets the owner, group, ACL and mode. The owner gets the `extra` bits until [`Fitting::finish`].
     pub async fn settle_access(&mut self, refusals: &Refusals, extra: u16) -> Result<()> {
+        if let Some(objects) = self.place.store.clone().objects() {
+            return self.relabel(objects).await;
+        }
+        // The mode of what someone else has made is theirs, unless it is to be the source's.
+        let extra = if self.is_live && !self.rules.keeping.has(Attribute::Mode) { 0 } else { extra };
         if self.mode.is_none() {
+            self.set_erasure_policy().await?;
             self.give_away(refusals).await?;
             self.mode = Some(self.set_acl().await? & self.place.store.abilities().mode_bits);
         }
@@ -63,12 +76,18 @@ impl Fitting {
 
     /// Adds to the owner's rights until [`Fitting::finish`], and expects the time to change meanwhile.
     pub async fn allow_changes(&mut self, rights: u16) -> Result<()> {
-        self.time_is_stale = true;
+        self.time_is_stale = self.rules.keeping.has(Attribute::Time);
+        if self.place.store.objects().is_some() || self.is_live && !self.rules.keeping.has(Attribute::Mode) {
+            return Ok(());
+        }
         self.set_mode(self.current.entry.mode | rights).await
     }
 
     /// The time comes last but for the mode, so that a file with its source's time has all else too.
     pub async fn finish(&mut self, refusals: &Refusals) -> Result<()> {
+        if let Some(objects) = self.place.store.clone().objects() {
+            return self.relabel(objects).await;
+        }
         let differences = self.rules.differences(&self.source, &self.current);
         let sets_time = self.time_is_stale || differences.contains(&Attribute::Time);
         let needs_write =
@@ -89,16 +108,19 @@ impl Fitting {
 
     /// Undoes [`Fitting::allow_changes`], for a run that ends before it has changed anything.
     pub async fn restore(&mut self) -> Result<()> {
-        self.try_set(Setting::Times { modified: self.before.entry.modified, accessed: None }).await?;
+        if self.time_is_stale && self.place.store.objects().is_none() {
+            self.try_set(Setting::Times { modified: self.before.entry.modified, accessed: None }).await?;
+        }
         self.set_mode(self.before.entry.mode).await
     }
 
     pub fn changed(&self) -> Vec<Attribute> {
-        self.rules.differences(&self.before, &self.current)
+        self.rules.differences(&self.current, &self.before)
     }
 
     /// What still differs from `original`, which is the source before any shielding.
     pub fn not_kept(&self, original: &Described) -> BTreeSet<Attribute> {
+        let original = &self.rules.keeping.wanted(original.clone(), &self.current);
         let (source, copy) = (&original.entry, &self.current.entry);
         let mut lost = BTreeSet::from_iter(self.rules.differences(original, &self.current));
         lost.extend((source.mode & !self.place.store.abilities().mode_bits != 0).then_some(Attribute::Mode));
@@ -109,6 +131,26 @@ impl Fitting {
         let loses_policy = source.erasure_policy.is_some() && source.erasure_policy != copy.erasure_policy;
         lost.extend(loses_policy.then_some(Attribute::ErasurePolicy));
         lost
+    }
+
+    async fn relabel(&mut self, objects: &dyn Objects) -> Result<()> {
+        let mut label = label::fitted(objects, &self.source);
+        if !self.rules.differences(&label, &self.current).is_empty() {
+            label.entry = objects.label(&self.place.path, &self.current.entry, &label).await?;
+            self.current = label;
+        }
+        Ok(())
+    }
+
+    async fn set_erasure_policy(&mut self) -> Result<()> {
+        let is_lacking = self.rules.keeping.demands(Attribute::ErasurePolicy)
+            && self.rules.differences(&self.source, &self.current).contains(&Attribute::ErasurePolicy);
+        if let Some(policy) = self.source.entry.erasure_policy.clone().filter(|_| is_lacking)
+            && self.try_set(Setting::ErasurePolicy(policy.clone())).await?
+        {
+            self.current.entry.erasure_policy = Some(policy);
+        }
+        Ok(())
     }
 
     async fn give_away(&mut self, refusals: &Refusals) -> Result<()> {

@@ -3,13 +3,16 @@
 mod directory;
 mod file;
 mod fitting;
+mod label;
 mod outage;
+mod passage;
 mod throttle;
 mod top;
 mod transfer;
 mod version;
 
 use std::collections::BTreeMap;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use store::{Detail, Error, ErrorKind, Path, Result};
@@ -24,7 +27,7 @@ use self::throttle::Throttle;
 use self::transfer::Meter;
 use crate::access::Ancestors;
 use crate::job::Job;
-use crate::lock::Lock;
+use crate::lock::{self, Lock};
 use crate::plan::{DirectoryId, DirectoryOp, Extra, Op, TOP};
 use crate::preflight::Tops;
 use crate::spool::Spool;
@@ -38,7 +41,7 @@ pub(crate) struct Executor {
     top: Arc<Directory>,
     top_is_new: bool,
     ancestors: Ancestors,
-    has_begun: Counter,
+    has_begun: AtomicBool,
 
     refusals: Refusals,
     slots: Arc<Semaphore>,
@@ -68,14 +71,15 @@ impl Executor {
     pub async fn take(job: &Arc<Job>, tops: &mut Tops) -> Result<Arc<Executor>> {
         let top_is_new = tops.target.same_kind().is_none();
         let top = Arc::new(top::take(job, tops).await?);
-        let slot_count = files_at_once(tops.round_trip);
+        let slot_count =
+            files_at_once(tops.round_trip).min(job.options.most_files_at_once.map_or(usize::MAX, usize::from));
         Ok(Arc::new(Executor {
             job: job.clone(),
             refusals: Refusals::new(top.lock().user.clone()),
             top,
             top_is_new,
             ancestors: tops.ancestors.clone(),
-            has_begun: Counter::default(),
+            has_begun: AtomicBool::default(),
 
             slots: Arc::new(Semaphore::new(slot_count)),
             slot_count,
@@ -202,14 +206,16 @@ impl Executor {
     }
 
     async fn delete(&self, directory: &Directory, Extra { path, kind, amount }: Extra) -> Result<()> {
-        let (job, place, in_source) = (&self.job, directory.place_of(&path), self.job.source.join(&path));
-        if in_source.store.check_path(&in_source.path).is_ok() && in_source.stat(Detail::Brief).await?.is_some() {
+        let (job, place) = (&self.job, directory.place_of(&path));
+        if let Some(in_source) = job.source.find(&path).filter(|it| it.store.check_path(&it.path).is_ok())
+            && in_source.stat(Detail::Brief).await?.is_some()
+        {
             tracing::warn!("{in_source} has come back, so {place} is not deleted");
             return Ok(());
         }
         directory.allow_changes().await?;
         directory.lock().check().await?;
-        place.store.discard(&place.path).await?;
+        if job.options.skip_trash { place.remove(true).await } else { place.store.discard(&place.path).await }?;
         job.progress.deleted.add(amount.files);
         job.record(Change { path, kind, action: Action::Delete, bytes: amount.bytes });
         Ok(())
@@ -220,8 +226,18 @@ impl Executor {
         if directory.lock().is_at(&run) {
             return Ok(());
         }
-        directory.allow_changes().await?;
-        Lock::claim(&self.job, run).await?.release().await
+        let clear = async || {
+            directory.allow_changes().await?;
+            Lock::claim(&self.job, run.clone()).await?.release().await
+        };
+        if !self.job.options.shares_target {
+            return clear().await;
+        }
+        // It may be another user's, or a third run may be clearing it too.
+        if lock::is_abandoned(&run).await.unwrap_or(false) {
+            clear().await.unwrap_or_else(|error| tracing::debug!("{run} is left alone: {error}"));
+        }
+        Ok(())
     }
 }
 

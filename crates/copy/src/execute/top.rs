@@ -1,12 +1,14 @@
 //! Takes the top of the target for a run, and gives it back.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
-use store::{Error, ErrorKind, Kind, Path, Place, Result};
+use store::{Detail, ErrorKind, Kind, Path, Place, Result};
 
 use super::Executor;
 use super::directory::{Directory, OWNER_HAS_ALL, Volume};
 use super::fitting::Fitting;
+use super::passage::volume_name;
 use crate::job::Job;
 use crate::lock::{self, Lock};
 use crate::plan::{Described, Occupant};
@@ -17,32 +19,34 @@ const MODE_OF_PARENTS: u16 = 0o755;
 
 /// Makes the target's top if need be, and locks it. A target that is one file is locked in the directory around it.
 pub(super) async fn take(job: &Arc<Job>, tops: &mut Tops) -> Result<Directory> {
-    for parent in &tops.missing {
-        make_durably(parent, MODE_OF_PARENTS).await?;
+    let (target, keeping) = (&job.target, job.rules.keeping);
+    // An object's key implies the directories above it.
+    for parent in tops.missing.iter().filter(|parent| parent.store.objects().is_none()) {
+        make_durably(parent, keeping.in_passing().first_mode(MODE_OF_PARENTS, 0o777)).await?;
     }
-    let target = &job.target;
     if let Some((around, name)) = target.parent().zip(target.path.name()).filter(|_| !tops.source.entry.is_directory())
     {
-        let volume = around.store.volume(&around.path, &around.entry(store::Detail::Brief).await?).await?;
-        let lock = Lock::claim(job, lock::run_directory_for_file(&around, &name)).await?;
-        return Ok(Directory::new(target.clone(), Path::default(), None, Arc::new(Volume { name: volume, lock })));
+        let lock = Lock::claim(job, lock::run_directory_for_file(job, &around, &name)).await?;
+        let volume = Volume::new(String::new(), lock, &Described::default());
+        return Ok(Directory::new(target.clone(), Path::default(), None, volume));
     }
+    let mut rules = job.rules;
+    rules.keeping = keeping.for_the_top();
     let mut current = match &tops.target {
         Occupant::SameKind(current) => current.clone(),
         _ => {
-            let made = make_durably(target, OWNER_HAS_ALL).await?;
+            let made = make_durably(target, rules.keeping.first_mode(OWNER_HAS_ALL, 0o777)).await?;
             job.record(Change { path: Path::default(), kind: Kind::Directory, action: Action::Create, bytes: 0 });
-            if made.has_acl { Described::fetch(target, made).await? } else { Described::plain(made) }
+            Described::made(target, made).await?
         }
     };
     tops.zoning.create_if_new(target, &mut current.entry).await?;
-    let name = target.store.volume(&target.path, &current.entry).await?;
-    let mut fitting =
-        Fitting::new(job.rules, target.clone(), tops.ancestors.shield(&tops.source), current.clone(), true);
+    let name = volume_name(job, target, &current).await?;
+    let mut fitting = Fitting::new(rules, target.clone(), tops.ancestors.shield(&tops.source), current.clone(), true);
     fitting.allow_changes(OWNER_HAS_ALL).await?;
-    let lock = Lock::claim(job, lock::run_directory(target)).await?;
+    let volume = Volume::new(name, Lock::claim(job, lock::run_directory(job, target)).await?, &current);
     tops.target = Occupant::SameKind(current);
-    Ok(Directory::new(target.clone(), Path::default(), Some(fitting), Arc::new(Volume { name, lock })))
+    Ok(Directory::new(target.clone(), Path::default(), Some(fitting), volume))
 }
 
 async fn make_durably(directory: &Place, mode: u16) -> Result<store::Entry> {
@@ -63,14 +67,26 @@ impl Executor {
     /// Closes the top to all who may not read the source. Comes before anything is put in it.
     pub async fn begin(&self) -> Result<()> {
         let mut fitting = self.top.fitting.lock().await;
-        self.has_begun.add(1);
+        self.has_begun.store(true, Relaxed);
         let Some(fitting) = fitting.as_mut() else { return Ok(()) };
         fitting.settle_access(&self.refusals, OWNER_HAS_ALL).await.map_err(|error| match error.kind {
-            ErrorKind::Denied => {
-                Error { kind: ErrorKind::Refused, cause: format!("refused: {}", error.cause), ..error }
-            }
+            ErrorKind::Denied => self.top.place.refusal(error.cause),
             _ => error,
         })
+    }
+
+    /// Takes a new look at the source's top, for another pass.
+    pub async fn refresh(&self, tops: &mut Tops) -> Result<()> {
+        let top = &self.job.source.top;
+        let entry = top.entry(Detail::ForReading).await?;
+        if entry.kind != tops.source.entry.kind {
+            return Err(top.error(ErrorKind::Changed, format!("it has become a {}; run again", entry.kind.noun())));
+        }
+        tops.source = Described::fetch(top, entry).await?;
+        if let Some(fitting) = self.top.fitting.lock().await.as_mut() {
+            fitting.follow(tops.ancestors.shield(&tops.source));
+        }
+        self.begin().await
     }
 
     /// Leaves nothing of the run's own. A run that never began leaves the top as it found it.
@@ -81,13 +97,15 @@ impl Executor {
         let Some(mut fitting) = self.top.fitting.lock().await.take().filter(|_| is_still_owner) else {
             return sync_parent(&self.job.target).await;
         };
-        if self.has_begun.get() == 0 {
+        if !self.has_begun.load(Relaxed) {
             return fitting.restore().await;
         }
         self.top.place.sync_directory().await?;
         fitting.finish(&self.refusals).await?;
-        self.job.is_first_pass.store(true, std::sync::atomic::Ordering::Relaxed);
-        self.report_directory(&Path::default(), &fitting, &tops.source, self.top_is_new);
+        self.job.not_kept(&Path::default(), fitting.not_kept(&tops.source));
+        if !self.top_is_new {
+            self.report_update(&Path::default(), &fitting);
+        }
         sync_parent(&self.job.target).await
     }
 }

@@ -56,17 +56,20 @@ impl Drop for Meter {
 }
 
 impl Executor {
+    /// `before_finishing` runs once all parts are written.
     pub(super) async fn transfer(
         self: &Arc<Self>,
         file: &Arc<dyn File>,
         upload: &Arc<dyn Upload>,
         meter: &Arc<Meter>,
+        before_finishing: impl Future<Output = Result<()>>,
     ) -> Result<()> {
         let (length, part_size) = (file.length(), upload.part_size());
         let stripes = file.stripe_memory() + upload.stripe_memory();
         if length <= part_size {
             let _admitted = self.throttle.admit(length, stripes).await;
             self.write_part(&**file, &**upload, 0..length, meter).await?;
+            before_finishing.await?;
             return upload.finish().await;
         }
         let joined = |outcome: Result<Result<()>, tokio::task::JoinError>| {
@@ -95,6 +98,7 @@ impl Executor {
         let written: Result<()> = written.await;
         parts.shutdown().await;
         written?;
+        before_finishing.await?;
         upload.finish().await
     }
 

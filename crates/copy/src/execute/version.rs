@@ -4,10 +4,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use store::{Detail, Entry, Error, ErrorKind, File, Pieces, Place, Result};
-use tokio::try_join;
+use store::{Detail, Entry, Error, ErrorKind, File, Pieces, Place, Result, WholeCrc};
 
-use crate::compare::same_bytes;
+use crate::compare::{same_bytes, whole_crc};
 use crate::job::Job;
 
 /// How much is held back, and for how long, between two looks at the source.
@@ -23,23 +22,40 @@ pub(super) struct Version {
     pub length: u64,
 }
 
+/// The bytes that were read, as the target has them.
+pub(super) enum Written<'a> {
+    At(&'a Place),
+    Unseen(Option<WholeCrc>),
+}
+
 /// An open file grows without its time changing, and all else that changes bytes changes the time.
 pub(super) fn is_same_version(before: &Entry, now: &Entry) -> bool {
-    before.is_same_inode(now) && before.modified == now.modified && (before.is_open || before.size == now.size)
+    before.is_same_inode(now)
+        && before.version == now.version
+        && before.modified == now.modified
+        && (before.is_open || before.size == now.size)
 }
 
 impl Version {
     /// Fails unless `copy` holds this version. A source that has only grown since still shows that it does.
-    pub async fn confirm(&self, job: &Arc<Job>, copy: &Place) -> Result<()> {
+    pub async fn confirm(&self, job: &Arc<Job>, copy: Written<'_>) -> Result<()> {
         let Some(now) = self.successor().await? else { return Ok(()) };
         if self.entry.is_same_inode(&now) && now.size >= self.length {
-            let opened_copy = async { copy.open(&copy.entry(Detail::Brief).await?).await };
-            let (grown, copy): (Arc<dyn File>, _) = try_join!(self.place.open(&now), opened_copy)?;
-            if grown.length() >= self.length && same_bytes(job, &*grown, &*copy, self.length).await? {
+            let grown = self.place.open(&now).await?;
+            if grown.length() >= self.length && self.begins_with(job, &*grown, copy).await? {
                 return Ok(());
             }
         }
         Err(self.changed())
+    }
+
+    async fn begins_with(&self, job: &Arc<Job>, grown: &dyn File, copy: Written<'_>) -> Result<bool> {
+        match copy {
+            Written::At(copy) => {
+                same_bytes(job, grown, &*copy.open(&copy.entry(Detail::Brief).await?).await?, self.length).await
+            }
+            Written::Unseen(crc) => Ok(crc == Some(whole_crc(job, grown, self.length).await?)),
+        }
     }
 
     /// For bytes that go straight under a final name: none is let through until the source is seen not to have changed.

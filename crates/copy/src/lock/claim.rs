@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use store::{Detail, Entry, ErrorKind, Name, Place, Result, Setting};
+use store::{Detail, Entry, ErrorKind, Name, Place, Result, Setting, Time};
 use tokio::time::{Instant, sleep};
 
 use super::owner::{Liveness, Owner};
@@ -10,6 +10,8 @@ use super::{EXPIRY, remove_if_empty};
 use crate::job::Job;
 
 const PRIVATE: u16 = 0o700;
+/// More than any two clocks differ by.
+const LONGEST_SILENCE: i128 = 24 * 3600 * Time::SECOND;
 const MOST_TRIES: usize = 5;
 
 /// A numbered directory, and the name of the one directory in it.
@@ -35,7 +37,7 @@ pub(super) async fn claim(job: &Job, run: &Place) -> Result<(Place, Entry)> {
             }
         }
     }
-    Err(run.error(ErrorKind::Refused, "refused: other runs keep taking this target; run one at a time"))
+    Err(run.refusal("other runs keep taking this target; run one at a time"))
 }
 
 async fn is_taken_by_a_file(run: &Place) -> bool {
@@ -57,7 +59,7 @@ async fn try_claim(job: &Job, run: &Place, me: &Owner) -> Result<Option<(Place, 
     let (draft, numbered) = (run.child(&me.name()), run.child(&Name::own(number)));
     let published = async {
         draft.make_directory(PRIVATE).await?;
-        let entry = make_staging(&draft.child(&me.name())).await?;
+        let entry = make_staging(job, &draft.child(&me.name())).await?;
         draft.rename(&numbered, false).await.map(|()| entry)
     };
     let entry = match published.await {
@@ -79,9 +81,28 @@ async fn try_claim(job: &Job, run: &Place, me: &Owner) -> Result<Option<(Place, 
 /// Whether a directory with a lock's name is one, and not someone's data.
 pub(crate) async fn is_genuine(run: &Place) -> Result<bool> {
     match survey(run, None).await {
-        Err(error) if error.kind == ErrorKind::NotFound => Ok(true),
+        // A lock is closed to other users.
+        Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Denied) => Ok(true),
         found => found.map(|(records, drafts)| are_howdahs(&records, &drafts)),
     }
+}
+
+/// Whether its owners are known, without waiting, to be gone.
+pub(crate) async fn is_abandoned(run: &Place) -> Result<bool> {
+    let (me, (records, _)) = (Owner::new(), survey(run, None).await?);
+    let is_stale = async |place: &Place| {
+        Ok::<_, store::Error>(Time::now().0 - place.entry(Detail::Brief).await?.modified.0 > LONGEST_SILENCE)
+    };
+    for record in &records {
+        let Some(name) = &record.owner else { continue };
+        match Owner::parse(name).map_or(Liveness::Unknown, |owner| owner.liveness(&me)) {
+            Liveness::Dead => {}
+            Liveness::Unknown if is_stale(&run.child(&Name::own(record.number)).child(name)).await? => {}
+            _ => return Ok(false),
+        }
+    }
+    // One without a record may be in the making.
+    Ok(!records.is_empty() || is_stale(run).await?)
 }
 
 fn are_howdahs(records: &[Record], drafts: &[Name]) -> bool {
@@ -89,10 +110,10 @@ fn are_howdahs(records: &[Record], drafts: &[Name]) -> bool {
     owners.all(|name| matches!(name.as_bytes(), [b'v', b'1'..=b'9', b'_', ..]))
 }
 
-/// Nothing staged may inherit a default ACL.
-async fn make_staging(staging: &Place) -> Result<Entry> {
+/// Nothing staged may inherit a default ACL, if it is to have all of its source's attributes.
+async fn make_staging(job: &Job, staging: &Place) -> Result<Entry> {
     let entry = staging.make_directory(PRIVATE).await?;
-    if entry.has_acl {
+    if entry.has_acl && job.options.keeping.asked().is_none() {
         staging.set(Setting::NoDefaultAcl).await?;
     }
     Ok(entry)
@@ -119,8 +140,7 @@ async fn await_death(run: &Place, record: &Record, me: &Owner) -> Result<()> {
     let Some(name) = &record.owner else { return Ok(()) };
     let owner = Owner::parse(name);
     let shown = owner.as_ref().map_or(name.to_string(), Owner::to_string);
-    let refusal =
-        Err(run.error(ErrorKind::Refused, format!("refused: another run ({shown}) has this target; let it end")));
+    let refusal = Err(run.refusal(format!("another run ({shown}) has this target; let it end")));
     match owner.map_or(Liveness::Unknown, |owner| owner.liveness(me)) {
         Liveness::Dead => return Ok(()),
         Liveness::Alive => return refusal,

@@ -13,7 +13,7 @@ use store::{ErrorKind, Name, Place, Result, Setting, Time};
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
-pub(crate) use self::claim::is_genuine;
+pub(crate) use self::claim::{is_abandoned, is_genuine};
 use crate::Counter;
 use crate::job::Job;
 
@@ -44,12 +44,24 @@ pub(crate) fn is_run_directory(name: &Name) -> bool {
     }
 }
 
-pub(crate) fn run_directory(directory: &Place) -> Place {
-    directory.child(&Name::own(RUN_DIRECTORY))
+pub(crate) fn run_directory(job: &Job, directory: &Place) -> Place {
+    if job.options.shares_target {
+        private_run_directory(directory)
+    } else {
+        directory.child(&Name::own(RUN_DIRECTORY))
+    }
+}
+
+/// One that no other run asks for.
+pub(crate) fn private_run_directory(directory: &Place) -> Place {
+    directory.child(&Name::own(format_args!("{RUN_DIRECTORY}-{:08x}", uuid::Uuid::new_v4().as_fields().0)))
 }
 
 /// Runs that each copy one file into the same directory do not get in each other's way.
-pub(crate) fn run_directory_for_file(directory: &Place, file: &Name) -> Place {
+pub(crate) fn run_directory_for_file(job: &Job, directory: &Place, file: &Name) -> Place {
+    if job.options.shares_target {
+        return private_run_directory(directory);
+    }
     directory.child(&Name::own(format_args!("{RUN_DIRECTORY}-{:08x}", crc_fast::crc32_iscsi(file.as_bytes()))))
 }
 

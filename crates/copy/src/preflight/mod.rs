@@ -25,6 +25,8 @@ pub(crate) struct Tops {
     pub zoning: Zoning,
     /// The missing directories above the target, from the highest down.
     pub missing: Vec<Place>,
+    /// One tree is in the other.
+    pub overlaps: bool,
     /// To the farther of the two stores.
     pub round_trip: Duration,
 }
@@ -32,18 +34,23 @@ pub(crate) struct Tops {
 pub(crate) async fn inspect(job: &Job) -> Result<Tops> {
     mounts::check_target(job)?;
     encryption::check_views(job)?;
-    let (source_chain, target_chain) = try_join!(Chain::fetch(&job.source), Chain::fetch(&job.target))?;
+    let (source_chain, target_chain) = try_join!(Chain::fetch(&job.source.top), Chain::fetch(&job.target))?;
     let Some(source) = source_chain.own.clone() else {
         let kind = if job.options.delete { ErrorKind::Refused } else { ErrorKind::Invalid };
-        return Err(job.source.error(kind, "no such file or directory; check the path"));
+        return Err(job.source.top.error(kind, "no such file or directory; check the path"));
     };
     check_kinds(job, source.entry.kind, &target_chain)?;
-    let above_source = [mounts::inspect_source(job, &target_chain).await?, source_chain.described()].concat();
-    if !job.options.is_diff() {
-        overlap::check(job, (&Default::default(), &job.source), &source_chain, &target_chain).await?;
+    let (mut above_source, mut overlaps) = mounts::inspect_source(job, &target_chain).await?;
+    above_source.extend(source_chain.described());
+    if !job.options.is_diff() && job.source.gathered.is_none() {
+        overlaps |= overlap::check(job, (&Default::default(), &job.source.top), &source_chain, &target_chain).await?;
+    }
+    if job.options.keeping.asked().is_some() {
+        // Who may read the copy is then the caller's choice.
+        above_source.clear();
     }
     if guard::applies(job) && source.entry.is_directory() && target_chain.own.is_some() {
-        let (source_is_empty, target_is_empty) = try_join!(is_empty(&job.source), is_empty(&job.target))?;
+        let (source_is_empty, target_is_empty) = try_join!(is_empty(&job.source.top), is_empty(&job.target))?;
         if source_is_empty && !target_is_empty {
             return Err(guard::refusal(job, "the source is empty, so this would delete everything here"));
         }
@@ -52,6 +59,7 @@ pub(crate) async fn inspect(job: &Job) -> Result<Tops> {
         zoning: plan_zoning(job, &source, &target_chain).await?,
         ancestors: Ancestors { above_source, above_target: target_chain.described() },
         source,
+        overlaps,
         missing: target_chain.missing().rev().collect(),
         round_trip: source_chain.round_trip.max(target_chain.round_trip),
         target: target_chain.own.map_or(Occupant::Nothing, Occupant::SameKind),
@@ -70,10 +78,10 @@ async fn plan_zoning(job: &Job, source: &Described, target: &Chain) -> Result<Zo
 fn check_kinds(job: &Job, source: Kind, target: &Chain) -> Result<()> {
     let invalid = |place: &Place, cause: String| Err(place.error(ErrorKind::Invalid, cause));
     if matches!(source, Kind::Symlink | Kind::Special) {
-        return invalid(&job.source, format!("it is a {}; name a file or a directory", source.noun()));
+        return invalid(&job.source.top, format!("it is a {}; name a file or a directory", source.noun()));
     }
     if source == Kind::File && job.options.selection.is_some() {
-        return invalid(&job.source, "it is a file, and a list of files needs a directory".into());
+        return invalid(&job.source.top, "it is a file, and a list of files needs a directory".into());
     }
     if let Some((place, _)) = target.existing().find(|(_, above)| !above.entry.is_directory()) {
         return invalid(place, "it is not a directory, so the target cannot be under it".into());
@@ -83,6 +91,7 @@ fn check_kinds(job: &Job, source: Kind, target: &Chain) -> Result<()> {
         Some(Kind::Directory) if source == Kind::File => {
             let example = job.target.at(job
                 .source
+                .top
                 .path
                 .name()
                 .into_iter()

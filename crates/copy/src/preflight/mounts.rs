@@ -1,6 +1,6 @@
 //! Trees that span the mounts of a mount table. Each mount has its own place in a cluster, and its own ancestors there.
 
-use store::{Detail, ErrorKind, Result};
+use store::{Detail, ErrorKind, Path, Result};
 
 use super::chain::Chain;
 use super::overlap;
@@ -19,10 +19,12 @@ pub(super) fn check_target(job: &Job) -> Result<()> {
     Err(job.target.error(ErrorKind::Invalid, cause))
 }
 
-/// Refuses a target that overlaps a mount of the source. Returns the directories above all of its mounts.
-pub(super) async fn inspect_source(job: &Job, target: &Chain) -> Result<Vec<Described>> {
-    let mut above = Vec::new();
-    for (point, place) in job.source.store.mounts(&job.source.path).unwrap_or_default() {
+/// Refuses a target that overlaps a mount of the source. Returns the directories above all of its mounts, and whether
+/// there is an overlap that is allowed.
+pub(super) async fn inspect_source(job: &Job, target: &Chain) -> Result<(Vec<Described>, bool)> {
+    let (mut above, mut overlaps, top) = (Vec::new(), false, &job.source.top);
+    let origins = job.source.origins().into_iter().map(|origin| (Path::default(), origin));
+    for (point, place) in top.store.mounts(&top.path).into_iter().flatten().chain(origins) {
         // A mount that is missing or closed to this user fails when it is listed, and the rest go on.
         let is_unreadable = match place.stat(Detail::Brief).await {
             Err(error) => error.kind == ErrorKind::Denied,
@@ -33,9 +35,9 @@ pub(super) async fn inspect_source(job: &Job, target: &Chain) -> Result<Vec<Desc
         }
         let chain = Chain::fetch(&place).await?;
         if !job.options.is_diff() {
-            overlap::check(job, (&point, &place), &chain, target).await?;
+            overlaps |= overlap::check(job, (&point, &place), &chain, target).await?;
         }
         above.extend(chain.described());
     }
-    Ok(above)
+    Ok((above, overlaps))
 }

@@ -1,23 +1,31 @@
 //! Refuses a target that is its source, is in it or holds it, by whatever names the two were given.
 
-use store::{Detail, Entry, ErrorKind, Name, Path, Place, Result, Setting};
+use store::{Detail, Entry, ErrorKind, Path, Place, Result, Setting};
 
 use super::chain::Chain;
-use crate::Mode;
 use crate::job::Job;
+use crate::{Mode, lock};
 
 /// `part` is the source or one of its mounts, and `point` is where in the source that is.
-pub(super) async fn check(job: &Job, (point, part): (&Path, &Place), source: &Chain, target: &Chain) -> Result<()> {
+/// Returns whether there is an overlap that the run allows.
+pub(super) async fn check(job: &Job, (point, part): (&Path, &Place), source: &Chain, target: &Chain) -> Result<bool> {
     if part.store.is_frozen(&part.path) {
-        return Ok(());
+        return Ok(false);
     }
     let refuse = |relation: &str, advice: &str| {
-        Err(job
-            .target
-            .error(ErrorKind::Refused, format!("refused: it {relation} the source, {}; {advice}", job.source)))
+        // What is gathered from the target itself has another name in it, and would be deleted under this one.
+        let is_deleted =
+            job.options.delete && (relation == "holds" || relation == "is" && job.source.gathered.is_some());
+        match job.options.allow_overlap {
+            true if !is_deleted => Ok(true),
+            true => Err(job
+                .target
+                .refusal(format!("deleting in it would destroy the source, {part}; copy, then delete by hand"))),
+            false => Err(job.target.refusal(format!("it {relation} the source, {}; {advice}", job.source))),
+        }
     };
     let (sources, targets) = (links(part, source), links(&job.target, target));
-    let Some(&(_, source_top)) = sources.first() else { return Ok(()) };
+    let Some(&(_, source_top)) = sources.first() else { return Ok(false) };
     for &(place, _) in targets.iter().filter(|(_, entry)| entry.is_same_inode(source_top)) {
         let inside = point.join(&job.target.path.below(&place.path).unwrap_or_default());
         if !job.options.filter.excludes_directory(&inside) && are_one(job, part, place, &targets).await? {
@@ -27,13 +35,13 @@ pub(super) async fn check(job: &Job, (point, part): (&Path, &Place), source: &Ch
             };
         }
     }
-    let Some(target_top) = target.own.as_ref() else { return Ok(()) };
+    let Some(target_top) = target.own.as_ref() else { return Ok(false) };
     for &(place, _) in sources.iter().skip(1).filter(|(_, entry)| entry.is_same_inode(&target_top.entry)) {
         if are_one(job, place, &job.target, &targets).await? {
             return refuse("holds", "name another target");
         }
     }
-    Ok(())
+    Ok(false)
 }
 
 /// What exists of a chain, from its own place up.
@@ -62,13 +70,14 @@ async fn are_one(job: &Job, in_source: &Place, in_target: &Place, targets: &[(&P
         }
         return Ok(false);
     }
-    let name = Name::own(format_args!(".howdah-run-{:08x}", uuid::Uuid::new_v4().as_fields().0));
-    match directory.child(&name).make_directory(0o700).await {
+    let probe = lock::private_run_directory(directory);
+    match probe.make_directory(0o700).await {
         Err(error) if error.kind == ErrorKind::Denied => return Ok(seems_one),
         made => made?,
     };
-    let seen = as_the_source_names_it.child(&name).stat(Detail::Brief).await;
-    directory.child(&name).remove(false).await?;
+    let seen =
+        as_the_source_names_it.join(&probe.path.below(&directory.path).unwrap_or_default()).stat(Detail::Brief).await;
+    probe.remove(false).await?;
     // It may be the source's own directory, which is to look untouched.
     let _ = directory.set(Setting::Times { modified: before.modified, accessed: None }).await;
     Ok(seen?.is_some())

@@ -6,7 +6,7 @@ use super::Walk;
 use super::level::{Level, Phase};
 use crate::filter::Standing;
 use crate::plan::{Amount, Extra, Op};
-use crate::{aside, lock};
+use crate::{Whose, aside, lock};
 
 #[derive(Default)]
 pub(super) struct Survey {
@@ -64,7 +64,7 @@ impl Walk {
                     level.push(&self.plan, Phase::Copies, &Op::Sweep(level.op.id, child))?;
                     continue;
                 }
-                if self.standing_in_target(&child, &entry, Standing::Included) == Standing::Excluded {
+                if self.standing_in_target(&child, &entry, Standing::Included) != Standing::Included {
                     return protected;
                 }
                 amount = amount.plus(Amount::of(&entry));
@@ -78,7 +78,7 @@ impl Walk {
         if self.job.target.store.is_trash(path) && !self.job.options.is_diff() {
             return Standing::Excluded;
         }
-        self.job.options.filter.judge(path, entry.is_directory(), parent)
+        self.job.options.filter.judge((path, Whose::Target), entry.is_directory(), parent)
     }
 
     fn delete(&self, level: &Level, extra: Extra) -> Result<()> {

@@ -28,7 +28,17 @@ impl Listings {
         let (source, target) = (job.source.join(path), job.target.join(path));
         let Some(only) = only else {
             let target = if has_target { target.list(Detail::ForReading) } else { Listing::empty() };
-            return Listings { source: source.list(Detail::ForReading), target };
+            let Some(gathered) = job.source.gathered.clone().filter(|_| path.is_top()) else {
+                return Listings { source: source.list(Detail::ForReading), target };
+            };
+            let (job, places) =
+                (job.clone(), Vec::from_iter(gathered.iter().map(|(name, it)| (name.clone(), it.clone()))));
+            let vanished = move |name: &Name| {
+                if job.is_first_pass() {
+                    job.vanished(&Path::default().child(name));
+                }
+            };
+            return Listings { source: stat_places(source, places.into_iter(), vanished), target };
         };
         let names: Vec<_> = only.children.keys().cloned().collect();
         let mut target_names = [job.moved_aside.names_in(path), names.clone()].concat();
@@ -61,12 +71,17 @@ impl Listings {
 /// A listing of just the selected names, so that a huge directory need not be read for a few of them.
 fn stat_each(directory: Place, names: Vec<Name>, missing: impl Fn(&Name) + Send + 'static) -> Listing {
     let parent = directory.clone();
-    let stats = stream::iter(names).map(move |name| {
-        let place = parent.child(&name);
-        async move {
-            let can_exist = place.store.check_path(&place.path).is_ok();
-            Ok((name, if can_exist { place.stat(Detail::ForReading).await? } else { None }))
-        }
+    stat_places(directory, names.into_iter().map(move |name| (name.clone(), parent.child(&name))), missing)
+}
+
+fn stat_places(
+    directory: Place,
+    places: impl Iterator<Item = (Name, Place)> + Send + 'static,
+    missing: impl Fn(&Name) + Send + 'static,
+) -> Listing {
+    let stats = stream::iter(places).map(|(name, place)| async move {
+        let can_exist = place.store.check_path(&place.path).is_ok();
+        Ok((name, if can_exist { place.stat(Detail::ForReading).await? } else { None }))
     });
     let pages = stats.buffered(STATS_AT_ONCE).map_ok(move |(name, entry): (Name, Option<Entry>)| match entry {
         Some(entry) => vec![(name, entry)],

@@ -21,7 +21,7 @@ use crate::guard::Sightings;
 use crate::job::Job;
 use crate::plan::{Amount, Described, DirectoryOp, FileOp, Occupant, Op, Plan, TOP};
 use crate::preflight::Tops;
-use crate::{Counter, lock};
+use crate::{Attribute, Counter, Outcome, Visit, Whose, lock};
 
 /// Each holds a page of both listings.
 const DIRECTORIES_AT_ONCE: usize = 32;
@@ -59,6 +59,7 @@ impl Walk {
     pub async fn run(self: &Arc<Self>, tops: &Tops) {
         let job = &self.job;
         job.progress.is_listed.store(false, Relaxed);
+        job.progress.passes.add(1);
         if let Err(error) = job.unless_stopped(self.top(tops)).await {
             job.fail(&Path::default(), error);
         }
@@ -78,6 +79,7 @@ impl Walk {
             source: tops.source.clone(),
             target: tops.target.clone(),
             is_staged_whole: false,
+            is_passed: false,
             zoning: tops.zoning.clone(),
         };
         let level = Level::new(op, scope, None);
@@ -118,7 +120,7 @@ impl Walk {
             Found::OnlyInTarget(_) => return Ok(()),
         };
         let path = level.op.path.child(name);
-        let standing = job.options.filter.judge(&path, source.is_directory(), level.scope.standing);
+        let standing = job.options.filter.judge((&path, Whose::Source), source.is_directory(), level.scope.standing);
         if standing == Standing::Excluded {
             return Ok(());
         }
@@ -209,13 +211,14 @@ impl Walk {
         let existing = target.same_kind();
         existing.inspect(|target| plan.shared.add(Amount::of(target)));
         // The top may have to be more private than its source.
-        let may_skip = !job.demands_checksums() && !path.is_top();
-        if may_skip && existing.is_some_and(|target| job.rules.looks_identical(&source, target)) {
+        if !path.is_top() && existing.is_some_and(|it| job.rules.looks_identical(job.comparison(&path), &source, it)) {
             job.unchanged();
+            job.visit_once(|| Visit::new(&path, &source, existing, Outcome::Skipped));
             return Ok(());
         }
         let growth = source.size.saturating_sub(existing.map_or(0, |target| target.size));
-        let replicas = source.layout.filter(|_| !level.is_striped).map_or(1, |layout| layout.replication);
+        let is_replicated = !level.is_striped && job.rules.keeping.has(Attribute::Replication);
+        let replicas = source.layout.filter(|_| is_replicated).map_or(1, |layout| layout.replication);
         plan.new_names.add(existing.is_none().into());
         plan.new_bytes.add(growth);
         plan.new_replicated_bytes.add(growth.saturating_mul(replicas.into()));
@@ -245,7 +248,9 @@ impl Walk {
             if error.kind == ErrorKind::NotFound && place.stat(Detail::Brief).await.is_ok_and(is_gone) {
                 return self.job.vanished(&path);
             }
-            self.job.fail(&path, error);
+            if error.kind != ErrorKind::Denied || !self.job.options.filter.leaves_out_all_of(&path) {
+                self.job.fail(&path, error);
+            }
         })
     }
 
@@ -282,9 +287,14 @@ impl Walk {
         let existing = target.same_kind().map(|target| &target.entry);
         let zoning = parent.op.zoning.plan(job, &path, &source.entry, existing).await?;
         let is_staged_whole = is_new && !zoning.is_new && few.is_some_and(|entries| self.fit_in_staging(entries));
+        if is_included {
+            job.visit_once(|| Visit::new(&path, &source.entry, None, Outcome::Directory));
+        }
+        let op = DirectoryOp { id, path, source, target, is_staged_whole, is_passed: !is_included, zoning };
+        let rules = job.rules.for_directory(&op);
         let differs =
-            zoning.is_new || target.same_kind().is_none_or(|target| !job.rules.differences(&source, target).is_empty());
-        let level = Level::new(DirectoryOp { id, path, source, target, is_staged_whole, zoning }, scope, Some(parent));
+            op.zoning.is_new || op.target.same_kind().is_none_or(|it| !rules.differences(&op.source, it).is_empty());
+        let level = Level::new(op, scope, Some(parent));
         // A directory that is only passed through is not made for nothing, but it must keep out whom its source does.
         if differs && (is_included || !is_new) {
             level.enter(&self.plan, Phase::Copies)?;
@@ -295,7 +305,8 @@ impl Walk {
 
     fn fit_in_staging(&self, entries: &[(Name, Entry)]) -> bool {
         let a_second = self.job.options.bandwidth.map_or(u64::MAX, |rate| rate.get());
-        entries.iter().all(|(_, entry)| !entry.is_directory())
+        self.job.target.store.objects().is_none()
+            && entries.iter().all(|(_, entry)| !entry.is_directory())
             && entries.iter().map(|(_, entry)| entry.size).sum::<u64>() <= MOST_BYTES_STAGED_WHOLE.min(a_second)
     }
 }

@@ -105,11 +105,7 @@ impl Store for Span {
     /// What all of its mounts can do.
     fn abilities(&self) -> Abilities {
         let each = self.mounts.iter().filter_map(|(_, mounted)| Some(mounted.as_ref().ok()?.store.abilities()));
-        let common = each.reduce(|a, b| Abilities {
-            time_precision: a.time_precision.max(b.time_precision),
-            mode_bits: a.mode_bits & b.mode_bits,
-            accounts: if a.accounts == b.accounts { a.accounts } else { "several" },
-        });
+        let common = each.reduce(Abilities::common);
         common.unwrap_or(Abilities { time_precision: Time::MILLISECOND, mode_bits: 0o777, accounts: "several" })
     }
 

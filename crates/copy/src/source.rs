@@ -1,0 +1,65 @@
+//! What a run copies: one tree, or things from many places that become one directory.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fmt;
+use std::sync::Arc;
+
+use store::{Abilities, Name, Path, Place};
+
+#[derive(Clone)]
+pub struct Source {
+    /// For things that are gathered, a directory whose attributes stand for the top's.
+    pub(crate) top: Place,
+    pub(crate) gathered: Option<Arc<BTreeMap<Name, Place>>>,
+}
+
+impl From<Place> for Source {
+    fn from(top: Place) -> Source {
+        Source { top, gathered: None }
+    }
+}
+
+impl Source {
+    pub fn gathered(top: Place, children: BTreeMap<Name, Place>) -> Source {
+        Source { top, gathered: Some(Arc::new(children)) }
+    }
+
+    /// Nothing if it is under a name that was not gathered.
+    pub fn find(&self, path: &Path) -> Option<Place> {
+        let mut names = path.names();
+        match self.gathered.as_ref().zip(names.next()) {
+            Some((children, first)) => Some(children.get(&first)?.join(&names.collect())),
+            None => Some(self.top.join(path)),
+        }
+    }
+
+    pub fn join(&self, path: &Path) -> Place {
+        self.find(path).unwrap_or_else(|| self.top.join(path))
+    }
+
+    /// The directories that things are gathered from, each once.
+    pub(crate) fn origins(&self) -> Vec<Place> {
+        let mut seen = HashSet::new();
+        let parents = self.gathered.iter().flat_map(|children| children.values()).filter_map(Place::parent);
+        parents.filter(|parent| seen.insert(parent.to_string())).collect()
+    }
+
+    pub(crate) fn abilities(&self) -> Abilities {
+        self.places().map(|place| place.store.abilities()).fold(self.top.store.abilities(), Abilities::common)
+    }
+
+    pub(crate) fn is_frozen(&self) -> bool {
+        self.places().all(|place| place.store.is_frozen(&place.path))
+    }
+
+    fn places(&self) -> impl Iterator<Item = &Place> {
+        let children = self.gathered.iter().flat_map(|children| children.values());
+        children.chain(self.gathered.is_none().then_some(&self.top))
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.top.fmt(f)
+    }
+}
