@@ -22,12 +22,14 @@ pub(crate) fn is_aside(name: &Name) -> bool {
     name.to_string().contains(MARK)
 }
 
+pub(crate) fn name_for(old: &str) -> Name {
+    Name::own(format_args!("{old:.MOST_CHARACTERS_KEPT$}{MARK}{:08x}", uuid::Uuid::new_v4().as_fields().0))
+}
+
 impl MovedAside {
     /// Returns the name that `path` is to get.
     pub fn add(&self, path: &Path) -> Name {
-        let old = path.name().map(|name| name.to_string()).unwrap_or_default();
-        let name =
-            Name::own(format_args!("{old:.MOST_CHARACTERS_KEPT$}{MARK}{:08x}", uuid::Uuid::new_v4().as_fields().0));
+        let name = name_for(&path.name().map(|name| name.to_string()).unwrap_or_default());
         self.names().entry(path.parent().unwrap_or_default()).or_default().push(name.clone());
         self.count.add(1);
         name

@@ -49,10 +49,14 @@ impl Filter {
         Filter { test: Some(test), ..Filter::default() }
     }
 
+    pub(crate) fn leaves_out(&self, path: &Path, whose: Whose) -> bool {
+        self.test.as_ref().is_some_and(|test| test(path, whose))
+    }
+
     /// Whether it leaves out a directory and, as far as can be told without listing it, all that is in it.
     pub(crate) fn leaves_out_all_of(&self, directory: &Path) -> bool {
         let paths = [directory.clone(), directory.child(&Name::own(uuid::Uuid::new_v4()))];
-        self.test.as_ref().is_some_and(|test| paths.iter().all(|path| test(path, Whose::Source)))
+        paths.iter().all(|path| self.leaves_out(path, Whose::Source))
     }
 
     pub(crate) fn top(&self) -> Standing {

@@ -80,6 +80,11 @@ impl Job {
         self.progress.passes.get() <= 1
     }
 
+    /// Whether the source's top stands for itself, and not only for what is gathered in it.
+    pub fn has_own_top(&self) -> bool {
+        self.source.gathered.is_none() || self.options.keeping.asked().is_none_or(|asked| asked.for_the_top)
+    }
+
     /// Later passes trust what the first has compared or copied, and look only for what has come since.
     pub fn comparison(&self, path: &Path) -> Comparison {
         let Options { comparison, comparison_by_path, keeping, .. } = &self.options;

@@ -55,7 +55,7 @@ pub struct Options {
     pub shares_target: bool,
     /// Let one tree be in the other. The source is then listed once, before the first write.
     pub allow_overlap: bool,
-    /// A source file that cannot be read is no failure. Only the `observer` hears of it.
+    /// A source file that cannot be read is no failure. It is logged, and the `observer` hears of it.
     pub ignore_unreadable: bool,
     pub skip_space_check: bool,
     /// Let files from an encryption zone be stored in the clear.

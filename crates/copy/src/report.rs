@@ -52,7 +52,7 @@ pub enum Outcome {
     Skipped,
     /// By sending this many bytes.
     Copied(u64),
-    Unreadable(Error),
+    Failed(Error),
 }
 
 impl Visit {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
-use store::{Abilities, Name, Path, Place};
+use store::{Abilities, Detail, Listing, Name, Path, Place};
 
 #[derive(Clone)]
 pub struct Source {
@@ -35,6 +35,14 @@ impl Source {
 
     pub fn join(&self, path: &Path) -> Place {
         self.find(path).unwrap_or_else(|| self.top.join(path))
+    }
+
+    /// What was gathered and is gone is `missing`.
+    pub fn list(&self, path: &Path, detail: Detail, missing: impl Fn(&Name) + Send + 'static) -> Listing {
+        match self.gathered.as_deref().filter(|_| path.is_top()) {
+            Some(children) => Listing::of_places(self.top.clone(), children.clone().into_iter(), missing),
+            None => self.join(path).list(detail),
+        }
     }
 
     /// The directories that things are gathered from, each once.

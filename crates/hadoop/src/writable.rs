@@ -4,7 +4,7 @@
 const LARGEST_SHORT: usize = 127;
 const NO_BYTES_FOLLOW: u8 = 0x90;
 
-pub(crate) fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
+pub fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
     let count = (bytes.len() as u64).to_be_bytes();
     let width = count.iter().skip_while(|&&byte| byte == 0).count().max(1);
     if bytes.len() > LARGEST_SHORT {

@@ -9,7 +9,7 @@ impl Client {
     /// No call tells whether a NameNode has that bug, so one that lacks Hadoop 3.1's paged diff is taken to.
     pub async fn concat_harms_snapshots(&self, directory: &str) -> Result<bool> {
         let Some(root) = self.snapshottable_root(directory).await? else { return Ok(false) };
-        let no_change = DiffRequest { root, from: String::new(), to: String::new() };
+        let no_change = DiffRequest { directory: root, ..DiffRequest::default() };
         let reply = self.call::<_, Empty>("getSnapshotDiffReportListing", no_change).await;
         Ok(reply.is_err_and(|error| error.is("RpcNoSuchMethodException")))
     }

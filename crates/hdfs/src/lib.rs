@@ -17,6 +17,7 @@ mod namespace;
 mod open;
 mod read;
 mod settings;
+mod snapshot;
 mod striped;
 mod write;
 
@@ -25,7 +26,7 @@ pub use digest::BlockDigest;
 pub use encryption::key_version;
 pub use error::{Error, Result, WriteError};
 pub use messages::{
-    AclEntry, FileStatus, FileType, LocatedBlocks, QuotaUsage, ServerDefaults, XAttr, Zone, ZoneDefinition,
+    AclEntry, DiffEntry, FileStatus, FileType, LocatedBlocks, QuotaUsage, ServerDefaults, XAttr, Zone, ZoneDefinition,
 };
 pub use namespace::Page;
 pub use open::OpenFile;

@@ -7,7 +7,8 @@ use async_trait::async_trait;
 use futures_util::stream::BoxStream;
 
 use crate::{
-    AclEntry, BlockDigest, Entry, Extended, Name, Objects, Path, Piece, Place, RawView, Result, Time, WholeCrc,
+    AclEntry, BlockDigest, Entry, Extended, Name, Objects, Path, Piece, Place, RawView, Result, Snapshots, Time,
+    WholeCrc,
 };
 
 pub type Pieces = BoxStream<'static, Result<Piece>>;
@@ -123,6 +124,10 @@ pub trait Store: Send + Sync {
 
     /// Present where this path shows encrypted files as they are stored.
     fn raw_view(&self, _path: &Path) -> Option<&dyn RawView> {
+        None
+    }
+
+    fn snapshots(&self) -> Option<&dyn Snapshots> {
         None
     }
 

@@ -10,6 +10,7 @@ mod objects;
 mod path;
 mod place;
 mod raw;
+mod snapshots;
 mod url;
 mod viewfs;
 
@@ -23,4 +24,5 @@ pub use objects::{NewObject, Objects};
 pub use path::{Name, Path};
 pub use place::Place;
 pub use raw::{RAW_XATTRS, RawView, Zone};
+pub use snapshots::{Difference, Snapshots};
 pub use url::{Credentials, resolve};

@@ -1,8 +1,10 @@
 //! A directory's entries, one page in memory at a time. The order is checked, because merging relies on it.
 
-use futures_util::TryStreamExt;
+use futures_util::{StreamExt, TryStreamExt, stream};
 
-use crate::{Entry, ErrorKind, Name, Pages, Place, Result};
+use crate::{Detail, Entry, ErrorKind, Name, Pages, Place, Result};
+
+const STATS_AT_ONCE: usize = 64;
 
 pub struct Listing {
     /// Nothing once the last page has come.
@@ -14,6 +16,26 @@ pub struct Listing {
 impl Listing {
     pub fn new(directory: Place, pages: Pages) -> Listing {
         Listing { pages: Some((directory, pages)), ..Listing::empty() }
+    }
+
+    /// Of just these names, in order, whatever places they stand for. Those that do not exist are `missing`.
+    pub fn of_places(
+        directory: Place,
+        places: impl Iterator<Item = (Name, Place)> + Send + 'static,
+        missing: impl Fn(&Name) + Send + 'static,
+    ) -> Listing {
+        let stats = stream::iter(places).map(|(name, place)| async move {
+            let can_exist = place.store.check_path(&place.path).is_ok();
+            Ok((name, if can_exist { place.stat(Detail::ForReading).await? } else { None }))
+        });
+        let pages = stats.buffered(STATS_AT_ONCE).map_ok(move |(name, entry): (Name, Option<Entry>)| match entry {
+            Some(entry) => vec![(name, entry)],
+            None => {
+                missing(&name);
+                Vec::new()
+            }
+        });
+        Listing::new(directory, pages.boxed())
     }
 
     pub fn empty() -> Listing {

@@ -63,8 +63,10 @@ fn remote(scheme: &str, authority: String, path: Path, credentials: &dyn Credent
             Arc::new(HdfsStore::new(&authority, &config, &identity()?)?)
         }
         _ => {
-            let cause =
-                format!("this kind of URL is not supported; write a local path, or a URL of {}", SCHEMES.join(", "));
+            let cause = format!(
+                "this kind of URL is not supported; write a local path, or a URL such as hdfs://HOST:PORT/PATH with one of {}",
+                SCHEMES.join(", ")
+            );
             return Err(Error::new(ErrorKind::Invalid, cause));
         }
     };

@@ -68,10 +68,11 @@ impl Executor {
     fn forgive(&self, path: &Path, source: &Entry, error: Error) -> Result<()> {
         let job = &self.job;
         let is_unreadable = error.place.as_ref() == Some(&job.source.join(path).to_string()) && !ends_the_run(&error);
+        job.visit_once(|| Visit::new(path, source, None, Outcome::Failed(error.clone())));
         if !job.options.ignore_unreadable || !is_unreadable {
             return Err(error);
         }
-        job.visit_once(|| Visit::new(path, source, None, Outcome::Unreadable(error)));
+        tracing::warn!("left out: {error}");
         Ok(())
     }
 }

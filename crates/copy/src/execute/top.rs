@@ -26,7 +26,13 @@ pub(super) async fn take(job: &Arc<Job>, tops: &mut Tops) -> Result<Directory> {
     }
     if let Some((around, name)) = target.parent().zip(target.path.name()).filter(|_| !tops.source.entry.is_directory())
     {
-        let lock = Lock::claim(job, lock::run_directory_for_file(job, &around, &name)).await?;
+        // Nothing lists this directory, so only a run that asks for the same name clears what a dead one has left.
+        let lock = match Lock::claim(job, lock::run_directory_for_file(&around, &name)).await {
+            Err(error) if job.options.shares_target && matches!(error.kind, ErrorKind::Refused | ErrorKind::Denied) => {
+                Lock::claim(job, lock::private_run_directory(&around)).await?
+            }
+            lock => lock?,
+        };
         let volume = Volume::new(String::new(), lock, &Described::default());
         return Ok(Directory::new(target.clone(), Path::default(), None, volume));
     }
@@ -78,6 +84,9 @@ impl Executor {
     /// Takes a new look at the source's top, for another pass.
     pub async fn refresh(&self, tops: &mut Tops) -> Result<()> {
         let top = &self.job.source.top;
+        if !self.job.has_own_top() {
+            return Ok(());
+        }
         let entry = top.entry(Detail::ForReading).await?;
         if entry.kind != tops.source.entry.kind {
             return Err(top.error(ErrorKind::Changed, format!("it has become a {}; run again", entry.kind.noun())));

@@ -36,7 +36,8 @@ struct Lease {
     renewed: Mutex<Instant>,
 }
 
-pub(crate) fn is_run_directory(name: &Name) -> bool {
+/// Whether a name is that of some run's lock and staging.
+pub fn is_run_directory(name: &Name) -> bool {
     match name.as_bytes().strip_prefix(RUN_DIRECTORY.as_bytes()) {
         Some([]) => true,
         Some([b'-', hash @ ..]) => hash.len() == 8 && hash.iter().all(u8::is_ascii_hexdigit),
@@ -58,10 +59,7 @@ pub(crate) fn private_run_directory(directory: &Place) -> Place {
 }
 
 /// Runs that each copy one file into the same directory do not get in each other's way.
-pub(crate) fn run_directory_for_file(job: &Job, directory: &Place, file: &Name) -> Place {
-    if job.options.shares_target {
-        return private_run_directory(directory);
-    }
+pub(crate) fn run_directory_for_file(directory: &Place, file: &Name) -> Place {
     directory.child(&Name::own(format_args!("{RUN_DIRECTORY}-{:08x}", crc_fast::crc32_iscsi(file.as_bytes()))))
 }
 

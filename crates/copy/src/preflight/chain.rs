@@ -16,14 +16,14 @@ pub(super) struct Chain {
 }
 
 impl Chain {
-    pub async fn fetch(place: &Place) -> Result<Chain> {
+    /// `is_copied` asks for all attributes of the place itself, which takes the right to read it.
+    pub async fn fetch(place: &Place, is_copied: bool) -> Result<Chain> {
         // The first call also connects and logs in, so it is not timed.
         let entry = place.stat(Detail::ForReading).await?;
         let own = async {
-            Ok::<_, store::Error>(if let Some(entry) = entry {
-                Some(Described::fetch(place, entry).await?)
-            } else {
-                None
+            Ok::<_, store::Error>(match entry {
+                Some(entry) if is_copied => Some(Described::fetch(place, entry).await?),
+                entry => describe(place.clone(), entry).await?.1,
             })
         };
         let timed = |place: Place| async move {

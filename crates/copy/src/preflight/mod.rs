@@ -34,7 +34,8 @@ pub(crate) struct Tops {
 pub(crate) async fn inspect(job: &Job) -> Result<Tops> {
     mounts::check_target(job)?;
     encryption::check_views(job)?;
-    let (source_chain, target_chain) = try_join!(Chain::fetch(&job.source.top), Chain::fetch(&job.target))?;
+    let (source_chain, target_chain) =
+        try_join!(Chain::fetch(&job.source.top, job.has_own_top()), Chain::fetch(&job.target, true))?;
     let Some(source) = source_chain.own.clone() else {
         let kind = if job.options.delete { ErrorKind::Refused } else { ErrorKind::Invalid };
         return Err(job.source.top.error(kind, "no such file or directory; check the path"));
@@ -109,7 +110,8 @@ fn check_kinds(job: &Job, source: Kind, target: &Chain) -> Result<()> {
     }
 }
 
-pub(crate) async fn is_empty(directory: &Place) -> Result<bool> {
+/// Locks do not count.
+pub async fn is_empty(directory: &Place) -> Result<bool> {
     let mut listing = directory.list(Detail::Brief);
     while listing.peek().await?.is_some_and(|(name, _)| lock::is_run_directory(name)) {
         listing.next().await?;

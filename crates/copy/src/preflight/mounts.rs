@@ -33,7 +33,7 @@ pub(super) async fn inspect_source(job: &Job, target: &Chain) -> Result<(Vec<Des
         if is_unreadable || !point.is_top() && job.options.filter.excludes_directory(&point) {
             continue;
         }
-        let chain = Chain::fetch(&place).await?;
+        let chain = Chain::fetch(&place, false).await?;
         if !job.options.is_diff() {
             overlaps |= overlap::check(job, (&point, &place), &chain, target).await?;
         }

@@ -3,14 +3,11 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use futures_util::{StreamExt, TryStreamExt, stream};
 use store::{Detail, Entry, Listing, Name, Path, Place, Result};
 use tokio::try_join;
 
 use crate::Selection;
 use crate::job::Job;
-
-const STATS_AT_ONCE: usize = 64;
 
 pub(super) struct Listings {
     pub source: Listing,
@@ -28,17 +25,13 @@ impl Listings {
         let (source, target) = (job.source.join(path), job.target.join(path));
         let Some(only) = only else {
             let target = if has_target { target.list(Detail::ForReading) } else { Listing::empty() };
-            let Some(gathered) = job.source.gathered.clone().filter(|_| path.is_top()) else {
-                return Listings { source: source.list(Detail::ForReading), target };
-            };
-            let (job, places) =
-                (job.clone(), Vec::from_iter(gathered.iter().map(|(name, it)| (name.clone(), it.clone()))));
+            let (all, job) = (&job.source, job.clone());
             let vanished = move |name: &Name| {
                 if job.is_first_pass() {
                     job.vanished(&Path::default().child(name));
                 }
             };
-            return Listings { source: stat_places(source, places.into_iter(), vanished), target };
+            return Listings { source: all.list(path, Detail::ForReading, vanished), target };
         };
         let names: Vec<_> = only.children.keys().cloned().collect();
         let mut target_names = [job.moved_aside.names_in(path), names.clone()].concat();
@@ -71,24 +64,5 @@ impl Listings {
 /// A listing of just the selected names, so that a huge directory need not be read for a few of them.
 fn stat_each(directory: Place, names: Vec<Name>, missing: impl Fn(&Name) + Send + 'static) -> Listing {
     let parent = directory.clone();
-    stat_places(directory, names.into_iter().map(move |name| (name.clone(), parent.child(&name))), missing)
-}
-
-fn stat_places(
-    directory: Place,
-    places: impl Iterator<Item = (Name, Place)> + Send + 'static,
-    missing: impl Fn(&Name) + Send + 'static,
-) -> Listing {
-    let stats = stream::iter(places).map(|(name, place)| async move {
-        let can_exist = place.store.check_path(&place.path).is_ok();
-        Ok((name, if can_exist { place.stat(Detail::ForReading).await? } else { None }))
-    });
-    let pages = stats.buffered(STATS_AT_ONCE).map_ok(move |(name, entry): (Name, Option<Entry>)| match entry {
-        Some(entry) => vec![(name, entry)],
-        None => {
-            missing(&name);
-            Vec::new()
-        }
-    });
-    Listing::new(directory, pages.boxed())
+    Listing::of_places(directory, names.into_iter().map(move |name| (name.clone(), parent.child(&name))), missing)
 }

@@ -84,6 +84,9 @@ impl Walk {
         };
         let level = Level::new(op, scope, None);
         if !tops.source.entry.is_directory() {
+            if job.options.filter.leaves_out(&path, Whose::Source) {
+                return Ok(());
+            }
             let target = job.target.stat(Detail::ForReading).await?;
             return self.file(&level, path, tops.source.entry.clone(), Occupant::of(target, Kind::File));
         }

@@ -25,8 +25,9 @@ pub(super) struct Loader<'a> {
 }
 
 impl<'a> Loader<'a> {
-    pub(super) fn new(dir: &'a Path) -> Loader<'a> {
-        Loader { dir, properties: BTreeMap::new(), finals: HashSet::new(), open_files: vec![], files_read: 0, depth: 0 }
+    pub(super) fn new(dir: &'a Path, properties: BTreeMap<String, Property>) -> Loader<'a> {
+        let finals = properties.iter().filter(|(_, it)| it.is_final).map(|(key, _)| key.clone()).collect();
+        Loader { dir, properties, finals, open_files: vec![], files_read: 0, depth: 0 }
     }
 
     pub(super) fn into_properties(self) -> BTreeMap<String, Property> {
@@ -71,11 +72,12 @@ impl<'a> Loader<'a> {
         if self.finals.contains(key) {
             return;
         }
+        let is_final = field(property, "final").as_deref() == Some("true");
         if let Some(raw) = field(property, "value") {
             let origin = Some(source.origin(property.range().start));
-            self.properties.insert(key.to_owned(), Property { raw, origin });
+            self.properties.insert(key.to_owned(), Property { raw, origin, is_final });
         }
-        if field(property, "final").as_deref() == Some("true") {
+        if is_final {
             self.finals.insert(key.to_owned());
         }
     }

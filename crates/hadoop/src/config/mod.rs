@@ -6,6 +6,7 @@ mod error;
 mod expand;
 mod loader;
 mod namenodes;
+mod umask;
 mod units;
 
 use std::collections::BTreeMap;
@@ -18,6 +19,7 @@ use std::{env, fmt, fs};
 use deprecated::current_name;
 pub use error::ConfigError;
 use loader::Loader;
+pub use units::size as parse_size;
 
 const SITE_FILES: [&str; 2] = ["core-site.xml", "hdfs-site.xml"];
 
@@ -32,6 +34,7 @@ pub struct Config {
 struct Property {
     raw: String,
     origin: Option<Origin>,
+    is_final: bool,
 }
 
 /// Where in which file something was written.
@@ -59,8 +62,21 @@ impl Config {
         self.dir.as_ref().map_or_else(|| Ok(Config::default()), |dir| Config::load_files(dir, &[name]))
     }
 
+    /// The path of another file of the same directory, if it is there.
+    pub fn beside(&self, name: &Path) -> Option<PathBuf> {
+        Some(self.dir.as_ref()?.join(name)).filter(|file| file.is_file())
+    }
+
+    /// Lets a file override the properties that are not final, as `-conf` does in Hadoop.
+    pub fn add_file(&mut self, file: &Path) -> Result<(), ConfigError> {
+        let mut loader = Loader::new(self.dir.as_deref().unwrap_or(Path::new(".")), (*self.properties).clone());
+        loader.load_if_present(file)?;
+        self.properties = Arc::new(loader.into_properties());
+        Ok(())
+    }
+
     fn load_files(dir: &Path, names: &[&str]) -> Result<Config, ConfigError> {
-        let mut loader = Loader::new(dir);
+        let mut loader = Loader::new(dir, BTreeMap::new());
         for name in names {
             loader.load_if_present(&dir.join(name))?;
         }
@@ -79,7 +95,7 @@ impl Config {
     /// Overrides a property, even a final one, as `-D` does in Hadoop.
     pub fn set(&mut self, key: impl AsRef<str>, value: impl Into<String>) {
         let key = current_name(trim(key.as_ref())).to_owned();
-        Arc::make_mut(&mut self.properties).insert(key, Property { raw: value.into(), origin: None });
+        Arc::make_mut(&mut self.properties).insert(key, Property { raw: value.into(), origin: None, is_final: false });
     }
 
     /// The value with its variables expanded and its padding removed. An empty value counts as none.

@@ -8,7 +8,8 @@ pub(super) fn hexadecimal(text: &str) -> Option<i64> {
     i64::from_str_radix(digits, 16).ok()?.checked_mul(sign)
 }
 
-pub(super) fn size(text: &str) -> Option<u64> {
+/// Such as `134217728` or `128m`.
+pub fn size(text: &str) -> Option<u64> {
     let (count, suffix) = split_suffix(text)?;
     let power = ["", "k", "m", "g", "t", "p", "e"].iter().position(|known| *known == suffix)?;
     count.checked_mul(1 << (10 * power))

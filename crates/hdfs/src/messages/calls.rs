@@ -56,12 +56,6 @@ messages! {
         2 recursive: bool = (bool, required),
     }
 
-    /// An empty name stands for the directory as it is now.
-    DiffRequest {
-        1 root: String = (string, required),
-        2 from: String = (string, required),
-        3 to: String = (string, required),
-    }
 
     ConcatRequest {
         1 target: String = (string, required),

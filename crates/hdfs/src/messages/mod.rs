@@ -16,9 +16,11 @@ macro_rules! messages {
 mod blocks;
 mod calls;
 mod inodes;
+mod snapshots;
 mod transfer;
 
 pub use blocks::*;
 pub use calls::*;
 pub use inodes::*;
+pub use snapshots::*;
 pub use transfer::*;

@@ -6,6 +6,7 @@ mod file;
 mod limits;
 mod raw;
 mod read_only;
+mod snapshots;
 mod trash;
 mod upload;
 
@@ -22,7 +23,7 @@ use self::file::HdfsFile;
 use self::upload::HdfsUpload;
 use crate::{
     Abilities, Blueprint, Detail, Entry, Error, ErrorKind, Extended, File, Kind, Limit, Name, Pages, Path, RawView,
-    Result, Setting, Store, Time, Upload,
+    Result, Setting, Snapshots, Store, Time, Upload,
 };
 
 #[derive(Clone)]
@@ -95,6 +96,10 @@ impl Store for HdfsStore {
 
     fn raw_view(&self, path: &Path) -> Option<&dyn RawView> {
         raw::ordinary(path).map(|_| self as &dyn RawView)
+    }
+
+    fn snapshots(&self) -> Option<&dyn Snapshots> {
+        Some(self)
     }
 
     async fn stat(&self, path: &Path, detail: Detail) -> Result<Option<Entry>> {

@@ -1,0 +1,52 @@
+//! What differs between two snapshots of a directory.
+
+use std::collections::HashSet;
+
+use crate::messages::*;
+use crate::{Client, Error, Result};
+
+impl Client {
+    /// `from` is the earlier one. An empty name stands for the live tree.
+    pub async fn snapshot_diff(&self, directory: &str, from: &str, to: &str) -> Result<Vec<DiffEntry>> {
+        let request = DiffRequest { directory: directory.into(), from: from.into(), to: to.into(), cursor: None };
+        // Pages spare the NameNode's lock, but the live tree could change between them.
+        if !from.is_empty() && !to.is_empty() {
+            match self.diff_in_pages(request.clone()).await {
+                Err(error) if error.is("RpcNoSuchMethodException") || error.is("UnsupportedOperationException") => {}
+                entries => return entries,
+            }
+        }
+        Ok(self.call::<_, DiffReply>("getSnapshotDiffReport", request).await?.report.entries)
+    }
+
+    async fn diff_in_pages(&self, mut request: DiffRequest) -> Result<Vec<DiffEntry>> {
+        let (ends, mut whole) = (DiffCursor { path: Vec::new(), index: -1 }, DiffPage::default());
+        request.cursor = Some(ends.clone());
+        loop {
+            let DiffPageReply { page } = self.call("getSnapshotDiffReportListing", request.clone()).await?;
+            if !page.is_from_earlier && !page.modified.is_empty() {
+                return Err(Error::Unsupported("a diff from a later snapshot to an earlier one"));
+            }
+            whole.modified.extend(page.modified);
+            whole.created.extend(page.created);
+            whole.deleted.extend(page.deleted);
+            request.cursor = page.cursor.filter(|cursor| *cursor != ends);
+            if request.cursor.is_none() {
+                return Ok(entries(whole));
+            }
+        }
+    }
+}
+
+/// Pages give a rename as a deletion that names where it went, and perhaps as a creation too.
+fn entries(DiffPage { modified, created, deleted, .. }: DiffPage) -> Vec<DiffEntry> {
+    let (renamed, deleted): (Vec<_>, Vec<_>) = deleted
+        .into_iter()
+        .partition(|it| it.is_reference && it.new_path.as_ref().is_some_and(|path| !path.is_empty()));
+    let ids: HashSet<_> = renamed.iter().map(|it| it.id).collect();
+    let created = created.into_iter().filter(|it| !ids.contains(&it.id)).collect();
+    let marked = |(mark, inodes): (&'static str, Vec<ChangedInode>)| {
+        inodes.into_iter().map(move |it| DiffEntry { path: it.path, mark: mark.into(), new_path: it.new_path })
+    };
+    [("M", modified), ("+", created), ("-", deleted), ("R", renamed)].into_iter().flat_map(marked).collect()
+}
