@@ -17,6 +17,7 @@ mod judge;
 mod jvm;
 mod kerberos;
 mod link;
+mod namespace;
 mod ports;
 mod sandbox;
 pub mod setup;
@@ -27,6 +28,7 @@ pub use judge::{Aspect, ChecksumType, Entry, FileSpec, Judge, Kind, OpenFile, To
 pub use jvm::Tuning;
 pub use kerberos::{Kerberos, Protection, Realm, Transfer};
 pub use link::{Fault, Lane, Link};
+pub use namespace::Namespace;
 pub use sandbox::Sandbox;
 pub use setup::Hadoop;
 pub use wait::wait_until;

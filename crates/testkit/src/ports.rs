@@ -11,6 +11,7 @@ const BLOCK: u16 = 100;
 pub(crate) struct Ports {
     _claim: TcpListener,
     unused: Range<u16>,
+    pub host: Ipv4Addr,
 }
 
 impl Ports {
@@ -23,13 +24,17 @@ impl Ports {
             .find_map(|base| {
                 let claim = listen(base)?;
                 let unused = base + 1..base + BLOCK;
-                unused.clone().all(|port| listen(port).is_some()).then_some(Self { _claim: claim, unused })
+                unused.clone().all(|port| listen(port).is_some()).then_some(Self {
+                    _claim: claim,
+                    unused,
+                    host: Ipv4Addr::LOCALHOST,
+                })
             })
             .unwrap_or_else(|| panic!("no {BLOCK} adjacent ports are free in {SEARCHED:?}"))
     }
 
     pub fn take(&mut self) -> SocketAddr {
-        (Ipv4Addr::LOCALHOST, self.unused.next().expect("a cluster needs more ports than its block has")).into()
+        (self.host, self.unused.next().expect("a cluster needs more ports than its block has")).into()
     }
 }
 

@@ -1,5 +1,7 @@
 //! What a cluster is to be like.
 
+use std::net::Ipv4Addr;
+
 use super::{Cluster, Ha};
 use crate::jvm::Tuning;
 use crate::kerberos::Kerberos;
@@ -10,6 +12,7 @@ use crate::setup::Hadoop;
 pub struct Builder {
     pub(super) hadoop: Hadoop,
     pub(super) datanodes: usize,
+    pub(super) host: Ipv4Addr,
     pub(super) ha: Option<Ha>,
     pub(super) kerberos: Option<Kerberos>,
     pub(super) kms: bool,
@@ -23,6 +26,7 @@ impl Default for Builder {
         Self {
             hadoop: Hadoop::default(),
             datanodes: 1,
+            host: Ipv4Addr::LOCALHOST,
             ha: None,
             kerberos: None,
             kms: false,
@@ -41,6 +45,11 @@ impl Builder {
     /// Files get that many replicas by default, up to three.
     pub fn datanodes(self, datanodes: usize) -> Self {
         Self { datanodes, ..self }
+    }
+
+    /// Where its daemons listen, for a cluster in a [`crate::Namespace`].
+    pub fn host(self, host: Ipv4Addr) -> Self {
+        Self { host, ..self }
     }
 
     pub fn ha(self, ha: Ha) -> Self {

@@ -64,6 +64,7 @@ impl Cluster {
         let jvm = Jvm::new(&sandbox, plan.hadoop, plan.tuning, realm.as_deref());
         let (site, daemons, own_judge) = Default::default();
         let mut cluster = Self { plan, site, jvm, daemons, own_judge, sandbox, realm, ports: Ports::claim() };
+        cluster.ports.host = cluster.plan.host;
         cluster.lay_out();
         if cluster.plan.ha.is_some() {
             cluster.start_ha();

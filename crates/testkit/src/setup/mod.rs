@@ -11,6 +11,7 @@ pub use classes::lint_java;
 pub(crate) use classes::own_classes;
 pub use jars::Hadoop;
 pub(crate) use jdk::Jdk;
+pub(crate) use packages::IPROUTE;
 pub use packages::{KERBEROS, Package, RCLONE, SHELLCHECK};
 pub use run::run;
 

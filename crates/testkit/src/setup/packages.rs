@@ -21,6 +21,8 @@ pub const KERBEROS: Package = Package {
     apt: &["krb5-kdc", "krb5-admin-server", "krb5-user"],
     dnf: &["krb5-server", "krb5-workstation"],
 };
+pub(crate) const IPROUTE: Package =
+    Package { title: "iproute2", conda: "iproute2", apt: &["iproute2"], dnf: &["iproute"] };
 pub const RCLONE: Package = Package { title: "rclone", conda: "rclone", apt: &["rclone"], dnf: &["rclone"] };
 pub const SHELLCHECK: Package =
     Package { title: "ShellCheck", conda: "shellcheck", apt: &["shellcheck"], dnf: &["ShellCheck"] };
