@@ -9,6 +9,7 @@ mod log;
 mod ls;
 mod patterns;
 mod progress;
+mod relay;
 mod runtime;
 mod scope;
 mod side;
@@ -49,6 +50,8 @@ enum Command {
     Diff(diff_command::Arguments),
     /// List files in the format of `hadoop fs -ls`
     Ls(ls::Arguments),
+    /// Forward connections into a network that other hosts cannot reach; see --via
+    Relay(relay::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -70,5 +73,6 @@ async fn run(command: Command, json: bool) -> store::Result<Exit> {
         Command::Copy(arguments) => copy_command::run(arguments, json).await,
         Command::Diff(arguments) => diff_command::run(arguments, json).await,
         Command::Ls(arguments) => ls::run(arguments, json).await,
+        Command::Relay(arguments) => relay::run(arguments, json).await,
     }
 }

@@ -1,9 +1,9 @@
-//! Each side's configuration and login. Two clusters seldom share either.
+//! Each side's configuration, login and route. Two clusters seldom share any of them.
 
 use std::ffi::OsStr;
 use std::path::PathBuf;
 
-use hadoop::{Config, ConfigError, Identity, KerberosOptions, LoginOptions};
+use hadoop::{Address, Config, ConfigError, Dialer, Identity, KerberosOptions, LoginOptions};
 use store::{Credentials, Place};
 
 #[derive(clap::Args, Default)]
@@ -24,6 +24,14 @@ pub struct Side {
     /// The Kerberos ticket cache [default: KRB5CCNAME]
     #[arg(long, value_name = "CACHE")]
     ticket_cache: Option<String>,
+
+    /// Connect through this SOCKS5 proxy, such as `howdah relay` or `ssh -D`
+    #[arg(long, value_name = "HOST:PORT")]
+    via: Option<String>,
+
+    /// A file with the relay's USER:PASSWORD [default: the value of HOWDAH_RELAY_CREDENTIAL]
+    #[arg(long, value_name = "FILE")]
+    via_credential: Option<String>,
 }
 
 /// Declares the options of [`Side`] again for one of two sides.
@@ -46,6 +54,14 @@ macro_rules! side {
             #[arg(long = concat!($side, "-ticket-cache"), id = concat!($side, "-ticket-cache"), value_name = "CACHE")]
             #[arg(help = concat!("--ticket-cache for the ", $side, " alone"))]
             ticket_cache: Option<String>,
+
+            #[arg(long = concat!($side, "-via"), id = concat!($side, "-via"), value_name = "HOST:PORT")]
+            #[arg(help = concat!("--via for the ", $side, " alone"))]
+            via: Option<String>,
+
+            #[arg(long = concat!($side, "-via-credential"), id = concat!($side, "-via-credential"), value_name = "FILE")]
+            #[arg(help = concat!("--via-credential for the ", $side, " alone"))]
+            via_credential: Option<String>,
         }
 
         impl $name {
@@ -57,7 +73,14 @@ macro_rules! side {
                     (None, principal, None) => (&both.keytab, principal, &both.ticket_cache),
                     own => own,
                 };
-                Side { conf, keytab: keytab.clone(), principal: principal.clone(), ticket_cache: ticket_cache.clone() }
+                Side {
+                    conf,
+                    keytab: keytab.clone(),
+                    principal: principal.clone(),
+                    ticket_cache: ticket_cache.clone(),
+                    via: self.via.clone().or(both.via.clone()),
+                    via_credential: self.via_credential.clone().or(both.via_credential.clone()),
+                }
             }
         }
     };
@@ -84,7 +107,14 @@ impl Side {
 
 impl Credentials for Side {
     fn config(&self) -> Result<Config, ConfigError> {
-        self.conf.as_deref().map_or_else(Config::from_env, Config::load)
+        let mut config = self.conf.as_deref().map_or_else(Config::from_env, Config::load)?;
+        if let Some(via) = &self.via {
+            config.set(Dialer::RELAY_KEY, relay_address(via)?.to_string());
+        }
+        if let Some(file) = &self.via_credential {
+            config.set(Dialer::RELAY_CREDENTIAL_KEY, file);
+        }
+        Ok(config)
     }
 
     fn identity(&self, config: &Config) -> Result<Identity, ConfigError> {
@@ -93,6 +123,17 @@ impl Credentials for Side {
         let kerberos = KerberosOptions { keytab, principal, ticket_cache };
         Identity::new(config, LoginOptions { kerberos, ..LoginOptions::from_env() })
     }
+}
+
+/// The error does not quote the text, in which a password may have been typed.
+fn relay_address(text: &str) -> Result<Address, ConfigError> {
+    let bare = ["socks5://", "socks5h://"].iter().find_map(|scheme| text.strip_prefix(scheme)).unwrap_or(text);
+    // A port alone, as `ssh -D` takes it, would be read as an IP address.
+    let address = Address::parse(bare.trim_end_matches('/'), Dialer::RELAY_PORT).ok();
+    address.filter(|address| address.host.parse::<u32>().is_err()).ok_or_else(|| ConfigError::Value {
+        setting: "--via".into(),
+        expected: "HOST:PORT, and give any credential in HOWDAH_RELAY_CREDENTIAL or with --via-credential",
+    })
 }
 
 impl Sides {

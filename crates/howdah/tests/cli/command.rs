@@ -30,7 +30,8 @@ pub fn howdah<S: AsRef<OsStr>>(arguments: impl IntoIterator<Item = S>) -> Howdah
 
 pub fn howdah_at<S: AsRef<OsStr>>(program: impl AsRef<OsStr>, arguments: impl IntoIterator<Item = S>) -> Howdah {
     let mut command = HOME.command(program);
-    let is_inherited = |name: &OsStr| ["HADOOP_", "KRB5"].iter().any(|it| name.to_string_lossy().starts_with(it));
+    let is_inherited =
+        |name: &OsStr| ["HADOOP_", "HOWDAH_RELAY", "KRB5"].iter().any(|it| name.to_string_lossy().starts_with(it));
     for (name, _) in std::env::vars_os().filter(|(name, _)| is_inherited(name)) {
         command.env_remove(name);
     }

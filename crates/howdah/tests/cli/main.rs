@@ -30,6 +30,7 @@ mod plain_user;
 mod privacy;
 mod progress;
 mod quotas;
+mod relay;
 mod reports;
 mod running;
 mod security;
