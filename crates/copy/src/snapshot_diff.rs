@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::future::try_join_all;
 use store::{Detail, Difference, ErrorKind, Name, Path, Place, Result};
 
+use crate::job::ends_the_run;
 use crate::{Mode, Options, Whose, aside};
 
 const RENAMES_AT_ONCE: usize = 64;
@@ -91,8 +92,9 @@ impl SnapshotDiff {
             for level in by_depth(parked, |it| it.to).into_values() {
                 prepare_directories(target, &parking, &level, mode).await?;
                 made.extend(level.iter().map(|it| it.to.clone()));
-                let arrivals = stream::iter(level).map(Ok);
-                arrivals.try_for_each_concurrent(RENAMES_AT_ONCE, |it| it.arrive(target, &parking)).await?;
+                for batch in level.chunks(RENAMES_AT_ONCE) {
+                    try_join_all(batch.iter().map(|it| it.arrive(target, &parking))).await?;
+                }
             }
             parking
                 .remove(false)
@@ -111,6 +113,17 @@ struct Move<'a> {
 }
 
 impl Move<'_> {
+    async fn park(&self, target: &Place) -> Result<Option<&Self>> {
+        match target.join(self.from).rename(&self.parked, false).await {
+            // The target never had it, or it is in an encryption zone of its own.
+            Err(error) if !ends_the_run(&error) => {
+                tracing::info!("{} is copied instead of renamed: {error}", self.to);
+                Ok(None)
+            }
+            parked => parked.map(|()| Some(self)),
+        }
+    }
+
     async fn arrive(&self, target: &Place, parking: &Place) -> Result<()> {
         let place = target.join(self.to);
         if place.stat(Detail::Brief).await?.is_some() {
@@ -133,14 +146,8 @@ fn by_depth<'a, 'b>(
 async fn park<'a, 'b>(target: &Place, moves: &'a [Move<'b>]) -> Result<Vec<&'a Move<'b>>> {
     let mut parked = Vec::new();
     for level in by_depth(moves.iter().collect(), |it| it.from).into_values().rev() {
-        let tries = stream::iter(level).map(async |it| (it, target.join(it.from).rename(&it.parked, false).await));
-        for (it, outcome) in tries.buffer_unordered(RENAMES_AT_ONCE).collect::<Vec<_>>().await {
-            match outcome {
-                Ok(()) => parked.push(it),
-                Err(error) if crate::job::ends_the_run(&error) => return Err(error),
-                // The target never had it, or it is in an encryption zone of its own.
-                Err(error) => tracing::info!("{} is copied instead of renamed: {error}", it.to),
-            }
+        for batch in level.chunks(RENAMES_AT_ONCE) {
+            parked.extend(try_join_all(batch.iter().map(|it| it.park(target))).await?.into_iter().flatten());
         }
     }
     Ok(parked)

@@ -13,7 +13,7 @@ use store::{Kind, Result};
 use crate::exit::{Exit, unwritten};
 use crate::scope::{Finished, Scope};
 
-use crate::{json, log, summary};
+use crate::{json, summary};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -71,15 +71,18 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     };
     let finished = arguments.scope.run([&arguments.source, &arguments.target], options).await?;
     let exit = Exit::of_report(&finished.report);
-    let out = &mut BufWriter::new(io::stdout());
+    print(&mut BufWriter::new(io::stdout()), &finished, arguments.dry_run, exit as u8, as_json).map(|()| exit)
+}
+
+pub fn print(out: &mut impl Write, finished: &Finished, dry_run: bool, code: u8, as_json: bool) -> Result<()> {
     if as_json {
-        print_json(out, &finished, arguments.dry_run, exit)?;
+        print_json(out, finished, dry_run, code)?;
     } else {
-        print_text(out, &finished, arguments.dry_run)?;
+        print_text(out, finished, dry_run)?;
     }
     out.flush().map_err(unwritten)?;
     summary::print_error(&finished.report);
-    Ok(exit)
+    Ok(())
 }
 
 fn print_text(out: &mut impl Write, finished: &Finished, dry_run: bool) -> Result<()> {
@@ -90,11 +93,7 @@ fn print_text(out: &mut impl Write, finished: &Finished, dry_run: bool) -> Resul
     }
     out.flush().map_err(unwritten)?;
     summary::print_failures(finished)?;
-    for (attribute, lost) in &report.not_kept {
-        let example = finished.target.join(&lost.example);
-        let count = summary::count(lost.count, "path", "paths");
-        log::line(format_args!("howdah: {attribute} not kept for {count}, such as {example}"));
-    }
+    summary::print_not_kept(finished);
     let counts = &report.counts;
     if report.error.is_some() && counts.files_done.get() + counts.failed.get() == 0 {
         return Ok(());
@@ -128,7 +127,7 @@ fn verb(change: &Change) -> &'static str {
     }
 }
 
-fn print_json(out: &mut impl Write, finished: &Finished, dry_run: bool, exit: Exit) -> Result<()> {
+fn print_json(out: &mut impl Write, finished: &Finished, dry_run: bool, code: u8) -> Result<()> {
     let (report, counts) = (&finished.report, &finished.report.counts);
     let not_kept = report.not_kept.iter().map(|(attribute, lost)| {
         json!({ "attribute": attribute.to_string(), "count": lost.count, "example": json::path(&lost.example) })
@@ -148,5 +147,5 @@ fn print_json(out: &mut impl Write, finished: &Finished, dry_run: bool, exit: Ex
     });
     let changes =
         report.take_changes().map(|change| change.map(|change| json::change(&change, "action", verb(&change))));
-    json::report(out, finished, exit, fields, dry_run.then_some(("changes", changes)))
+    json::report(out, finished, code, fields, dry_run.then_some(("changes", changes)))
 }

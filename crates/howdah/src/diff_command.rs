@@ -46,7 +46,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
         json::report(
             out,
             &finished,
-            exit,
+            exit as u8,
             json!({ "same": report.counts.unchanged.get() }),
             Some(("differences", listed)),
         )?;

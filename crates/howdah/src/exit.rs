@@ -55,12 +55,15 @@ pub fn unwritten(error: io::Error) -> Error {
 
 pub fn complain(error: &Error, json: bool) -> Exit {
     let exit = Exit::of_error(error);
+    tell(error, exit as u8, json);
+    exit
+}
+
+pub fn tell(error: &Error, code: u8, json: bool) {
     if !error.cause.is_empty() {
         crate::log::line(format_args!("howdah: {error}"));
     }
     if json {
-        let _ =
-            writeln!(io::stdout(), "{}", serde_json::json!({ "exit_code": exit as u8, "error": error.to_string() }));
+        let _ = writeln!(io::stdout(), "{}", serde_json::json!({ "exit_code": code, "error": error.to_string() }));
     }
-    exit
 }

@@ -6,7 +6,7 @@ use copy::Change;
 use serde_json::{Value, json};
 use store::{Path, Result};
 
-use crate::exit::{Exit, unwritten};
+use crate::exit::unwritten;
 use crate::scope::Finished;
 use crate::summary;
 
@@ -35,7 +35,7 @@ pub fn list(out: &mut impl Write, items: impl Iterator<Item = Result<Value>>) ->
 pub fn report(
     out: &mut impl Write,
     finished: &Finished,
-    exit: Exit,
+    code: u8,
     fields: Value,
     named_list: Option<(&str, impl Iterator<Item = Result<Value>>)>,
 ) -> Result<()> {
@@ -43,7 +43,7 @@ pub fn report(
     let common = json!({
         "source": finished.source.to_string(),
         "target": finished.target.to_string(),
-        "exit_code": exit as u8,
+        "exit_code": code,
         "error": report.error.as_ref().map(ToString::to_string),
         "seconds": finished.elapsed.as_millis() as f64 / 1000.0,
         "failed": report.counts.failed.get(),

@@ -2,6 +2,7 @@
 
 mod copy_command;
 mod diff_command;
+mod distcp_command;
 mod exit;
 mod interrupt;
 mod json;
@@ -19,8 +20,6 @@ use std::process::ExitCode;
 
 use clap::{ArgAction, Parser, Subcommand};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-
-use crate::exit::Exit;
 
 /// The system's allocator hands packet buffers back to the kernel, which must then zero them for each use.
 #[global_allocator]
@@ -48,6 +47,9 @@ enum Command {
     Copy(copy_command::Arguments),
     /// Show what differs between two trees
     Diff(diff_command::Arguments),
+    /// Take the place of `hadoop distcp`, with its flags, counters and exit codes
+    #[command(override_help = distcp::USAGE)]
+    Distcp { words: Vec<String> },
     /// List files in the format of `hadoop fs -ls`
     Ls(ls::Arguments),
     /// Forward connections into a network that other hosts cannot reach; see --via
@@ -55,7 +57,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let Arguments { command, json, verbose } = Arguments::parse();
+    let Arguments { command, json, verbose } = Arguments::parse_from(distcp_command::shield(std::env::args_os()));
     log::start(verbose);
     // Hundreds of files are under way at once, with two sockets each.
     let _ = getrlimit(Resource::RLIMIT_NOFILE).and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));
@@ -65,14 +67,16 @@ fn main() -> ExitCode {
         runtime.shutdown_background();
         outcome
     });
-    outcome.unwrap_or_else(|error| exit::complain(&error, json)).into()
+    outcome.unwrap_or_else(|error| exit::complain(&error, json).into())
 }
 
-async fn run(command: Command, json: bool) -> store::Result<Exit> {
-    match command {
+async fn run(command: Command, json: bool) -> store::Result<ExitCode> {
+    let exit = match command {
+        Command::Distcp { words } => return Ok(distcp_command::run(words, json).await),
         Command::Copy(arguments) => copy_command::run(arguments, json).await,
         Command::Diff(arguments) => diff_command::run(arguments, json).await,
         Command::Ls(arguments) => ls::run(arguments, json).await,
         Command::Relay(arguments) => relay::run(arguments, json).await,
-    }
+    };
+    exit.map(ExitCode::from)
 }

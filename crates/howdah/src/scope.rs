@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
-use copy::{Comparison, Filter, Options, Progress, Report, Selection};
+use copy::{CancellationToken, Comparison, Filter, Options, Progress, Report, Selection, Source};
 use store::{Error, ErrorKind, Place, Result};
 
 use crate::side::Sides;
@@ -42,7 +42,7 @@ pub struct Scope {
 }
 
 pub struct Finished {
-    pub source: Place,
+    pub source: Source,
     pub target: Place,
     pub report: Report,
     pub elapsed: Duration,
@@ -66,16 +66,24 @@ impl Scope {
             bandwidth: self.bandwidth,
             ..options
         };
-        let (began, counts, interrupt) = (Instant::now(), Arc::<Progress>::default(), interrupt::listen()?);
-        runtime::watch(&counts);
-        let (from, to, shared) = (source.clone(), target.clone(), counts.clone());
-        // On a worker, the run hands out its tasks without waking another thread for each.
-        let run = tokio::spawn(async move { copy::run(from, to, options, shared, &interrupt).await });
-        let report = tokio::select! {
-            report = run => report.map_err(|panic| Error::new(ErrorKind::Other, panic))?,
-            never = progress::show(&counts) => match never {},
-        };
-        Ok(Finished { source, target, report, elapsed: began.elapsed() })
+        let (began, from, to) = (Instant::now(), source.clone(), target.clone());
+        let report =
+            watch(|counts, interrupt| async move { copy::run(from, to, options, counts, &interrupt).await }).await?;
+        Ok(Finished { source: source.into(), target, report, elapsed: began.elapsed() })
+    }
+}
+
+/// Shows a run's progress, and lets a signal stop it.
+pub async fn watch<F: Future<Output: Send> + Send + 'static>(
+    run: impl FnOnce(Arc<Progress>, CancellationToken) -> F,
+) -> Result<F::Output> {
+    let counts = Arc::<Progress>::default();
+    runtime::watch(&counts);
+    // On a worker, the run hands out its tasks without waking another thread for each.
+    let run = tokio::spawn(run(counts.clone(), interrupt::listen()?));
+    tokio::select! {
+        outcome = run => outcome.map_err(|panic| Error::new(ErrorKind::Other, panic)),
+        never = progress::show(&counts) => match never {},
     }
 }
 

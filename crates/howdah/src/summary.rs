@@ -50,6 +50,13 @@ pub fn print_failures(finished: &Finished) -> Result<()> {
     Ok(())
 }
 
+pub fn print_not_kept(finished: &Finished) {
+    for (attribute, lost) in &finished.report.not_kept {
+        let (count, example) = (count(lost.count, "path", "paths"), finished.target.join(&lost.example));
+        log::line(format_args!("howdah: {attribute} not kept for {count}, such as {example}"));
+    }
+}
+
 pub fn print_error(report: &Report) {
     report.error.iter().for_each(|error| log::line(format_args!("howdah: {error}")));
 }

@@ -56,7 +56,6 @@ messages! {
         2 recursive: bool = (bool, required),
     }
 
-
     ConcatRequest {
         1 target: String = (string, required),
         2 sources: Vec<String> = (string, repeated),

@@ -1,0 +1,53 @@
+//! `-atomic`: the target is built under another name, and gets its own only when it is whole.
+
+use store::{Detail, Name, Place};
+
+use crate::Arguments;
+use crate::exit::{Code, Result};
+use crate::file_systems::FileSystems;
+use crate::layout::Target;
+
+pub(crate) struct Work {
+    pub place: Place,
+    directory_mode: u16,
+}
+
+impl Work {
+    pub fn plan(arguments: &Arguments, systems: &FileSystems, target: &Target) -> Result<Work> {
+        let name = target.uri.path.name().filter(|_| target.entry.is_none()).ok_or_else(|| {
+            Code::Invalid.because(format_args!("{} exists, and -atomic makes a new target; name another", target.uri))
+        })?;
+        let beside = target.uri.at(target.uri.path.parent().unwrap_or_default());
+        let directory = arguments.value("tmp").map_or(Ok(beside), |directory| systems.uri(directory))?;
+        if directory.root != target.uri.root {
+            let cause = format!("{directory} is not on the target's file system; name a directory there for -tmp");
+            return Err(Code::Failed.because(cause));
+        }
+        let name = Name::own(format_args!("._WIP_{:.50}{}", name.to_string(), uuid::Uuid::new_v4().as_fields().0));
+        Ok(Work { place: systems.place(&directory.child(&name))?, directory_mode: 0o777 & !systems.config.umask()? })
+    }
+
+    pub async fn commit(&self, target: &Place) -> store::Result<()> {
+        let mut missing = Vec::new();
+        for parent in target.path.ancestors().map(|path| target.at(path)).filter(|it| it.store.objects().is_none()) {
+            if parent.stat(Detail::Brief).await?.is_some() {
+                break;
+            }
+            missing.push(parent);
+        }
+        for parent in missing.iter().rev() {
+            parent.make_directory(self.directory_mode).await?;
+        }
+        self.place.rename(target, false).await?;
+        for parent in missing.iter().chain([target]).filter_map(Place::parent) {
+            parent.sync_directory().await?;
+        }
+        Ok(())
+    }
+
+    pub async fn discard(&self) {
+        if let Err(error) = self.place.remove(true).await {
+            tracing::warn!("the unfinished copy could not be removed: {error}");
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! `-diff` and `-rdiff`.
+//!
+//! A snapshot's name proves nothing about what the target holds. So the diff only says what to rename and what is new,
+//! and the trees are then compared.
+
+use std::sync::Arc;
+
+use copy::{Attribute, Comparison, Fate, Options, SnapshotDiff};
+use store::{Detail, Difference, ErrorKind, Name, Path, Place, Result as StoreResult};
+
+use crate::Arguments;
+use crate::exit::{Code, Result};
+use crate::file_systems::{FileSystems, Uri};
+use crate::layout::Target;
+use crate::sources::Found;
+
+pub(crate) struct ByDiff {
+    /// The snapshot that the target is to equal.
+    pub source: Found,
+    /// The directory that it is a snapshot of.
+    pub live: Uri,
+    pub diff: SnapshotDiff,
+}
+
+/// Nothing stands for the live tree.
+type Snapshot = Option<Name>;
+
+impl ByDiff {
+    pub async fn plan(arguments: &Arguments, systems: &FileSystems, target: &Target) -> Result<Option<ByDiff>> {
+        let Some((from, to)) = arguments.pair("diff").or(arguments.pair("rdiff")) else { return Ok(None) };
+        let (from, to, is_reversed) = (snapshot(from)?, snapshot(to)?, arguments.has("rdiff"));
+        let [source] = &arguments.sources[..] else {
+            return Err(Code::Failed.because("a diff has one source; name that directory before the target"));
+        };
+        let live = systems.uri(source)?;
+        let source = systems.place(&live)?;
+        check_unchanged(target, &from).await?;
+        let (history, earlier, later) = if is_reversed { (&target.place, &to, &from) } else { (&source, &from, &to) };
+        let (before, after) = (find(history, earlier).await?, find(history, later).await?);
+        if later.is_some() && (earlier.is_none() || before.modified > after.modified) {
+            let order =
+                if is_reversed { "-rdiff takes the newer one first" } else { "-diff takes the older one first" };
+            return Err(
+                Code::Failed.because(format_args!("the snapshots of {history} are in the wrong order; {order}"))
+            );
+        }
+        let differences = differences(history, earlier, later).await?;
+        let diff = if is_reversed { SnapshotDiff::backwards(differences) } else { SnapshotDiff::forwards(differences) };
+        let (uri, entry) = (live.join(&path_of(&to)), find(&source, &to).await?);
+        Ok(Some(ByDiff { source: Found { place: source.join(&path_of(&to)), uri, entry }, live, diff }))
+    }
+}
+
+/// What the diff does not name is taken on trust where the listings agree, if the target has been getting its times.
+pub(crate) fn options(diff: Arc<SnapshotDiff>, options: Options) -> Options {
+    let (usual, keeps_times) = (options.comparison, options.keeping.has(Attribute::Time));
+    let comparison = move |path: &Path| match diff.fate(path) {
+        Fate::Created => Comparison::Nothing,
+        Fate::Untouched if usual == Comparison::Checksum && keeps_times => Comparison::SizeAndTime,
+        Fate::Untouched | Fate::Modified => usual,
+    };
+    Options { comparison_by_path: Some(Arc::new(comparison)), delete: true, ..options }
+}
+
+fn snapshot(text: &str) -> Result<Snapshot> {
+    let invalid = || Code::Invalid.because(format_args!("{text:?} is no snapshot; write its name alone, or . for now"));
+    (text != ".").then(|| Name::new(text).ok_or_else(invalid)).transpose()
+}
+
+fn path_of(snapshot: &Snapshot) -> Path {
+    snapshot.iter().flat_map(|name| [Name::own(".snapshot"), name.clone()]).collect()
+}
+
+async fn find(directory: &Place, snapshot: &Snapshot) -> Result<store::Entry> {
+    let place = directory.join(&path_of(snapshot));
+    let missing = || Code::Invalid.because(format_args!("{place} doesn't exist; check the snapshot's name"));
+    place.stat(Detail::Brief).await?.ok_or_else(missing)
+}
+
+async fn differences(directory: &Place, from: &Snapshot, to: &Snapshot) -> StoreResult<Vec<Difference>> {
+    let unsupported = || directory.error(ErrorKind::Unsupported, "it has no snapshots; use -update -delete instead");
+    directory.store.snapshots().ok_or_else(unsupported)?.differences(&directory.path, from.as_ref(), to.as_ref()).await
+}
+
+async fn check_unchanged(target: &Target, snapshot: &Snapshot) -> Result<()> {
+    let changes = differences(&target.place, snapshot, &None).await?;
+    let Some(example) = changes.iter().map(Difference::path).max_by_key(|path| path.as_bytes().len()) else {
+        return Ok(());
+    };
+    Err(Code::Failed.because(format_args!(
+        "{} has changed since {}, as at {}; go back with -rdiff, or compare the whole trees with -update -delete",
+        target.uri,
+        path_of(snapshot),
+        target.uri.join(example)
+    )))
+}

@@ -1,0 +1,210 @@
+//! One run, from its arguments to its counters.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use copy::{
+    CancellationToken, Comparison, Filter, Mode, Options, Outcome, Progress, Report, SnapshotDiff, Visit, Whose,
+};
+use store::{Detail, Error, ErrorKind, Path, Place};
+use tempfile::TempDir;
+
+use crate::atomic::Work;
+use crate::by_diff::{self, ByDiff};
+use crate::exit::{Code, Result, Stop};
+use crate::file_systems::{FileSystems, Uri};
+use crate::filters::Filters;
+use crate::layout::{Layout, Target};
+use crate::ledger::{Book, Ledger};
+use crate::{Arguments, Counter, hazards, options, sources, track};
+
+pub struct Ended {
+    pub code: Code,
+    pub source: copy::Source,
+    pub target: Place,
+    pub report: Report,
+    pub counters: BTreeMap<Counter, u64>,
+}
+
+struct Job<'a> {
+    arguments: &'a Arguments,
+    systems: FileSystems,
+    target: Target,
+    layout: Arc<Layout>,
+    filters: Arc<Filters>,
+    /// For a diff: the directory whose snapshot is the source.
+    live_source: Option<Uri>,
+    interrupt: &'a CancellationToken,
+}
+
+pub async fn run(arguments: &Arguments, progress: Arc<Progress>, interrupt: &CancellationToken) -> Result<Ended> {
+    let began = Instant::now();
+    let planned = interrupt.run_until_cancelled(Job::plan(arguments, interrupt)).await;
+    let (job, diff) =
+        planned.ok_or_else(|| Error::new(ErrorKind::Interrupted, "interrupted; nothing was changed"))??;
+    let mut options = job.options()?;
+    let is_real = options.mode == Mode::Copy;
+    let work = arguments.has("atomic").then(|| Work::plan(arguments, &job.systems, &job.target)).transpose()?;
+    let work = work.filter(|_| is_real);
+    let [log, track] = ["log", "xtrack"].map(|flag| arguments.value(flag).filter(|_| is_real));
+    let (log, track) = (job.own_files(log)?, job.own_files(track.filter(|_| !options.delete && work.is_none()))?);
+    let diff = job.replay(diff, &options).await?;
+    let ledger = Arc::new(job.ledger(diff.clone(), log.as_ref().map(|(directory, _)| directory))?);
+    let observer = ledger.clone();
+    options.observer = Some(Arc::new(move |visit| observer.record(&visit)));
+    let options = diff.into_iter().fold(options, |options, diff| by_diff::options(diff, options));
+
+    let destination = work.as_ref().map_or(&job.target.place, |work| &work.place).clone();
+    let mut report = copy::run(job.layout.source.clone(), destination, options, progress, interrupt).await;
+    let Book { counters, log: lines, error } = std::mem::take(&mut *ledger.book());
+    let unwritten = error.or(lines.and_then(|mut lines| lines.flush().err())).map(temporary);
+    report.error = report.error.or(unwritten).or(job.filters.failure.get().cloned());
+    if let Some(work) = work {
+        report.error = job.commit(&work, &report, counters.failed()).await.err().or(report.error);
+    }
+    if let Some(track) = track.filter(|_| report.is_complete()) {
+        report.error = job.track(track).await.err();
+    }
+    if let Some(log) = log.filter(|_| !interrupt.is_cancelled()) {
+        let published = job.publish_log(log, report.is_complete()).await;
+        report.error = report.error.or(published.err());
+    }
+    let code = report.error.as_ref().map_or(if report.is_complete() { Code::Done } else { Code::Failed }, Code::of);
+    let counters = counters.close(report.counts.failed.get(), began.elapsed());
+    Ok(Ended { code, source: job.layout.source.clone(), target: job.target.place, report, counters })
+}
+
+impl<'a> Job<'a> {
+    /// Makes each check in DistCp's order, which decides the exit code when several would fail.
+    async fn plan(
+        arguments: &'a Arguments,
+        interrupt: &'a CancellationToken,
+    ) -> Result<(Job<'a>, Option<SnapshotDiff>)> {
+        let config = arguments.generic.config(arguments.value("mapredSslConf"))?;
+        let systems = FileSystems::new(config, arguments.generic.token_files.clone());
+        let target =
+            find_target(&systems, &arguments.target).await.map_err(|error| Stop { code: Code::Invalid, error })?;
+        hazards::check_target(arguments, &systems.config, &target).await?;
+        let filters = Arc::new(Filters::load(arguments, &systems).await?);
+        let (layout, live_source, diff) = match ByDiff::plan(arguments, &systems, &target).await? {
+            Some(ByDiff { source, live, diff }) => {
+                hazards::check_views(std::slice::from_ref(&source), &target)?;
+                (Layout::of_one(source, arguments.has("updateRoot")), Some(live), Some(diff))
+            }
+            None => {
+                let sources = sources::find(arguments, &systems).await?;
+                hazards::check_views(&sources, &target)?;
+                let layout = Layout::of(arguments, &sources, &target, &filters).await?;
+                if arguments.has("delete") {
+                    hazards::check_deletes(&systems.config, &sources, &target).await?;
+                }
+                (layout, None, None)
+            }
+        };
+        Ok((Job { arguments, systems, target, layout: Arc::new(layout), filters, live_source, interrupt }, diff))
+    }
+
+    fn options(&self) -> Result<Options> {
+        let mut options = options::for_the_copy(self.arguments, &self.systems.config, self.layout.copies_top)?;
+        if self.layout.is_one_file() {
+            options.comparison = Comparison::Nothing;
+        }
+        Ok(Options { filter: Filter::leaving_out(Arc::new(self.path_test())), ..options })
+    }
+
+    /// What only the target has stays if a filter matches its own URI, or the one that its source would have.
+    fn path_test(&self) -> impl Fn(&Path, Whose) -> bool + use<> {
+        let (layout, filters, target) = (self.layout.clone(), self.filters.clone(), self.target.uri.clone());
+        let live = self.live_source.clone();
+        move |path, whose| {
+            if filters.is_empty() && !path.as_bytes().ends_with(b".crc") {
+                return false;
+            }
+            let relative = || format!("/{}", String::from_utf8_lossy(path.as_bytes()));
+            let is_unseen = |uri: &Uri| whose == Whose::Source && !path.is_top() && uri.is_hidden();
+            layout.source_uri(path).is_some_and(|uri| filters.leave_out(&uri) || is_unseen(&uri))
+                || whose == Whose::Target && filters.leave_out(&target.join(path))
+                || live
+                    .as_ref()
+                    .is_some_and(|live| filters.leave_out(&live.join(path)) || filters.match_text(&relative()))
+        }
+    }
+
+    async fn replay(&self, diff: Option<SnapshotDiff>, options: &Options) -> Result<Option<Arc<SnapshotDiff>>> {
+        let Some(mut diff) = diff else { return Ok(None) };
+        diff.rename(&self.target.place, options).await?;
+        Ok(Some(Arc::new(diff)))
+    }
+
+    fn ledger(&self, diff: Option<Arc<SnapshotDiff>>, log: Option<&TempDir>) -> Result<Ledger> {
+        let log = log.map(|directory| File::create(directory.path().join("part-m-00000")).map(BufWriter::new));
+        let book = Mutex::new(Book { log: log.transpose().map_err(temporary)?, ..Book::default() });
+        let (layout, target) = (self.layout.clone(), self.target.uri.clone());
+        let ledger = Ledger { layout, target, diff, is_verbose: self.arguments.has("v"), book };
+        if self.layout.copies_top && !self.layout.is_one_file() && self.live_source.is_none() {
+            ledger.record(&Visit { path: Path::default(), size: 0, old_size: 0, outcome: Outcome::Directory });
+        }
+        Ok(ledger)
+    }
+
+    async fn commit(&self, work: &Work, report: &Report, unreadable: u64) -> store::Result<()> {
+        let committed = match (report.is_complete(), unreadable) {
+            (true, 0) => work.commit(&self.target.place).await,
+            (true, _) => Err(self.target.place.refusal(format_args!(
+                "{unreadable} of the files could not be read, and DistCp would have committed the tree without them; \
+                 filter them out, or leave -atomic out"
+            ))),
+            (false, _) => Ok(()),
+        };
+        work.discard().await;
+        committed
+    }
+
+    /// A local directory in which to write the files that are to go to `directory`.
+    fn own_files(&self, directory: Option<&str>) -> Result<Option<(TempDir, Place)>> {
+        let Some(directory) = directory else { return Ok(None) };
+        Ok(Some((TempDir::new().map_err(temporary)?, self.systems.place(&self.systems.uri(directory)?)?)))
+    }
+
+    async fn track(&self, (local, place): (TempDir, Place)) -> store::Result<()> {
+        let (layout, is_left_out) = (&self.layout, self.path_test());
+        let has = |path: &Path, whose| if path.is_top() { layout.copies_top } else { !is_left_out(path, whose) };
+        let source_uri = |path: &Path| layout.source_uri(path).filter(|_| has(path, Whose::Source));
+        track::write(&local.path().join("source_sorted.seq"), &layout.source, source_uri).await?;
+        let target_uri = |path: &Path| has(path, Whose::Target).then(|| self.target.uri.join(path));
+        track::write(&local.path().join("target_sorted.seq"), &self.target.place.clone().into(), target_uri).await?;
+        self.publish(local.path(), place).await
+    }
+
+    async fn publish_log(&self, (local, place): (TempDir, Place), is_a_success: bool) -> store::Result<()> {
+        let (marker, name) = (place.child(&store::Name::own("_SUCCESS")), local.path().join("_SUCCESS"));
+        self.publish(local.path(), place).await?;
+        if !is_a_success {
+            // An earlier run's would vouch for this one.
+            return marker.remove(false).await;
+        }
+        File::create(&name).map_err(temporary)?;
+        self.publish(&name, marker).await
+    }
+
+    async fn publish(&self, local: &std::path::Path, place: Place) -> store::Result<()> {
+        let source = store::resolve(local.as_os_str(), &self.systems)?;
+        let options = options::for_own_files(&self.systems.config).map_err(|stop| stop.error)?;
+        let report = copy::run(source, place, options, Arc::default(), self.interrupt).await;
+        let failure = report.take_failures().next().transpose()?.map(|failure| failure.error);
+        report.error.or(failure).map_or(Ok(()), Err)
+    }
+}
+
+async fn find_target(systems: &FileSystems, text: &str) -> store::Result<Target> {
+    let uri = systems.uri(text)?;
+    let place = systems.place(&uri)?;
+    Ok(Target { entry: place.stat(Detail::Brief).await?, uri, place })
+}
+
+fn temporary(error: io::Error) -> Error {
+    Error::new(ErrorKind::Other, format_args!("a local file failed: {error}; check TMPDIR and the target"))
+}

@@ -1,0 +1,77 @@
+//! DistCp's flags and properties as the engine's options.
+
+use std::num::{NonZeroU64, NonZeroUsize};
+
+use copy::{Asked, Comparison, Keeping, Mode, Options};
+use hadoop::Config;
+
+use crate::Arguments;
+use crate::exit::Result;
+
+const DEFAULT_MAPS: usize = 20;
+const DEFAULT_MIB_FOR_A_MAP: f64 = 100.0;
+
+pub(crate) fn for_the_copy(arguments: &Arguments, config: &Config, copies_top: bool) -> Result<Options> {
+    let maps = arguments.maps.map(|maps| maps.max(1) as usize);
+    let configured = config.parse::<f64>("distcp.map.bandwidth.mb")?.filter(|rate| *rate > 0.0);
+    // DistCp's defaults hold only once a script has shown that it cares for the load.
+    let for_a_map = arguments.bandwidth.or(configured).or(maps.map(|_| DEFAULT_MIB_FOR_A_MAP));
+    let bandwidth = for_a_map.map(|rate| rate * f64::from(1 << 20) * maps.unwrap_or(DEFAULT_MAPS) as f64);
+    Ok(Options {
+        mode: if arguments.has("dry-run") { Mode::DryRun } else { Mode::Copy },
+        comparison: comparison(arguments, config)?,
+        never_append: !arguments.has("append"),
+        keeping: Keeping::Only(Asked::new(arguments.attributes.iter().copied(), copies_top, config.umask()?)),
+        delete: arguments.has("delete"),
+        ignore_unreadable: arguments.has("i"),
+        // A zone's checksums are of its ciphertext, so DistCp decrypts only with this flag.
+        allow_decrypt: arguments.has("skipcrccheck"),
+        skip_space_check: arguments.allowance.is_some(),
+        allowance: arguments.allowance,
+        bandwidth: bandwidth.and_then(|rate| NonZeroU64::new(rate.ceil() as u64)),
+        most_files_at_once: maps.and_then(NonZeroUsize::new),
+        ..for_own_files(config)?
+    })
+}
+
+/// For logs and listings, which replace any of their names.
+pub(crate) fn for_own_files(config: &Config) -> Result<Options> {
+    Ok(Options {
+        comparison: Comparison::Nothing,
+        keeping: Keeping::Only(Asked::new([], false, config.umask()?)),
+        shares_target: true,
+        allow_overlap: true,
+        allow_mass_delete: true,
+        delete_while_changing: true,
+        skip_trash: true,
+        ..Options::default()
+    })
+}
+
+fn comparison(arguments: &Arguments, config: &Config) -> Result<Comparison> {
+    Ok(match () {
+        () if arguments.has("overwrite") => Comparison::Nothing,
+        () if !arguments.has("update") => Comparison::Existence,
+        () if !arguments.has("skipcrccheck") => Comparison::Checksum,
+        () if config.flag("distcp.update.modification.time")?.unwrap_or(true) => Comparison::SizeAndAge,
+        () => Comparison::Size,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_run_is_held_to_the_product_of_its_maps_and_their_bandwidth() {
+        let limits = |flags: &[&str]| {
+            let words: Vec<_> = [flags, &["a", "b"]].concat().into_iter().map(str::to_owned).collect();
+            let options = for_the_copy(&Arguments::parse(&words).unwrap(), &Config::default(), true).unwrap();
+            (options.most_files_at_once.map(usize::from), options.bandwidth.map(|rate| rate.get() >> 10))
+        };
+        assert_eq!(limits(&[]), (None, None));
+        assert_eq!(limits(&["-m", "3", "-bandwidth", "0.5"]), (Some(3), Some(1536)));
+        assert_eq!(limits(&["-m", "0"]), (Some(1), Some(100 << 10)));
+        assert_eq!(limits(&["-bandwidth", "1"]), (None, Some(20 << 10)));
+    }
+}
