@@ -56,8 +56,9 @@ impl Job {
         progress: Arc<Progress>,
         stop: CancellationToken,
     ) -> Job {
+        let is_blind = !source.top.store.has_bytes() || !target.store.has_bytes();
         Job {
-            rules: Rules::between(source.abilities(), target.store.abilities(), options.keeping),
+            rules: Rules::between(source.abilities(), target.store.abilities(), options.keeping, is_blind),
             allowance: Mutex::new(options.allowance),
             bandwidth: Bandwidth::new(options.bandwidth),
             key_proofs: KeyProofs::default(),

@@ -15,7 +15,8 @@ use crate::spool::Spool;
 use crate::{Action, Attribute, Change, Mode};
 
 pub(crate) fn top(job: &Job, tops: &Tops) {
-    if !tops.source.entry.is_directory() {
+    // A listing does not describe its own top.
+    if !tops.source.entry.is_directory() || job.rules.is_blind {
         return;
     }
     directory(job, tops, Path::default(), &tops.source, &tops.target).into_iter().for_each(|change| job.record(change));
@@ -79,6 +80,9 @@ async fn file(job: &Arc<Job>, tops: &Tops, FileOp { path, source, target }: &Fil
     Ok(match need {
         Need::Attributes(target) => update(job, tops, path, &pair.source, &target).map(|action| (action, 0)),
         Need::Tail(_, prefix) => Some((Action::Append, length - prefix.length())),
+        Need::Copy if job.rules.is_blind && source.size == target.size => {
+            Some((Action::Update(vec![Attribute::Time]), length))
+        }
         Need::Copy => Some((Action::Replace, length)),
     })
 }

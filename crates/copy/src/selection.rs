@@ -1,14 +1,12 @@
 //! A list of paths to copy, as a tree.
 
 use std::collections::BTreeMap;
-use std::io::{BufRead, BufReader, Read};
+use std::io::Read;
 use std::sync::Arc;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
-use store::{Error, ErrorKind, Name, Path, Place, Result};
+use store::{Name, Path, Place, Result, read_lines};
 
-/// HDFS's own limit on a path is 8,000 characters and 1,000 names.
-const LONGEST_LINE: usize = 32 << 10;
+/// HDFS's own limit.
 const MOST_NAMES: usize = 1000;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -21,21 +19,8 @@ pub struct Selection {
 impl Selection {
     /// Reads one path a line: relative to `source`, or else its absolute path or URL. `typed` is how the user wrote that.
     pub fn read(list: impl Read, source: &Place, typed: &[u8]) -> Result<Selection> {
-        let mut list = BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(list));
-        let (mut selection, mut text, top) = (Selection::default(), Vec::new(), source.store.url(&Path::default()));
-        for number in 1.. {
-            let invalid = |cause: String| Error::new(ErrorKind::Invalid, format!("line {number}: {cause}"));
-            text.clear();
-            match list.by_ref().take(LONGEST_LINE as u64).read_until(b'\n', &mut text) {
-                Ok(0) => break,
-                Ok(LONGEST_LINE) => return Err(invalid("it is over 32 KiB long; write one path a line".into())),
-                Ok(_) => {}
-                Err(error) => return Err(Error::new(ErrorKind::Invalid, error)),
-            }
-            for line in text.split(|byte| b"\r\n".contains(byte)).filter(|line| !line.trim_ascii().is_empty()) {
-                selection.add(&below(source, &top, typed, line).map_err(invalid)?);
-            }
-        }
+        let (mut selection, top) = (Selection::default(), source.store.url(&Path::default()));
+        read_lines(list, |line| below(source, &top, typed, line).map(|path| selection.add(&path)))?;
         Ok(selection)
     }
 
@@ -57,9 +42,6 @@ fn below(source: &Place, top_url: &str, typed: &[u8], line: &[u8]) -> Result<Pat
         rest.filter(|rest| rest.first().is_none_or(|first| *first == b'/')).map(|rest| [b"./", rest].concat());
     let line = respelt.as_deref().or(line.strip_prefix(b"file://").filter(|_| top_url == "/")).unwrap_or(line);
     let absolute = line.strip_prefix(top_url.as_bytes()).or(line.strip_prefix(b"/"));
-    if line.contains(&0) {
-        return Err("it has a NUL in it; write one path a line, and save the list as UTF-8".into());
-    }
     let path = Path::parse(absolute.unwrap_or(line)).ok_or("a path cannot have `..` in it")?;
     if path.names().count() > MOST_NAMES {
         return Err(format!("a path cannot be over {MOST_NAMES} names deep"));

@@ -1,7 +1,7 @@
 //! The command line: arguments, progress, printing and wiring.
 
 mod copy_command;
-mod diff_command;
+mod diff;
 mod distcp_command;
 mod exit;
 mod interrupt;
@@ -45,8 +45,8 @@ struct Arguments {
 enum Command {
     /// Make DST hold what SRC holds; only what differs moves
     Copy(copy_command::Arguments),
-    /// Show what differs between two trees
-    Diff(diff_command::Arguments),
+    /// Show what differs between two trees, or saved listings of them
+    Diff(diff::Arguments),
     /// Take the place of `hadoop distcp`, with its flags, counters and exit codes
     #[command(override_help = distcp::USAGE)]
     Distcp { words: Vec<String> },
@@ -74,7 +74,7 @@ async fn run(command: Command, json: bool) -> store::Result<ExitCode> {
     let exit = match command {
         Command::Distcp { words } => return Ok(distcp_command::run(words, json).await),
         Command::Copy(arguments) => copy_command::run(arguments, json).await,
-        Command::Diff(arguments) => diff_command::run(arguments, json).await,
+        Command::Diff(arguments) => diff::run(arguments, json).await,
         Command::Ls(arguments) => ls::run(arguments, json).await,
         Command::Relay(arguments) => relay::run(arguments, json).await,
     };

@@ -19,7 +19,7 @@ use crate::{interrupt, patterns, progress, runtime};
 pub struct Scope {
     /// Compare checksums and xattrs even where size and time are equal
     #[arg(short, long)]
-    checksum: bool,
+    pub checksum: bool,
 
     /// Leave matching paths alone on both sides. A glob without a slash matches a name at any depth
     #[arg(long, value_name = "GLOB")]
@@ -31,14 +31,14 @@ pub struct Scope {
 
     /// Take only the paths in this file, one a line and relative to the source; - is standard input
     #[arg(long, value_name = "FILE")]
-    files_from: Option<PathBuf>,
+    pub files_from: Option<PathBuf>,
 
     /// Read at most this much a second in all, such as 100MiB
     #[arg(long, value_name = "SIZE", value_parser = parse_rate)]
     bandwidth: Option<NonZeroU64>,
 
     #[command(flatten)]
-    sides: Sides,
+    pub sides: Sides,
 }
 
 pub struct Finished {
@@ -51,7 +51,15 @@ pub struct Finished {
 impl Scope {
     /// `options` has what is particular to the command.
     pub async fn run(&self, typed: [&OsStr; 2], options: Options) -> Result<Finished> {
-        let (source, target) = self.sides.resolve(typed[0], typed[1])?;
+        self.run_on(self.sides.resolve(typed[0], typed[1])?, typed, options).await
+    }
+
+    pub async fn run_on(
+        &self,
+        (source, target): (Place, Place),
+        typed: [&OsStr; 2],
+        options: Options,
+    ) -> Result<Finished> {
         let tops =
             [typed.map(|typed| typed.display().to_string()), [&source, &target].map(|top| format!("/{}", top.path))];
         patterns::check_relative(self.exclude.iter().chain(&self.include), tops.as_flattened())?;

@@ -137,7 +137,13 @@ fn relay_address(text: &str) -> Result<Address, ConfigError> {
 }
 
 impl Sides {
+    /// The source's, and the target's.
+    pub fn each(&self) -> [Side; 2] {
+        [self.source.or(&self.both), self.target.or(&self.both)]
+    }
+
     pub fn resolve(&self, source: &OsStr, target: &OsStr) -> store::Result<(Place, Place)> {
-        Ok((self.source.or(&self.both).resolve(source)?, self.target.or(&self.both).resolve(target)?))
+        let sides = self.each();
+        Ok((sides[0].resolve(source)?, sides[1].resolve(target)?))
     }
 }

@@ -109,6 +109,11 @@ pub trait Store: Send + Sync {
 
     fn abilities(&self) -> Abilities;
 
+    /// A saved listing has none: only names, sizes, times to the minute, owners, modes and replication.
+    fn has_bytes(&self) -> bool {
+        true
+    }
+
     /// Fails if the store can never hold this path.
     fn check_path(&self, path: &Path) -> Result<()>;
 

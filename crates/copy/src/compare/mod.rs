@@ -33,6 +33,8 @@ pub(crate) struct Rules {
     pub mode_bits: u16,
     pub share_accounts: bool,
     pub keeping: Keeping,
+    /// One side is a saved listing, so what listings show is all that can be known.
+    pub is_blind: bool,
 }
 
 /// What the listings alone show of two files' bytes.
@@ -44,9 +46,9 @@ pub(crate) enum Glance {
 }
 
 impl Rules {
-    pub fn between(source: Abilities, target: Abilities, keeping: Keeping) -> Rules {
+    pub fn between(source: Abilities, target: Abilities, keeping: Keeping, is_blind: bool) -> Rules {
         let Abilities { time_precision, mode_bits, .. } = source.common(target);
-        Rules { time_precision, mode_bits, share_accounts: source.accounts == target.accounts, keeping }
+        Rules { time_precision, mode_bits, share_accounts: source.accounts == target.accounts, keeping, is_blind }
     }
 
     pub fn for_directory(self, op: &DirectoryOp) -> Rules {
@@ -62,7 +64,10 @@ impl Rules {
         let layouts = source.layout.zip(target.layout).filter(|_| source.size > 0 && source.size == target.size);
         let needs_other_blocks = self.keeping.demands(Attribute::BlockSize)
             && layouts.is_some_and(|(source, target)| source.block_size != target.block_size);
+        let is_newer = source.size > 0 && !same_time && source.modified > target.modified;
         match comparison {
+            _ if self.is_blind && (source.size != target.size || is_newer) => Glance::Different,
+            _ if self.is_blind => Glance::Same,
             Comparison::Nothing => Glance::Different,
             // Only a true copy may be given its source's time.
             Comparison::Existence if self.keeping.has(Attribute::Time) && !same_time => Glance::Unsure,
@@ -71,9 +76,7 @@ impl Rules {
             _ if source.is_open || target.is_open || source.size != target.size => Glance::Unsure,
             Comparison::SizeAndTime if same_time => Glance::Same,
             Comparison::SizeAndTime | Comparison::Checksum => Glance::Unsure,
-            Comparison::SizeAndAge if source.size > 0 && !same_time && source.modified > target.modified => {
-                Glance::Different
-            }
+            Comparison::SizeAndAge if is_newer => Glance::Different,
             Comparison::SizeAndAge | Comparison::Size => Glance::Same,
         }
     }
@@ -87,7 +90,7 @@ impl Rules {
 
     /// Whether ACLs and xattrs must be fetched to tell that two files have the same attributes.
     pub fn hides_differences(&self, source: &Entry, target: &Entry) -> bool {
-        (source.has_acl || target.has_acl) && self.keeping.has(Attribute::Acl)
+        !self.is_blind && (source.has_acl || target.has_acl) && self.keeping.has(Attribute::Acl)
             || self.keeping.demands(Attribute::XAttrs)
     }
 
@@ -103,8 +106,8 @@ impl Rules {
             && entry.erasure_policy.is_some()
             && entry.erasure_policy != target.entry.erasure_policy;
         let checks = [
-            (Attribute::Acl, wanted.acl != current.acl),
-            (Attribute::XAttrs, lacks_xattrs),
+            (Attribute::Acl, !self.is_blind && wanted.acl != current.acl),
+            (Attribute::XAttrs, !self.is_blind && lacks_xattrs),
             (Attribute::ErasurePolicy, lacks_policy),
         ];
         let mut differences: Vec<_> = self.listed_differences(entry, &target.entry).chain(self.kept(checks)).collect();
@@ -115,13 +118,16 @@ impl Rules {
     fn listed_differences(&self, source: &Entry, target: &Entry) -> impl Iterator<Item = Attribute> + use<> {
         let layouts = source.layout.zip(target.layout);
         let differs_from_known = |source: &str, target: &str| !source.is_empty() && source != target;
+        // A listing has no owner for a directory that it only implies, nor for an object, whose mode it makes up.
+        let is_known = !self.is_blind || !source.owner.is_empty() && !target.owner.is_empty();
         self.kept([
             (Attribute::Owner, differs_from_known(&source.owner, &target.owner)),
             (Attribute::Group, differs_from_known(&source.group, &target.group)),
             (Attribute::Mode, (source.mode ^ target.mode) & self.mode_bits != 0),
             (Attribute::Replication, layouts.is_some_and(|(source, target)| source.replication != target.replication)),
-            (Attribute::Time, !self.same_time(source.modified, target.modified)),
+            (Attribute::Time, !self.is_blind && !self.same_time(source.modified, target.modified)),
         ])
+        .filter(move |_| is_known)
     }
 
     fn kept<const N: usize>(&self, checks: [(Attribute, bool); N]) -> impl Iterator<Item = Attribute> + use<N> {

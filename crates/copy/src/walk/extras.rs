@@ -22,7 +22,8 @@ impl Walk {
             true => Standing::Included,
             false => self.standing_in_target(&path, &entry, level.scope.standing),
         };
-        let mut pending = vec![(path, entry, standing)];
+        let only = level.scope.only.as_ref().and_then(|only| only.children.get(name)?.narrowing());
+        let mut pending = self.selected_extras((path, entry, standing), only).await?;
         while let Some((path, entry, standing)) = pending.pop() {
             let is_one_difference = self.job.options.is_diff() && standing == Standing::Included;
             let survey = match is_one_difference {
@@ -81,13 +82,20 @@ impl Walk {
         self.job.options.filter.judge((path, Whose::Target), entry.is_directory(), parent)
     }
 
+    pub(super) fn count_extra(&self, level: &Level, amount: Amount) {
+        self.plan.extra.add(amount);
+        if level.scope.only.is_none() {
+            self.unlisted_extra.add(amount);
+        }
+    }
+
     fn delete(&self, level: &Level, extra: Extra) -> Result<()> {
         self.sightings.add(&extra.path);
         if self.confirming.as_ref().is_some_and(|earlier| !earlier.has(&extra.path)) {
             self.unconfirmed.add(1);
             return Ok(());
         }
-        self.plan.extra.add(extra.amount);
+        self.count_extra(level, extra.amount);
         level.push(&self.plan, Phase::Deletes, &Op::Delete(level.op.id, extra))
     }
 }

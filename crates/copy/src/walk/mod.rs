@@ -3,6 +3,7 @@
 mod extras;
 mod level;
 mod listings;
+mod selected;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -17,9 +18,9 @@ use tokio_util::task::TaskTracker;
 use self::level::{Level, Phase, Scope};
 use self::listings::{Found, Listings};
 use crate::filter::Standing;
-use crate::guard::Sightings;
+use crate::guard::{self, Sightings};
 use crate::job::Job;
-use crate::plan::{Amount, Described, DirectoryOp, FileOp, Occupant, Op, Plan, TOP};
+use crate::plan::{Amount, Described, DirectoryOp, FileOp, Occupant, Op, Plan, TOP, Total};
 use crate::preflight::Tops;
 use crate::{Attribute, Counter, Outcome, Visit, Whose, lock};
 
@@ -38,6 +39,8 @@ pub(crate) struct Walk {
     /// If there is an earlier walk's, only what it saw too is planned for deletion. The rest is `unconfirmed`.
     confirming: Option<Arc<Sightings>>,
     pub unconfirmed: Counter,
+    /// What the plan deletes without a list of files naming it.
+    unlisted_extra: Total,
     last_id: Counter,
     walkers: Arc<Semaphore>,
 }
@@ -50,6 +53,7 @@ impl Walk {
             sightings: Arc::default(),
             confirming,
             unconfirmed: Counter::default(),
+            unlisted_extra: Total::default(),
             last_id: Counter::default(),
             walkers: Arc::new(Semaphore::new(DIRECTORIES_AT_ONCE)),
         })
@@ -91,7 +95,11 @@ impl Walk {
             return self.file(&level, path, tops.source.entry.clone(), Occupant::of(target, Kind::File));
         }
         let listings = Listings::new(job, &path, level.scope.only.as_ref(), tops.target.same_kind().is_some());
-        self.merge(&level, listings).await
+        self.merge(&level, listings).await?;
+        if level.scope.only.is_some() && self.confirming.is_none() && guard::applies(job) {
+            self.weigh_whole_target().await?;
+        }
+        Ok(())
     }
 
     async fn merge(self: &Arc<Self>, level: &Arc<Level>, mut listings: Listings) -> Result<()> {
@@ -204,7 +212,7 @@ impl Walk {
         if survey.is_protected {
             return clash("it is excluded, or something in it is, so move it away yourself");
         }
-        self.plan.extra.add(survey.amount);
+        self.count_extra(level, survey.amount);
         Ok(())
     }
 

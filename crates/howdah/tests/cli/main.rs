@@ -21,6 +21,8 @@ mod faults;
 mod ha;
 mod in_place;
 mod layout;
+mod listings;
+mod lists;
 mod lock;
 mod ls;
 mod mount_tables;

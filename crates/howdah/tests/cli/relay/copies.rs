@@ -69,8 +69,10 @@ fn hadoops_own_setting_sends_both_howdah_and_javas_client_through_it() {
 
     let mut java = NEAR.java("org.apache.hadoop.fs.FsShell");
     java.args(settings.map(|(key, value)| format!("-D{key}={value}")));
-    let output = java.args(["-cat", &source.join("large").url]).output().unwrap();
-    assert!(output.stdout == source.judge.read(&source.at("large")), "{}", String::from_utf8_lossy(&output.stderr));
+    // Its block reader fails by itself on any SOCKS socket, so it writes.
+    let written = Spot::on(&NEAR);
+    testkit::setup::run(java.args(["-put", &target.url, &written.url]));
+    written.assert_has_bytes_of(&source);
     relay.assert_carried(NEAR.address(Daemon::DataNode(0)), 2 * LENGTH);
 }
 
