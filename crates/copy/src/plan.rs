@@ -81,6 +81,8 @@ pub(crate) struct Plan {
     /// What the target has under names that the source has too.
     pub shared: Total,
     pub extra: Total,
+    /// The files under names that the target lacks.
+    pub added: Total,
     /// The least that the copies add to the target.
     pub new_names: Counter,
     pub new_bytes: Counter,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use store::{Kind, Path, Result};
+use store::{Detail, Kind, Path, Place, Result};
 
 use crate::access::{Kept, permitted};
 use crate::compare::{Need, Pair};
@@ -43,6 +43,7 @@ async fn change_for(job: &Arc<Job>, tops: &Tops, op: Op) -> Option<Change> {
             match outcome {
                 Ok(Some((action, bytes))) => return Some(Change { path: op.path, kind: Kind::File, action, bytes }),
                 Ok(None) => job.unchanged(),
+                Err(_) if !op.path.is_top() && is_gone(&job.source.join(&op.path)).await => job.vanished(&op.path),
                 Err(error) => job.fail(&op.path, error),
             }
             None
@@ -53,6 +54,10 @@ async fn change_for(job: &Arc<Job>, tops: &Tops, op: Op) -> Option<Change> {
         }
         Op::Sweep(..) | Op::Leave(_) => None,
     }
+}
+
+async fn is_gone(file: &Place) -> bool {
+    file.stat(Detail::Brief).await.is_ok_and(|now| now.is_none())
 }
 
 fn directory(job: &Job, tops: &Tops, path: Path, source: &Described, target: &Occupant<Described>) -> Option<Change> {

@@ -86,7 +86,9 @@ async fn passes(job: &Arc<Job>, tops: &mut Tops, executor: &Arc<Executor>, mut w
         changes + progress.copied.get() + progress.directories.get() + progress.vanished.get()
     };
     first_pass(job, tops, executor, &walk).await?;
-    let (whole, most_passes) = (whole_target(&walk.plan), options.until_stable.map_or(MOST_PASSES, u64::from));
+    // Later passes may find gone what this one copied. What they copy themselves must not make their deletes look few.
+    let whole = whole_target(&walk.plan).plus(walk.plan.added.get());
+    let most_passes = options.until_stable.map_or(MOST_PASSES, u64::from);
     let is_final = job.source.is_frozen() || tops.overlaps;
     let (mut aside, mut has_vanished) = (job.moved_aside.count.get(), progress.vanished.get() > 0);
     let is_quiet = !has_vanished && walk.sightings.is_empty() && (options.until_stable.is_none() || news() == 0);

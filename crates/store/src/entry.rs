@@ -124,6 +124,13 @@ impl Entry {
         self.kind == Kind::Directory
     }
 
+    /// An open file grows without its time changing, and all else that changes bytes changes the time.
+    pub fn is_same_version(&self, later: &Entry) -> bool {
+        self.is_same_inode(later)
+            && (self.modified, &self.version) == (later.modified, &later.version)
+            && (self.is_open || self.size == later.size)
+    }
+
     pub fn is_same_inode(&self, other: &Entry) -> bool {
         (self.device, self.id) == (other.device, other.id)
     }

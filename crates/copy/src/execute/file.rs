@@ -7,7 +7,7 @@ use store::{Blueprint, Detail, Entry, Error, ErrorKind, File, Kind, NewObject, O
 use super::directory::Directory;
 use super::fitting::Fitting;
 use super::transfer::Meter;
-use super::version::{Version, Written, is_same_version};
+use super::version::{Version, Written};
 use super::{Executor, label};
 use crate::compare::{Need, Pair};
 use crate::job::ends_the_run;
@@ -52,7 +52,9 @@ impl Executor {
                 break;
             };
             let has_rival = job.options.shares_target && matches!(error.kind, ErrorKind::Exists | ErrorKind::Changed);
-            if is_last || error.kind != ErrorKind::Changed && !has_rival && is_same_version(&source, &now) {
+            // Its directory may have been renamed, and renamed back.
+            let may_pass = has_rival || matches!(error.kind, ErrorKind::Changed | ErrorKind::NotFound);
+            if is_last || !may_pass && source.is_same_version(&now) {
                 return self.forgive(&path, &source, error);
             }
             source = now;

@@ -28,14 +28,6 @@ pub(super) enum Written<'a> {
     Unseen(Option<WholeCrc>),
 }
 
-/// An open file grows without its time changing, and all else that changes bytes changes the time.
-pub(super) fn is_same_version(before: &Entry, now: &Entry) -> bool {
-    before.is_same_inode(now)
-        && before.version == now.version
-        && before.modified == now.modified
-        && (before.is_open || before.size == now.size)
-}
-
 impl Version {
     /// Fails unless `copy` holds this version. A source that has only grown since still shows that it does.
     pub async fn confirm(&self, job: &Arc<Job>, copy: Written<'_>) -> Result<()> {
@@ -86,7 +78,7 @@ impl Version {
             return Ok(None);
         }
         let now = self.place.entry(Detail::Brief).await?;
-        let is_current = is_same_version(&self.entry, &now) && (self.entry.is_open || self.length == now.size);
+        let is_current = self.entry.is_same_version(&now) && (self.entry.is_open || self.length == now.size);
         Ok((!is_current).then_some(now))
     }
 

@@ -220,7 +220,7 @@ impl Walk {
         let (job, plan) = (&self.job, &self.plan);
         level.op.zoning.check_decryption(job, &path, &source)?;
         let existing = target.same_kind();
-        existing.inspect(|target| plan.shared.add(Amount::of(target)));
+        existing.map_or_else(|| plan.added.add(Amount::of(&source)), |target| plan.shared.add(Amount::of(target)));
         // The top may have to be more private than its source.
         if !path.is_top() && existing.is_some_and(|it| job.rules.looks_identical(job.comparison(&path), &source, it)) {
             job.unchanged();
@@ -253,9 +253,14 @@ impl Walk {
         scope: Scope,
     ) -> BoxFuture<'static, ()> {
         Box::pin(async move {
+            let listed = source.clone();
             let Err(error) = self.descend(parent, path.clone(), source, target, scope).await else { return };
             let place = self.job.source.join(&path);
-            let is_gone = |now: Option<Entry>| now.is_none_or(|now| !now.is_directory());
+            let is_about_it = error.place.as_ref() == Some(&place.to_string());
+            // Another directory may have taken its name, and even its inode.
+            let is_gone = |now: Option<Entry>| {
+                now.is_none_or(|now| !now.is_directory() || is_about_it && !listed.is_same_version(&now))
+            };
             if error.kind == ErrorKind::NotFound && place.stat(Detail::Brief).await.is_ok_and(is_gone) {
                 return self.job.vanished(&path);
             }
