@@ -15,6 +15,8 @@ pub enum Kind {
     Symlink,
     /// A device, socket or pipe.
     Special,
+    /// In an object store: a key that cannot be a path, or one that is both a file and a directory.
+    Misnamed,
 }
 
 /// Nanoseconds since 1970.
@@ -97,6 +99,7 @@ impl Kind {
             Kind::Directory => "directory",
             Kind::Symlink => "symlink",
             Kind::Special => "special file",
+            Kind::Misnamed => "key that cannot be a path or is both a file and a directory",
         }
     }
 }

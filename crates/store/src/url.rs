@@ -7,7 +7,7 @@ use std::sync::Arc;
 use hadoop::{Config, ConfigError, Identity};
 
 use crate::hdfs::HdfsStore;
-use crate::{Error, ErrorKind, Path, Place, Result, Store, local, viewfs};
+use crate::{Error, ErrorKind, Path, Place, Result, Store, local, objects, viewfs};
 
 const SCHEMES: [&str; 13] =
     ["hdfs", "viewfs", "webhdfs", "swebhdfs", "httpfs", "hftp", "s3", "s3a", "gs", "abfs", "abfss", "az", "file"];
@@ -62,6 +62,7 @@ fn remote(scheme: &str, authority: String, path: Path, credentials: &dyn Credent
             let authority = if authority.is_empty() { default_authority(&config)? } else { authority };
             Arc::new(HdfsStore::new(&authority, &config, &identity()?)?)
         }
+        "s3" | "s3a" | "gs" | "abfs" | "abfss" | "az" => objects::open(scheme, &authority, &config)?,
         _ => {
             let cause = format!(
                 "this kind of URL is not supported; write a local path, or a URL such as hdfs://HOST:PORT/PATH with one of {}",

@@ -214,8 +214,8 @@ impl Attempt<'_> {
         let (executor, to, keeping) = (self.executor, self.pair.to, self.pair.rules.keeping);
         let blank = label::blank(keeping, &self.pair.source.entry);
         let label = label::fitted(objects, &keeping.wanted(self.wanted(), &blank));
-        let (replaces, note) = (self.occupant.same_kind().cloned(), self.directory.lock().stage().path);
-        let object = NewObject { size: file.length(), label: label.clone(), replaces, note };
+        let object =
+            NewObject { size: file.length(), label: label.clone(), replaces: self.occupant.same_kind().cloned() };
         let upload = objects.begin(&to.path, object).await?;
         let clear_to_publish = async {
             self.version(&**file).confirm(&executor.job, Written::Unseen(upload.written())).await?;

@@ -74,7 +74,8 @@ impl Version {
 
     /// The source as it is now, if that is another version.
     async fn successor(&self) -> Result<Option<Entry>> {
-        if self.place.store.is_frozen(&self.place.path) {
+        // Every read of an object asks for the one version.
+        if self.place.store.is_frozen(&self.place.path) || self.place.store.objects().is_some() {
             return Ok(None);
         }
         let now = self.place.entry(Detail::Brief).await?;

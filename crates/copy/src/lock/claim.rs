@@ -14,15 +14,29 @@ const PRIVATE: u16 = 0o700;
 const LONGEST_SILENCE: i128 = 24 * 3600 * Time::SECOND;
 const MOST_TRIES: usize = 5;
 
-/// A numbered directory, and the name of the one directory in it.
+/// A numbered directory, and the name of the one directory in it. In an object store, a numbered file and its owner.
 #[derive(PartialEq)]
-struct Record {
-    number: u64,
+pub(super) struct Record {
+    pub number: u64,
     owner: Option<Name>,
 }
 
-/// Returns the owner's directory.
-pub(super) async fn claim(job: &Job, run: &Place) -> Result<(Place, Entry)> {
+pub(super) struct Claim {
+    /// What its owner renews.
+    pub record: Place,
+    pub staging: Place,
+    /// The user who owns what the run creates.
+    pub user: String,
+}
+
+impl Record {
+    fn renewed_at(&self, run: &Place, owner: &Name) -> Place {
+        let numbered = run.child(&Name::own(self.number));
+        if run.store.objects().is_some() { numbered } else { numbered.child(owner) }
+    }
+}
+
+pub(super) async fn claim(job: &Job, run: &Place) -> Result<Claim> {
     let me = Owner::new();
     for _ in 0..MOST_TRIES {
         match try_claim(job, run, &me).await {
@@ -30,7 +44,8 @@ pub(super) async fn claim(job: &Job, run: &Place) -> Result<(Place, Entry)> {
             // Another run began or ended meanwhile.
             Ok(None) => {}
             Err(error)
-                if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Exists) && !is_taken_by_a_file(run).await => {}
+                if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Exists | ErrorKind::Changed)
+                    && !is_taken_by_a_file(run).await => {}
             Err(error) => {
                 let _ = remove_if_empty(run).await;
                 return Err(error);
@@ -44,9 +59,15 @@ async fn is_taken_by_a_file(run: &Place) -> bool {
     run.stat(Detail::Brief).await.is_ok_and(|entry| entry.is_some_and(|entry| !entry.is_directory()))
 }
 
-async fn try_claim(job: &Job, run: &Place, me: &Owner) -> Result<Option<(Place, Entry)>> {
-    run.make_directory(PRIVATE).await?;
-    let (earlier, leftovers) = survey(run, None).await?;
+async fn try_claim(job: &Job, run: &Place, me: &Owner) -> Result<Option<Claim>> {
+    let objects = run.store.objects();
+    if objects.is_none() {
+        run.make_directory(PRIVATE).await?;
+    }
+    let (earlier, leftovers) = match survey(run, None).await {
+        Err(error) if error.kind == ErrorKind::NotFound && objects.is_some() => Default::default(),
+        found => found?,
+    };
     if !are_howdahs(&earlier, &leftovers) {
         return Err(
             run.error(ErrorKind::Unsupported, "howdah reserves this name, and something else is in it; rename it")
@@ -56,6 +77,9 @@ async fn try_claim(job: &Job, run: &Place, me: &Owner) -> Result<Option<(Place, 
         job.unless_stopped(await_death(run, record, me)).await?;
     }
     let number = earlier.iter().map(|record| record.number + 1).max().unwrap_or(1);
+    if let Some(objects) = objects {
+        return super::objects::try_claim(objects, run, me, number, (&earlier, &leftovers)).await;
+    }
     let (draft, numbered) = (run.child(&me.name()), run.child(&Name::own(number)));
     let published = async {
         draft.make_directory(PRIVATE).await?;
@@ -75,7 +99,7 @@ async fn try_claim(job: &Job, run: &Place, me: &Owner) -> Result<Option<(Place, 
     for name in earlier.iter().map(|record| Name::own(record.number)).chain(leftovers) {
         fence(&run.child(&name), &staging.child(&Name::own("fenced"))).await?;
     }
-    Ok(Some((staging, entry)))
+    Ok(Some(Claim { record: staging.clone(), staging, user: entry.owner }))
 }
 
 /// Whether a directory with a lock's name is one, and not someone's data.
@@ -97,7 +121,7 @@ pub(crate) async fn is_abandoned(run: &Place) -> Result<bool> {
         let Some(name) = &record.owner else { continue };
         match Owner::parse(name).map_or(Liveness::Unknown, |owner| owner.liveness(&me)) {
             Liveness::Dead => {}
-            Liveness::Unknown if is_stale(&run.child(&Name::own(record.number)).child(name)).await? => {}
+            Liveness::Unknown if is_stale(&record.renewed_at(run, name)).await? => {}
             _ => return Ok(false),
         }
     }
@@ -120,12 +144,19 @@ async fn make_staging(job: &Job, staging: &Place) -> Result<Entry> {
 }
 
 /// The records other than `own`, and the drafts of claims that never became one.
-async fn survey(run: &Place, own: Option<u64>) -> Result<(Vec<Record>, Vec<Name>)> {
+pub(super) async fn survey(run: &Place, own: Option<u64>) -> Result<(Vec<Record>, Vec<Name>)> {
     let (mut listing, mut records, mut drafts) = (run.list(Detail::Brief), Vec::new(), Vec::new());
     while let Some((name, entry)) = listing.next().await? {
         match name.to_string().parse::<u32>().map(u64::from) {
-            Ok(_) if !entry.is_directory() => drafts.push(name),
             Ok(number) if Some(number) == own => {}
+            Ok(number) if run.store.objects().is_some() => match run.child(&name).extended(&entry).await {
+                Err(error) if error.kind == ErrorKind::NotFound => {}
+                readable => match readable.map(|_| Name::new(entry.owner))? {
+                    None => drafts.push(name),
+                    owner => records.push(Record { number, owner }),
+                },
+            },
+            Ok(_) if !entry.is_directory() => drafts.push(name),
             Ok(number) => match run.child(&name).list(Detail::Brief).next().await {
                 Err(error) if error.kind == ErrorKind::NotFound => {}
                 first => records.push(Record { number, owner: first?.map(|(name, _)| name) }),
@@ -147,8 +178,8 @@ async fn await_death(run: &Place, record: &Record, me: &Owner) -> Result<()> {
         Liveness::Unknown => tracing::warn!("{run} belongs to {shown}; waiting up to {EXPIRY:?} for a sign of life"),
     }
     // Only a change counts. The time itself is from another host's clock.
-    let staging = run.child(&Name::own(record.number)).child(name);
-    let renewal = async || Ok::<_, store::Error>(staging.stat(Detail::Brief).await?.map(|entry| entry.modified));
+    let renewed = record.renewed_at(run, name);
+    let renewal = async || Ok::<_, store::Error>(renewed.stat(Detail::Brief).await?.map(|entry| entry.modified));
     let (first, since) = (renewal().await?, Instant::now());
     while since.elapsed() < EXPIRY {
         sleep(Duration::from_secs(1)).await;

@@ -1,9 +1,11 @@
 //! One run owns a target at a time.
 //!
 //! The lock is the directory `.howdah-run/NUMBER/OWNER`, and is also where its owner stages files. Whatever a run
-//! publishes is renamed out of it, so taking it away stops that run at the store.
+//! publishes is renamed out of it, so taking it away stops that run at the store. `objects.rs` has the form that it
+//! takes where nothing can be renamed.
 
 mod claim;
+mod objects;
 mod owner;
 
 use std::sync::{Arc, Mutex, PoisonError};
@@ -32,8 +34,11 @@ pub(crate) struct Lock {
 }
 
 struct Lease {
+    record: Place,
     staging: Place,
     renewed: Mutex<Instant>,
+    /// An object's renewal replaces the version that it has seen, so two at once would look like a takeover.
+    turn: tokio::sync::Mutex<()>,
 }
 
 /// Whether a name is that of some run's lock and staging.
@@ -65,10 +70,10 @@ pub(crate) fn run_directory_for_file(directory: &Place, file: &Name) -> Place {
 
 impl Lock {
     pub async fn claim(job: &Arc<Job>, run: Place) -> Result<Lock> {
-        let (staging, entry) = claim::claim(job, &run).await?;
-        let lease = Arc::new(Lease { staging, renewed: Mutex::new(Instant::now()) });
+        let claim::Claim { record, staging, user } = claim::claim(job, &run).await?;
+        let lease = Arc::new(Lease { record, staging, renewed: Mutex::new(Instant::now()), turn: Default::default() });
         let renewal = AbortOnDropHandle::new(tokio::spawn(lease.clone().keep_renewing(job.clone())));
-        Ok(Lock { run, lease, user: entry.owner, staged: Counter::default(), _renewal: renewal })
+        Ok(Lock { run, lease, user, staged: Counter::default(), _renewal: renewal })
     }
 
     pub fn is_at(&self, run: &Place) -> bool {
@@ -82,18 +87,21 @@ impl Lock {
 
     /// Comes before each change that does not go through staging. A process that was paused learns here of its loss.
     pub async fn check(&self) -> Result<()> {
-        let renewed = *self.lease.renewed.lock().unwrap_or_else(PoisonError::into_inner);
-        if renewed.elapsed() < EXPIRY / 2 { Ok(()) } else { self.renew().await }
+        if self.lease.age() < EXPIRY / 2 { Ok(()) } else { self.lease.renew_if_older(EXPIRY / 2).await }
     }
 
     pub async fn renew(&self) -> Result<()> {
-        self.lease.renew().await
+        self.lease.renew_if_older(Duration::ZERO).await
     }
 
     /// Removes only what is this run's own, in case another has taken over.
     pub async fn release(&self) -> Result<()> {
+        let _turn = self.lease.turn.lock().await;
         self._renewal.abort();
-        let staging = &self.lease.staging;
+        let Lease { record, staging, .. } = &*self.lease;
+        if let Some(objects) = staging.store.objects() {
+            return objects::release(objects, record, staging).await;
+        }
         staging.remove(true).await?;
         for directory in staging.parent().iter().chain([&self.run]) {
             remove_if_empty(directory).await?;
@@ -103,11 +111,23 @@ impl Lock {
 }
 
 impl Lease {
-    async fn renew(&self) -> Result<()> {
+    fn age(&self) -> Duration {
+        self.renewed.lock().unwrap_or_else(PoisonError::into_inner).elapsed()
+    }
+
+    async fn renew_if_older(&self, age: Duration) -> Result<()> {
+        let _turn = self.turn.lock().await;
+        if self.age() < age {
+            return Ok(());
+        }
         let began = Instant::now();
-        match self.staging.set(Setting::Times { modified: Time::now(), accessed: None }).await {
+        let renewal = match self.record.store.objects() {
+            Some(objects) => objects::renew(objects, &self.record, &self.staging).await,
+            None => self.record.set(Setting::Times { modified: Time::now(), accessed: None }).await,
+        };
+        match renewal {
             Ok(()) => *self.renewed.lock().unwrap_or_else(PoisonError::into_inner) = began,
-            Err(error) if error.kind == ErrorKind::NotFound => {
+            Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Changed) => {
                 let cause = "this run's lock is gone: another run took the target over, or someone removed it";
                 return Err(self.staging.error(ErrorKind::Refused, cause));
             }
@@ -119,7 +139,7 @@ impl Lease {
     async fn keep_renewing(self: Arc<Self>, job: Arc<Job>) {
         loop {
             sleep(RENEWAL_INTERVAL).await;
-            match self.renew().await {
+            match self.renew_if_older(Duration::ZERO).await {
                 Err(error) if error.kind == ErrorKind::Refused => return job.abort(error),
                 _ => {}
             }

@@ -28,7 +28,13 @@ impl Chain {
         };
         let timed = |place: Place| async move {
             let began = Instant::now();
-            let entry = place.stat(Detail::Brief).await?;
+            let entry = match place.stat(Detail::Brief).await {
+                // Rights to a prefix need none to what is above it.
+                Err(error) if error.kind == ErrorKind::Denied && place.store.objects().is_some() => {
+                    Some(Entry { kind: store::Kind::Directory, ..Entry::default() })
+                }
+                entry => entry?,
+            };
             Ok((began.elapsed(), place, entry))
         };
         let top = place.path.is_top().then(|| place.path.clone());

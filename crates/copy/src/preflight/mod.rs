@@ -78,7 +78,7 @@ async fn plan_zoning(job: &Job, source: &Described, target: &Chain) -> Result<Zo
 
 fn check_kinds(job: &Job, source: Kind, target: &Chain) -> Result<()> {
     let invalid = |place: &Place, cause: String| Err(place.error(ErrorKind::Invalid, cause));
-    if matches!(source, Kind::Symlink | Kind::Special) {
+    if matches!(source, Kind::Symlink | Kind::Special | Kind::Misnamed) {
         return invalid(&job.source.top, format!("it is a {}; name a file or a directory", source.noun()));
     }
     if source == Kind::File && job.options.selection.is_some() {

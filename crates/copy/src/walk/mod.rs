@@ -184,7 +184,7 @@ impl Walk {
     fn check_copyable(&self, path: &Path, source: &Entry, has_selected_children: bool) -> Result<()> {
         let refuse = |cause: String| Err(self.job.source.join(path).error(ErrorKind::Unsupported, cause));
         match source.kind {
-            Kind::Symlink | Kind::Special => {
+            Kind::Symlink | Kind::Special | Kind::Misnamed => {
                 refuse(format!("it is a {}, which howdah does not copy or compare; --exclude it", source.kind.noun()))
             }
             Kind::File if has_selected_children => {

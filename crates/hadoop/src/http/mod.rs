@@ -12,6 +12,7 @@ use reqwest::header::{AUTHORIZATION, COOKIE, HeaderName, HeaderValue, SET_COOKIE
 use reqwest::{Request, Response, StatusCode, Url, redirect};
 use tokio::sync::Mutex;
 
+pub use self::trust::public_tls_settings;
 use crate::kerberos::{Login, Target};
 use crate::{Config, ConfigError, Dialer, Identity, KerberosError, Token};
 

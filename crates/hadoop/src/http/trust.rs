@@ -13,9 +13,18 @@ const JKS_MAGIC: &[u8] = b"\xfe\xed\xfe\xed\0\0\0\x02";
 const PRIVATE_KEY_ENTRY: usize = 1;
 
 pub(super) fn tls_settings(config: &Config) -> Result<ClientConfig, ConfigError> {
+    settings(config, false)
+}
+
+/// For services outside the cluster, which a trust store that was made for the cluster may not know.
+pub fn public_tls_settings(config: &Config) -> Result<ClientConfig, ConfigError> {
+    settings(config, true)
+}
+
+fn settings(config: &Config, always_trusts_the_system: bool) -> Result<ClientConfig, ConfigError> {
     let mut authorities = RootCertStore::empty();
     authorities.add_parsable_certificates(trust_store(config)?);
-    if authorities.is_empty() {
+    if authorities.is_empty() || always_trusts_the_system {
         authorities.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
     }
     #[allow(deprecated, reason = "ring lacks only post-quantum key exchange, as do the JDKs that Hadoop runs on")]

@@ -96,7 +96,7 @@ fn permissions(entry: &Entry) -> String {
     let kind = match entry.kind {
         Kind::Directory => 'd',
         Kind::Symlink => 'l',
-        Kind::File | Kind::Special => '-',
+        Kind::File | Kind::Special | Kind::Misnamed => '-',
     };
     let bits = "rwxrwxrwx".chars().enumerate().map(|(index, letter)| match (entry.mode >> (8 - index) & 1, index) {
         (1, 8) if entry.mode & 0o1000 != 0 => 't',

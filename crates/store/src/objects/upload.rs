@@ -1,0 +1,141 @@
+//! Writes a new object: in one request if it is small, and otherwise in parts.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use async_trait::async_trait;
+
+use super::bucket::{Bucket, crc32c_of};
+use super::checksum::Body;
+use super::notes::Noted;
+use super::service::{Completion, Condition, Part, Role, Stamp};
+use super::{NewObject, label};
+use crate::{Described, Entry, Error, ErrorKind, Path, Pieces, Result, Upload, WholeCrc};
+
+const LEAST_PART_SIZE: u64 = 8 << 20;
+
+pub(super) struct ObjectUpload {
+    bucket: Bucket,
+    key: String,
+    url: String,
+    size: u64,
+    label: Described,
+    condition: Condition,
+    /// Nothing for an object of one part.
+    multipart: Option<Noted>,
+    progress: Mutex<Progress>,
+}
+
+#[derive(Default)]
+struct Progress {
+    /// By number. The only part of a small object has no receipt: it is `held` until the upload is finished.
+    parts: BTreeMap<u64, Part>,
+    held: Option<Body>,
+}
+
+impl ObjectUpload {
+    pub async fn begin(bucket: Bucket, path: &Path, object: NewObject) -> Result<ObjectUpload> {
+        let NewObject { size, label, replaces } = object;
+        let (key, url, condition) =
+            (bucket.key(path)?.into(), bucket.url(path), Condition::replacing(replaces.as_ref()));
+        let mut upload =
+            ObjectUpload { bucket, key, url, size, label, condition, multipart: None, progress: Mutex::default() };
+        if size > upload.part_size() {
+            upload.multipart = Some(Noted::begin(&upload.bucket, &upload.key, &upload.stamp(None), true).await?);
+        }
+        Ok(upload)
+    }
+
+    fn stamp(&self, crc: Option<WholeCrc>) -> Stamp {
+        Stamp::new(Role::File, Some(label::encode(&self.label, self.size, crc.map(|whole| whole.crc))))
+    }
+
+    fn progress(&self) -> MutexGuard<'_, Progress> {
+        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn publish(&self) -> Result<()> {
+        let crc = self.written().ok_or_else(|| Error::new(ErrorKind::Other, "a part of it was not written"))?;
+        let (service, stamp, condition) = (&self.bucket.service, &self.stamp(Some(crc)), &self.condition);
+        let published = match &self.multipart {
+            Some(noted) => {
+                let parts: Vec<_> = self.progress().parts.values().cloned().collect();
+                service.complete(&noted.upload, Completion { parts: &parts, crc: Some(crc), stamp, condition }).await
+            }
+            None => {
+                let body = self.progress().held.take();
+                let body = body.ok_or_else(|| Error::new(ErrorKind::Other, "its upload has ended"))?;
+                service.put(&self.key, stamp, &body, condition).await.map(drop)
+            }
+        };
+        match published {
+            Err(error) if matches!(error.kind, ErrorKind::Changed | ErrorKind::NotFound) => {
+                if !self.is_there(crc).await? {
+                    return Err(Error { kind: ErrorKind::Changed, ..error });
+                }
+                // If another upload wrote the same, this one has not ended.
+                self.abort().await
+            }
+            Ok(()) if let Some(noted) = &self.multipart => {
+                noted.forget(&self.bucket).await;
+                Ok(())
+            }
+            other => other,
+        }
+    }
+
+    /// A request whose answer was lost is repeated, and then fails for having succeeded.
+    async fn is_there(&self, crc: WholeCrc) -> Result<bool> {
+        let Some(head) = self.bucket.service.head(&self.key).await? else { return Ok(false) };
+        let has_the_label = [Some(crc), None].into_iter().any(|crc| self.stamp(crc).label == head.label);
+        Ok(has_the_label && head.size == self.size && crc32c_of(&head) == Some(crc.crc))
+    }
+}
+
+#[async_trait]
+impl Upload for ObjectUpload {
+    fn entry(&self) -> &Entry {
+        &self.label.entry
+    }
+
+    fn part_size(&self) -> u64 {
+        self.size
+            .div_ceil(self.bucket.service.traits().most_parts)
+            .next_multiple_of(LEAST_PART_SIZE)
+            .max(LEAST_PART_SIZE)
+    }
+
+    /// A part is held whole, so few run at once if they are large.
+    fn stripe_memory(&self) -> u64 {
+        self.part_size() - LEAST_PART_SIZE
+    }
+
+    async fn write_part(&self, range: Range<u64>, pieces: Pieces) -> Result<()> {
+        let (service, number) = (&self.bucket.service, range.start / self.part_size() + 1);
+        let body = Body::gather(pieces, range.end - range.start, service.traits().checks_md5).await;
+        let body = body.map_err(|error| if error.place.is_some() { error } else { error.at(&self.url) })?;
+        let (part, held) = match &self.multipart {
+            Some(noted) => (service.put_part(&noted.upload, number, &body).await.map_err(|it| it.at(&self.url))?, None),
+            None => (Part { receipt: String::new(), crc: Some(body.crc) }, Some(body)),
+        };
+        let mut progress = self.progress();
+        progress.parts.insert(number, part);
+        progress.held = held;
+        Ok(())
+    }
+
+    fn written(&self) -> Option<WholeCrc> {
+        let whole = self.progress().parts.values().filter_map(|part| part.crc).reduce(WholeCrc::followed_by);
+        whole.filter(|whole| whole.length == self.size)
+    }
+
+    async fn finish(&self) -> Result<()> {
+        self.publish().await.map_err(|error| error.at(&self.url))
+    }
+
+    async fn abort(&self) -> Result<()> {
+        let Some(noted) = &self.multipart else { return Ok(()) };
+        noted.abort(&self.bucket).await.map_err(|error| error.at(&self.url))
+    }
+}
