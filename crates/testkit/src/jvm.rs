@@ -82,6 +82,10 @@ impl Jvm {
         self.flags.push(format!("-D{name}={value}"));
     }
 
+    pub fn add_to_classpath(&mut self, entry: String) {
+        self.classpath.push(entry);
+    }
+
     pub fn flags(&self) -> &[String] {
         &self.flags
     }

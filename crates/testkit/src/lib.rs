@@ -12,6 +12,7 @@
 //! judge.describe("/data").assert_same(&judge.describe("/copy"), &[Aspect::Content]);
 //! ```
 
+mod cloud;
 mod cluster;
 mod judge;
 mod jvm;
@@ -23,6 +24,7 @@ mod sandbox;
 pub mod setup;
 mod wait;
 
+pub use cloud::{Azurite, Bucket, FakeGcs, Minio, Mishap};
 pub use cluster::{Builder, Cluster, Daemon, Ha, Replica};
 pub use judge::{Aspect, ChecksumType, Entry, FileSpec, Judge, Kind, OpenFile, TokenFormat, ToolOutput, Tree};
 pub use jvm::Tuning;

@@ -1,4 +1,4 @@
-//! Runs howdah, cut off from this machine's own Hadoop and Kerberos settings.
+//! Runs howdah, cut off from this machine's own Hadoop, Kerberos and cloud settings.
 
 use std::ffi::OsStr;
 use std::process::{Command, Output, Stdio};
@@ -10,6 +10,15 @@ use testkit::Sandbox;
 use crate::running::Running;
 
 pub const SLOW_FILE: u64 = 1 << 20;
+
+/// Left to itself, each cloud's search for credentials reads the user's files and ends at the machine's metadata.
+const NO_CLOUD_IDENTITY: [(&str, &str); 5] = [
+    ("AWS_EC2_METADATA_DISABLED", "true"),
+    ("AWS_CONFIG_FILE", "/dev/null"),
+    ("AWS_SHARED_CREDENTIALS_FILE", "/dev/null"),
+    ("AZURE_CREDENTIAL_TYPE", "access_key"),
+    ("GOOGLE_BEARER_TOKEN", "none"),
+];
 
 static HOME: LazyLock<Sandbox> = LazyLock::new(Sandbox::create);
 
@@ -30,12 +39,12 @@ pub fn howdah<S: AsRef<OsStr>>(arguments: impl IntoIterator<Item = S>) -> Howdah
 
 pub fn howdah_at<S: AsRef<OsStr>>(program: impl AsRef<OsStr>, arguments: impl IntoIterator<Item = S>) -> Howdah {
     let mut command = HOME.command(program);
-    let is_inherited =
-        |name: &OsStr| ["HADOOP_", "HOWDAH_RELAY", "KRB5"].iter().any(|it| name.to_string_lossy().starts_with(it));
+    let prefixes = ["HADOOP_", "HOWDAH_RELAY", "KRB5", "AWS_", "AZURE_", "GOOGLE_", "SERVICE_ACCOUNT"];
+    let is_inherited = |name: &OsStr| prefixes.iter().any(|it| name.to_string_lossy().starts_with(it));
     for (name, _) in std::env::vars_os().filter(|(name, _)| is_inherited(name)) {
         command.env_remove(name);
     }
-    command.env("HADOOP_CONF_DIR", HOME.mkdir("conf")).args(arguments);
+    command.envs(NO_CLOUD_IDENTITY).env("HADOOP_CONF_DIR", HOME.mkdir("conf")).args(arguments);
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     Howdah(command)
 }

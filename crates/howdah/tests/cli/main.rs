@@ -7,6 +7,7 @@ mod breakable;
 mod bytes;
 mod changes;
 mod choosing;
+mod clouds;
 mod clusters;
 mod command;
 mod configuration;

@@ -26,9 +26,17 @@ impl Hadoop {
 
     /// The class path entry for this release's jars, which are fetched on first use.
     pub fn classpath(self) -> String {
-        let artifacts = self.artifacts();
-        let dir = cache::entry(&cache::name_for(&format!("hadoop-{}", self.version()), &artifacts), |dir| {
-            eprintln!("testkit: fetching Hadoop {}", self.version());
+        self.fetch("hadoop", self.artifacts())
+    }
+
+    /// The same for S3A, with AWS's SDK.
+    pub fn s3a_classpath(self) -> String {
+        self.fetch("hadoop-aws", vec![["org.apache.hadoop", "hadoop-aws", self.version()].map(String::from)])
+    }
+
+    fn fetch(self, label: &str, artifacts: Vec<[String; 3]>) -> String {
+        let dir = cache::entry(&cache::name_for(&format!("{label}-{}", self.version()), &artifacts), |dir| {
+            eprintln!("testkit: fetching {label} {}", self.version());
             fs::create_dir_all(dir)
                 .and_then(|()| fs::write(dir.join("pom.xml"), pom(&artifacts)))
                 .expect("write a POM");

@@ -4,6 +4,7 @@ mod cache;
 mod classes;
 mod jars;
 mod jdk;
+mod object_stores;
 mod packages;
 mod run;
 
@@ -11,6 +12,7 @@ pub use classes::lint_java;
 pub(crate) use classes::own_classes;
 pub use jars::Hadoop;
 pub(crate) use jdk::Jdk;
+pub(crate) use object_stores::{MINIO, NODE, OPENSSL, azurite};
 pub(crate) use packages::IPROUTE;
 pub use packages::{KERBEROS, Package, RCLONE, SHELLCHECK};
 pub use run::run;

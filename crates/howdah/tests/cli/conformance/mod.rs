@@ -3,6 +3,7 @@
 //! A store joins with a file that describes it as a [`Subject`] and calls [`conformance!`]; see `local.rs`.
 
 mod changes;
+mod clouds;
 mod contents;
 mod hdfs;
 mod judged;

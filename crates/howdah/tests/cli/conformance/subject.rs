@@ -96,7 +96,6 @@ pub struct Attributes {
     pub modified: i64,
 }
 
-#[allow(dead_code, reason = "for witnesses other than the judge")]
 impl NewFile {
     pub fn bytes(&self) -> Vec<u8> {
         let mut bytes = vec![0; self.length.next_multiple_of(8) as usize];
@@ -106,7 +105,6 @@ impl NewFile {
     }
 }
 
-#[allow(dead_code, reason = "for witnesses other than the judge")]
 impl Seen {
     pub fn file(bytes: &[u8]) -> Seen {
         let digest = format!("{:08x}{:08x}", crc_fast::crc32_iso_hdlc(bytes), crc_fast::crc32_iscsi(bytes));

@@ -87,7 +87,8 @@ fn without_account(builder: &MicrosoftAzureBuilder) -> MicrosoftAzureBuilder {
     use AzureConfigKey::*;
     let kept =
         [ClientId, ClientSecret, AuthorityId, AuthorityHost, Token, MsiEndpoint, FederatedTokenFile, UseAzureCli];
-    let values = kept.into_iter().filter_map(|key| Some((key, builder.get_config_value(&key)?)));
+    let values =
+        kept.into_iter().chain([CredentialType]).filter_map(|key| Some((key, builder.get_config_value(&key)?)));
     values.fold(MicrosoftAzureBuilder::new(), |builder, (key, value)| builder.with_config(key, value))
 }
 
