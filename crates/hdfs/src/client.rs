@@ -68,10 +68,6 @@ impl Client {
         })))
     }
 
-    pub fn identity(&self) -> &Identity {
-        &self.0.identity
-    }
-
     /// In order. They tell apart clusters whose nameservices have the same name.
     pub fn namenodes(&self) -> Vec<String> {
         let mut addresses: Vec<_> = self.0.namenode.addresses().map(ToString::to_string).collect();
@@ -91,10 +87,6 @@ impl Client {
             settings.block_size.unwrap_or(server.block_size),
             settings.replication.unwrap_or(server.replication as u16),
         ))
-    }
-
-    pub async fn has_trash(&self) -> Result<bool> {
-        Ok(self.0.settings.trash_is_on || self.server_defaults().await?.trash_minutes > 0)
     }
 
     pub(crate) async fn call<Q: Message, R: Message + Default>(&self, method: &'static str, request: Q) -> Result<R> {

@@ -6,7 +6,7 @@ use prost::Message;
 
 use crate::checksum::{Mismatch, Piece};
 use crate::messages::{Named, StoredKey, XAttr, Zone, ZoneDefinition, ZoneReply};
-use crate::{Client, Result, locate};
+use crate::{Attributes, Client, Result, locate};
 
 const RAW_NAMESPACE: i32 = 4;
 

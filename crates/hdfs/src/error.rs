@@ -34,6 +34,12 @@ pub enum Error {
     #[error("the file changed while it was in use")]
     Changed,
 
+    #[error(
+        "the bytes that came over HTTP are not those that the cluster holds: they were damaged on the way, or the \
+         file changed; run again, and check the network and any proxy"
+    )]
+    Garbled,
+
     #[error("{0} in this host's memory; test the memory")]
     Damaged(#[from] Mismatch),
 

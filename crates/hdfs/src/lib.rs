@@ -1,4 +1,4 @@
-//! An HDFS client: NameNode calls, and checksummed reads and writes of blocks.
+//! An HDFS client: NameNode calls, and checksummed reads and writes of blocks. [`web`] does the same over HTTP.
 //!
 //! Bytes enter and leave as [`checksum::Piece`]s, so the checksums read from one cluster can be written to another.
 
@@ -19,15 +19,19 @@ mod read;
 mod settings;
 mod snapshot;
 mod striped;
+pub mod web;
 mod write;
 
+pub use attributes::Attributes;
 pub use client::Client;
+pub use concat::concat_harms_snapshots;
 pub use digest::BlockDigest;
 pub use encryption::key_version;
 pub use error::{Error, Result, WriteError};
 pub use messages::{
     AclEntry, DiffEntry, FileStatus, FileType, LocatedBlocks, QuotaUsage, ServerDefaults, XAttr, Zone, ZoneDefinition,
 };
-pub use namespace::Page;
+pub use namespace::{Answer, Namespace, Page};
 pub use open::OpenFile;
+pub use snapshot::SnapshotDiffs;
 pub use write::{FileWriter, NewFile};

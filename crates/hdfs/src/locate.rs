@@ -1,15 +1,25 @@
-//! From the authority of an `hdfs://` URL to the addresses of its NameNodes.
+//! From the authority of a URL to the addresses of its NameNodes.
 
 use hadoop::{Address, Config, ConfigError};
 
 const DEFAULT_PORT: u16 = 8020;
 
 pub(crate) fn namenodes(authority: &str, config: &Config) -> Result<Vec<Address>, ConfigError> {
-    let literal = Address::parse(authority, DEFAULT_PORT)?;
+    addresses(authority, "dfs.namenode.rpc-address", DEFAULT_PORT, config)
+}
+
+/// `prefix` begins the keys that hold a nameservice's addresses of one kind.
+pub(crate) fn addresses(
+    authority: &str,
+    prefix: &str,
+    default_port: u16,
+    config: &Config,
+) -> Result<Vec<Address>, ConfigError> {
+    let literal = Address::parse(authority, default_port)?;
     // The address has its host in lower case, and nameservices are told apart by case.
     let service = authority.split(':').next().unwrap_or(authority);
     let address_at = |key: String| match config.get(&key)? {
-        Some(address) => Address::parse(&address, DEFAULT_PORT),
+        Some(address) => Address::parse(&address, default_port),
         None => {
             let advice = format!("set it, or dfs.ha.namenodes.{service}, as the cluster's own hdfs-site.xml does");
             Err(ConfigError::Missing { key, advice })
@@ -17,10 +27,10 @@ pub(crate) fn namenodes(authority: &str, config: &Config) -> Result<Vec<Address>
     };
     let members = config.list(&format!("dfs.ha.namenodes.{service}"))?;
     if !members.is_empty() {
-        return members.iter().map(|id| address_at(format!("dfs.namenode.rpc-address.{service}.{id}"))).collect();
+        return members.iter().map(|id| address_at(format!("{prefix}.{service}.{id}"))).collect();
     }
     if config.list("dfs.nameservices")?.iter().any(|listed| listed == authority) {
-        return Ok(vec![address_at(format!("dfs.namenode.rpc-address.{service}"))?]);
+        return Ok(vec![address_at(format!("{prefix}.{service}"))?]);
     }
     Ok(vec![literal])
 }

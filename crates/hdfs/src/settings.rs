@@ -11,7 +11,8 @@ pub(crate) struct Settings {
     pub use_datanode_hostname: bool,
     pub block_size: Option<u64>,
     pub replication: Option<u16>,
-    pub trash_is_on: bool,
+    /// Nothing if the configuration does not say.
+    pub trash_is_on: Option<bool>,
 }
 
 impl Settings {
@@ -21,7 +22,7 @@ impl Settings {
             use_datanode_hostname: config.flag("dfs.client.use.datanode.hostname")?.unwrap_or(false),
             block_size: config.size("dfs.blocksize")?,
             replication: config.parse("dfs.replication")?,
-            trash_is_on: config.parse::<f64>("fs.trash.interval")?.is_some_and(|minutes| minutes > 0.0),
+            trash_is_on: config.parse::<f64>("fs.trash.interval")?.map(|minutes| minutes > 0.0),
         })
     }
 }

@@ -3,39 +3,50 @@
 use std::collections::HashSet;
 
 use crate::messages::*;
-use crate::{Client, Error, Result};
+use crate::{Answer, Client, Error, Result};
 
-impl Client {
+/// What RPC and WebHDFS can both tell of snapshots.
+pub trait SnapshotDiffs: Sync {
     /// `from` is the earlier one. An empty name stands for the live tree.
-    pub async fn snapshot_diff(&self, directory: &str, from: &str, to: &str) -> Result<Vec<DiffEntry>> {
+    fn snapshot_diff(&self, directory: &str, from: &str, to: &str) -> impl Answer<Vec<DiffEntry>>;
+}
+
+impl SnapshotDiffs for Client {
+    async fn snapshot_diff(&self, directory: &str, from: &str, to: &str) -> Result<Vec<DiffEntry>> {
         let request = DiffRequest { directory: directory.into(), from: from.into(), to: to.into(), cursor: None };
-        // Pages spare the NameNode's lock, but the live tree could change between them.
-        if !from.is_empty() && !to.is_empty() {
-            match self.diff_in_pages(request.clone()).await {
+        let page = |cursor| {
+            let request = DiffRequest { cursor: Some(cursor), ..request.clone() };
+            async { Ok(self.call::<_, DiffPageReply>("getSnapshotDiffReportListing", request).await?.page) }
+        };
+        if has_pages(from, to) {
+            match diff_in_pages(page).await {
                 Err(error) if error.is("RpcNoSuchMethodException") || error.is("UnsupportedOperationException") => {}
                 entries => return entries,
             }
         }
         Ok(self.call::<_, DiffReply>("getSnapshotDiffReport", request).await?.report.entries)
     }
+}
 
-    async fn diff_in_pages(&self, mut request: DiffRequest) -> Result<Vec<DiffEntry>> {
-        let (ends, mut whole) = (DiffCursor { path: Vec::new(), index: -1 }, DiffPage::default());
-        request.cursor = Some(ends.clone());
-        loop {
-            let DiffPageReply { page } = self.call("getSnapshotDiffReportListing", request.clone()).await?;
-            if !page.is_from_earlier && !page.modified.is_empty() {
-                return Err(Error::Unsupported("a diff from a later snapshot to an earlier one"));
-            }
-            whole.modified.extend(page.modified);
-            whole.created.extend(page.created);
-            whole.deleted.extend(page.deleted);
-            request.cursor = page.cursor.filter(|cursor| *cursor != ends);
-            if request.cursor.is_none() {
-                return Ok(entries(whole));
-            }
+/// Pages spare the NameNode's lock, but the live tree could change between them.
+pub(crate) fn has_pages(from: &str, to: &str) -> bool {
+    !from.is_empty() && !to.is_empty()
+}
+
+pub(crate) async fn diff_in_pages<A: Answer<DiffPage>>(page_at: impl Fn(DiffCursor) -> A) -> Result<Vec<DiffEntry>> {
+    let (ends, mut whole) = (DiffCursor { path: Vec::new(), index: -1 }, DiffPage::default());
+    let mut cursor = Some(ends.clone());
+    while let Some(at) = cursor {
+        let page = page_at(at).await?;
+        if !page.is_from_earlier && !page.modified.is_empty() {
+            return Err(Error::Unsupported("a diff from a later snapshot to an earlier one"));
         }
+        whole.modified.extend(page.modified);
+        whole.created.extend(page.created);
+        whole.deleted.extend(page.deleted);
+        cursor = page.cursor.filter(|cursor| *cursor != ends);
     }
+    Ok(entries(whole))
 }
 
 /// Pages give a rename as a deletion that names where it went, and perhaps as a creation too.

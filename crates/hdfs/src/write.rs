@@ -14,7 +14,7 @@ use crate::encryption::Keystream;
 use crate::lease::Renewal;
 use crate::messages::*;
 use crate::striped::{Striping, write_group};
-use crate::{Client, Error, OpenFile, Result, WriteError};
+use crate::{Client, Error, Namespace, OpenFile, Result, WriteError};
 
 const CREATE: u32 = 1;
 const OVERWRITE: u32 = 2;

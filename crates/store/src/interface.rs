@@ -141,6 +141,11 @@ pub trait Store: Send + Sync {
         None
     }
 
+    /// Whether [`File::append`] can work.
+    fn can_append(&self) -> bool {
+        self.objects().is_none()
+    }
+
     /// For a tree that spans mounts: the places that it is made of, each with its path in the tree.
     fn mounts(&self, _path: &Path) -> Option<Vec<(Path, Place)>> {
         None
@@ -203,6 +208,17 @@ pub trait File: Send + Sync {
 
     /// Gives exactly these bytes, or an error.
     fn read(&self, range: Range<u64>) -> Pieces;
+
+    /// One of the reads that together cover the file, without overlap; it may be repeated. A store that has a checksum
+    /// of the whole file only checks them all as the last one ends, so nothing may be published before then.
+    fn read_part(&self, range: Range<u64>) -> Pieces {
+        self.read(range)
+    }
+
+    /// Whether parts should be read one after another, in order, because the store cannot skip bytes.
+    fn is_sequential(&self) -> bool {
+        false
+    }
 
     /// The bytes that one read holds at a time, beyond what any stream does.
     fn stripe_memory(&self) -> u64 {

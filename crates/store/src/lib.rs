@@ -3,6 +3,7 @@
 mod entry;
 mod error;
 mod hdfs;
+mod hftp;
 mod interface;
 mod lines;
 mod listing;
@@ -15,6 +16,7 @@ mod saved;
 mod snapshots;
 mod url;
 mod viewfs;
+mod web;
 
 pub use ::hdfs::BlockDigest;
 pub use ::hdfs::checksum::{Piece, WholeCrc};

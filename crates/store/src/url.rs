@@ -59,10 +59,14 @@ fn remote(scheme: &str, authority: String, path: Path, credentials: &dyn Credent
     let store: Arc<dyn Store> = match scheme {
         "viewfs" => return viewfs::resolve(&authority, path, &config, &identity()?),
         "hdfs" => {
-            let authority = if authority.is_empty() { default_authority(&config)? } else { authority };
+            let authority = if authority.is_empty() { default_authority(scheme, &config)? } else { authority };
             Arc::new(HdfsStore::new(&authority, &config, &identity()?)?)
         }
         "s3" | "s3a" | "gs" | "abfs" | "abfss" | "az" => objects::open(scheme, &authority, &config)?,
+        _ if let Some(dialect) = hdfs::web::Dialect::of_scheme(scheme) => {
+            let authority = if authority.is_empty() { default_authority(scheme, &config)? } else { authority };
+            crate::web::store(dialect, &authority, &config, &identity()?)?
+        }
         _ => {
             let cause = format!(
                 "this kind of URL is not supported; write a local path, or a URL such as hdfs://HOST:PORT/PATH with one of {}",
@@ -81,10 +85,11 @@ fn looks_like_a_url(text: &[u8]) -> bool {
     first.contains(&b':') || rest.starts_with(b"//") && SCHEMES.contains(&&*word)
 }
 
-fn default_authority(config: &Config) -> Result<String> {
+fn default_authority(scheme: &str, config: &Config) -> Result<String> {
     let default = config.get("fs.defaultFS")?.unwrap_or_default();
-    let url = Url::split(default.as_bytes()).filter(|url| url.scheme == "hdfs" && !url.authority.is_empty());
-    let problem = "fs.defaultFS names no HDFS cluster; write hdfs://HOST:PORT/PATH, or set HADOOP_CONF_DIR";
+    let url = Url::split(default.as_bytes()).filter(|url| url.scheme == scheme && !url.authority.is_empty());
+    let problem =
+        format!("fs.defaultFS is no {scheme}:// URL; write {scheme}://HOST:PORT/PATH, or set HADOOP_CONF_DIR");
     url.map(|url| url.authority).ok_or_else(|| Error::new(ErrorKind::Invalid, problem))
 }
 

@@ -22,7 +22,7 @@ const OPENED_PACKAGES: [&str; 10] = [
     "java.security.jgss/sun.security.krb5",
 ];
 
-const LOG4J: &str = "\
+pub(crate) const LOG4J: &str = "\
 log4j.rootLogger=${testkit.log},stderr
 log4j.appender.stderr=org.apache.log4j.ConsoleAppender
 log4j.appender.stderr.target=System.err

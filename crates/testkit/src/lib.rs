@@ -25,7 +25,7 @@ pub mod setup;
 mod wait;
 
 pub use cloud::{Azurite, Bucket, FakeGcs, Minio, Mishap};
-pub use cluster::{Builder, Cluster, Daemon, Ha, Replica};
+pub use cluster::{Builder, Cluster, Daemon, Ha, OldClient, OldEntry, Replica};
 pub use judge::{Aspect, ChecksumType, Entry, FileSpec, Judge, Kind, OpenFile, TokenFormat, ToolOutput, Tree};
 pub use jvm::Tuning;
 pub use kerberos::{Kerberos, Protection, Realm, Transfer};

@@ -23,7 +23,7 @@ pub struct TestOptions {
 }
 
 pub fn test(options: &TestOptions) {
-    setup::prepare(&[Hadoop::V3_4_2, Hadoop::V2_7_3]);
+    setup::prepare(&[Hadoop::V3_4_2, Hadoop::V2_7_3, Hadoop::V1_2_1]);
     if options.full {
         setup::prepare(&[Hadoop::V3_5_0]);
     }

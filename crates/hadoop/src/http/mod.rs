@@ -9,12 +9,12 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::header::{AUTHORIZATION, COOKIE, HeaderName, HeaderValue, SET_COOKIE, WWW_AUTHENTICATE};
-use reqwest::{Request, Response, StatusCode, Url, redirect};
+use reqwest::{ClientBuilder, Request, Response, StatusCode, Url, redirect};
 use tokio::sync::Mutex;
 
 pub use self::trust::public_tls_settings;
 use crate::kerberos::{Login, Target};
-use crate::{Config, ConfigError, Dialer, Identity, KerberosError, Token};
+use crate::{Address, Config, ConfigError, Dialer, Identity, KerberosError, Token};
 
 const TOKEN_HEADER: HeaderName = HeaderName::from_static("x-hadoop-delegation-token");
 const SESSION_COOKIE: &str = "hadoop.auth=";
@@ -26,11 +26,8 @@ pub enum Error {
     #[error("{0}")]
     Unreachable(String),
 
-    #[error(
-        "its certificate is not trusted ({0}); put its authority's certificate in the JKS or PEM file that \
-         ssl.client.truststore.location names in ssl-client.xml, or in SSL_CERT_FILE"
-    )]
-    Untrusted(String),
+    #[error("its certificate is not trusted ({cause}); {advice}")]
+    Untrusted { cause: String, advice: String },
 
     #[error(transparent)]
     Kerberos(#[from] KerberosError),
@@ -44,6 +41,8 @@ pub enum Error {
 pub struct Client {
     http: reqwest::Client,
     identity: Identity,
+    /// What to do about a certificate that is not trusted.
+    trust_advice: Arc<str>,
     /// For each `host:port`, the cookie that spares further SPNEGO.
     sessions: Arc<Mutex<HashMap<String, HeaderValue>>>,
 }
@@ -51,15 +50,41 @@ pub struct Client {
 impl Client {
     /// `timeout` limits connecting, and each silence afterwards. Redirects are left to the caller.
     pub fn new(identity: &Identity, config: &Config, timeout: Duration) -> Result<Client, ConfigError> {
+        Client::build(reqwest::Client::builder().read_timeout(timeout), identity, config, timeout)
+    }
+
+    /// Leaves silences to the caller, because the library would count the whole of an upload as one.
+    pub fn for_streams(identity: &Identity, config: &Config, connect_timeout: Duration) -> Result<Client, ConfigError> {
+        Client::build(reqwest::Client::builder(), identity, config, connect_timeout)
+    }
+
+    fn build(
+        builder: ClientBuilder,
+        identity: &Identity,
+        config: &Config,
+        connect_timeout: Duration,
+    ) -> Result<Client, ConfigError> {
+        let (tls, trust_advice) = trust::tls_settings(config)?;
         let http = Dialer::new(config)?
-            .route(reqwest::Client::builder().no_proxy())
-            .tls_backend_preconfigured(trust::tls_settings(config)?)
+            .route(builder.no_proxy())
+            .tls_backend_preconfigured(tls)
             .redirect(redirect::Policy::none())
-            .connect_timeout(timeout)
-            .read_timeout(timeout)
+            .connect_timeout(connect_timeout)
             .build()
             .map_err(|error| ConfigError::Tls { problem: root_cause(&error) })?;
-        Ok(Client { http, identity: identity.clone(), sessions: Arc::default() })
+        Ok(Client { http, identity: identity.clone(), trust_advice: trust_advice.into(), sessions: Arc::default() })
+    }
+
+    /// The identity's token for the first of these services or servers that has one, as a URL's `delegation` takes it.
+    pub async fn url_token(&self, services: &[String], servers: &[Address], dialer: &Dialer) -> Option<String> {
+        let wallet = self.identity.tokens();
+        let mut token = services.iter().find_map(|service| wallet.for_service(service));
+        for server in servers {
+            if token.is_none() {
+                token = wallet.for_address(server, dialer).await;
+            }
+        }
+        token.map(Token::to_url_string)
     }
 
     /// Sends a request as this client's identity, or as the owner of `token`. Any status counts as an answer.
@@ -107,15 +132,24 @@ impl Client {
         Ok(response)
     }
 
-    async fn execute(&self, request: Request) -> Result<Response, Error> {
-        Ok(self.http.execute(request).await?)
+    /// Sends a request as it is, with no login.
+    pub async fn execute(&self, request: Request) -> Result<Response, Error> {
+        self.http.execute(request).await.map_err(|error| match Error::from(error) {
+            Error::Unreachable(cause) if cause.contains("not valid for name") => {
+                let advice = "write the host as the certificate's subject alternative names do".into();
+                Error::Untrusted { cause, advice }
+            }
+            Error::Unreachable(cause) if cause.contains("peer certificate") => {
+                Error::Untrusted { cause, advice: self.trust_advice.to_string() }
+            }
+            other => other,
+        })
     }
 }
 
 impl From<reqwest::Error> for Error {
     fn from(error: reqwest::Error) -> Error {
-        let cause = root_cause(&error.without_url());
-        if cause.contains("peer certificate") { Error::Untrusted(cause) } else { Error::Unreachable(cause) }
+        Error::Unreachable(root_cause(&error.without_url()))
     }
 }
 

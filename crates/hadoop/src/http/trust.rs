@@ -3,6 +3,7 @@
 use std::fs;
 use std::sync::Arc;
 
+use p12_keystore::{KeyStore, KeyStoreEntry, Pkcs12ImportPolicy};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
@@ -11,19 +12,31 @@ use crate::{Config, ConfigError};
 
 const JKS_MAGIC: &[u8] = b"\xfe\xed\xfe\xed\0\0\0\x02";
 const PRIVATE_KEY_ENTRY: usize = 1;
+const DER_SEQUENCE: u8 = 0x30;
+const ADVICE: &str = "put its authority's certificate in the JKS, PKCS12 or PEM file that \
+                      ssl.client.truststore.location names in ssl-client.xml, or in SSL_CERT_FILE";
 
-pub(super) fn tls_settings(config: &Config) -> Result<ClientConfig, ConfigError> {
+/// Also what to do about a certificate that these settings refuse.
+pub(super) fn tls_settings(config: &Config) -> Result<(ClientConfig, String), ConfigError> {
     settings(config, false)
 }
 
 /// For services outside the cluster, which a trust store that was made for the cluster may not know.
 pub fn public_tls_settings(config: &Config) -> Result<ClientConfig, ConfigError> {
-    settings(config, true)
+    Ok(settings(config, true)?.0)
 }
 
-fn settings(config: &Config, always_trusts_the_system: bool) -> Result<ClientConfig, ConfigError> {
-    let mut authorities = RootCertStore::empty();
-    authorities.add_parsable_certificates(trust_store(config)?);
+/// A store that cannot be used is no error until a certificate needs it: many a configuration names one that is absent.
+fn settings(config: &Config, always_trusts_the_system: bool) -> Result<(ClientConfig, String), ConfigError> {
+    let file = config.sibling(&config.get("hadoop.ssl.client.conf")?.unwrap_or_else(|| "ssl-client.xml".into()))?;
+    let setting = |key| config.get(key)?.map_or_else(|| file.get(key), |value| Ok(Some(value)));
+    let (mut authorities, mut advice) = (RootCertStore::empty(), ADVICE.to_owned());
+    if let Some(location) = setting("ssl.client.truststore.location")? {
+        match trust_store(&location, &setting("ssl.client.truststore.password")?.unwrap_or_default()) {
+            Ok(certificates) => _ = authorities.add_parsable_certificates(certificates),
+            Err(problem) => advice = format!("the trust store {location} {problem}"),
+        }
+    }
     if authorities.is_empty() || always_trusts_the_system {
         authorities.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
     }
@@ -31,18 +44,32 @@ fn settings(config: &Config, always_trusts_the_system: bool) -> Result<ClientCon
     let builder = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
         .with_safe_default_protocol_versions()
         .map_err(|error| ConfigError::Tls { problem: error.to_string() })?;
-    Ok(builder.with_root_certificates(authorities).with_no_client_auth())
+    Ok((builder.with_root_certificates(authorities).with_no_client_auth(), advice))
 }
 
-/// A store that cannot be used is no error until a certificate needs it: many a configuration names one that is absent.
-fn trust_store(config: &Config) -> Result<Vec<CertificateDer<'static>>, ConfigError> {
-    let name = config.get("hadoop.ssl.client.conf")?.unwrap_or_else(|| "ssl-client.xml".into());
-    let location = config.sibling(&name)?.get("ssl.client.truststore.location")?;
-    let store = location.and_then(|location| fs::read(location).ok()).unwrap_or_default();
-    Ok(match store.strip_prefix(JKS_MAGIC) {
+/// Like Java, this goes by the contents and not by `ssl.client.truststore.type`.
+fn trust_store(location: &str, password: &str) -> Result<Vec<CertificateDer<'static>>, String> {
+    let store = fs::read(location).map_err(|cause| format!("cannot be read ({cause}); correct its location"))?;
+    let mut certificates = match store.strip_prefix(JKS_MAGIC) {
         Some(entries) => jks_certificates(entries).unwrap_or_default(),
         None => CertificateDer::pem_slice_iter(&store).flatten().collect(),
-    })
+    };
+    if certificates.is_empty() && store.first() == Some(&DER_SEQUENCE) {
+        certificates = pkcs12_certificates(&store, password)
+            .map_err(|cause| format!("cannot be opened as PKCS12 ({cause}); check ssl.client.truststore.password"))?;
+    }
+    let empty = "has no certificate that can be read; make it a JKS, PKCS12 or PEM file";
+    if certificates.is_empty() { Err(empty.into()) } else { Ok(certificates) }
+}
+
+fn pkcs12_certificates(store: &[u8], password: &str) -> p12_keystore::Result<Vec<CertificateDer<'static>>> {
+    let store = KeyStore::from_pkcs12(store, password, Pkcs12ImportPolicy::Strict)?;
+    let trusted = store.entries().filter_map(|(_, entry)| match entry {
+        KeyStoreEntry::Certificate(certificate) => Some(certificate),
+        KeyStoreEntry::PrivateKeyChain(chain) => chain.certs().first(),
+        KeyStoreEntry::Secret(_) => None,
+    });
+    Ok(trusted.map(|certificate| certificate.as_der().to_vec().into()).collect())
 }
 
 /// A JKS file keeps its certificates in the clear, so its password is not needed.

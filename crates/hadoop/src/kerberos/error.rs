@@ -94,7 +94,7 @@ impl KerberosError {
     }
 
     /// Whether waiting may help.
-    pub(crate) fn is_passing(&self) -> bool {
+    pub fn is_passing(&self) -> bool {
         matches!(self, KerberosError::KdcUnreachable { .. })
     }
 }

@@ -17,6 +17,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use client::Client;
 pub use error::Error;
+pub use settings::outage_backoff;
 
 /// One of the protocols that a Hadoop server speaks.
 #[derive(Clone, Copy, Debug)]

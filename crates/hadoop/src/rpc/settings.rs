@@ -37,7 +37,7 @@ impl Settings {
 }
 
 /// Waits as long in all as Java would (165 s by default), but looks more often unless told otherwise.
-fn outage_backoff(config: &Config) -> Result<Backoff, ConfigError> {
+pub fn outage_backoff(config: &Config) -> Result<Backoff, ConfigError> {
     let attempts = config.parse::<u32>("dfs.client.failover.max.attempts")?.unwrap_or(15);
     let first = config.duration("dfs.client.failover.sleep.base.millis", MILLISECOND)?;
     let longest = config.duration("dfs.client.failover.sleep.max.millis", MILLISECOND)?;

@@ -8,7 +8,8 @@ use hadoop_native::security::user::Credentials;
 use super::Token;
 use crate::{Address, Config, ConfigError, Dialer};
 
-const HDFS_KIND: &str = "HDFS_DELEGATION_TOKEN";
+/// A NameNode gives the same token under these names, and takes any of them.
+const HDFS_KINDS: [&str; 4] = ["HDFS_DELEGATION_TOKEN", "WEBHDFS delegation", "SWEBHDFS delegation", "HFTP delegation"];
 const NAMESERVICE_PREFIX: &str = "ha-hdfs:";
 
 #[derive(Debug, Default)]
@@ -53,7 +54,8 @@ impl Wallet {
 
     /// The principal or user whom HDFS will see.
     pub(crate) fn owner(&self) -> Option<&str> {
-        self.entries.iter().filter(|entry| entry.token.kind == HDFS_KIND).find_map(|entry| entry.token.owner())
+        let tokens = self.entries.iter().map(|entry| &entry.token);
+        tokens.filter(|token| HDFS_KINDS.contains(&token.kind.as_str())).find_map(Token::owner)
     }
 
     pub(crate) fn for_service(&self, service: &str) -> Option<&Token> {
@@ -85,7 +87,7 @@ mod tests {
         config.set("dfs.namenode.rpc-address.prod.b", "127.0.0.3:9000");
         config.set("dfs.namenode.rpc-address.production.a", "127.0.0.4:9000");
         let dialer = Dialer::new(&config).unwrap();
-        let token = |service| user::Token::new(b"\0\x03ann".to_vec(), b"secret".to_vec(), HDFS_KIND, service);
+        let token = |service| user::Token::new(b"\0\x03ann".to_vec(), b"secret".to_vec(), HDFS_KINDS[0], service);
         let credentials = Credentials::from(vec![token("ha-hdfs:prod"), token("127.0.0.1:1"), token("localhost:2")]);
 
         for format in [SerializedFormat::Writable, SerializedFormat::Protobuf] {

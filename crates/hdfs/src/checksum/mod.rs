@@ -1,9 +1,11 @@
 //! Bytes that travel with their CRCs.
 
 mod align;
+mod file;
 mod piece;
 
 pub(crate) use align::Aligner;
+pub(crate) use file::{Blocks, FileChecksum, Recorder, Tally};
 pub use piece::Piece;
 
 use crate::messages::ChecksumScheme;

@@ -110,7 +110,27 @@ messages! {
     }
 }
 
+/// In the order of their numbers.
+const NAMESPACES: [&str; 5] = ["user", "trusted", "security", "system", "raw"];
+
+impl XAttr {
+    /// `full_name` begins with a namespace, as in `user.origin`.
+    pub fn named(full_name: &str, value: Option<Vec<u8>>) -> Option<XAttr> {
+        let (namespace, name) = full_name.split_once('.')?;
+        let namespace = NAMESPACES.iter().position(|known| *known == namespace)? as i32;
+        Some(XAttr { namespace, name: name.into(), value })
+    }
+
+    pub fn full_name(&self) -> Option<String> {
+        Some(format!("{}.{}", NAMESPACES.get(self.namespace as usize)?, self.name))
+    }
+}
+
 impl FileStatus {
+    pub fn is_directory(&self) -> bool {
+        self.file_type == FileType::Directory as i32
+    }
+
     pub fn mode(&self) -> u16 {
         (self.permission.bits & 0o1777) as u16
     }

@@ -45,3 +45,4 @@ mod soak;
 mod spot;
 mod strict_target;
 mod versions;
+mod web;

@@ -1,17 +1,16 @@
 //! Between HDFS's attributes and a store's.
 
-use hdfs::{Client, FileStatus, FileType, Result, XAttr};
+use hdfs::{Attributes, FileStatus, FileType, Result, XAttr};
 
 use super::errors::is_turned_off;
 use crate::{AclClass, AclEntry, Entry, Extended, Kind, Layout, Setting, Time};
 
 /// Longer lists of blocks belong to large files, for which one more call is nothing.
 const LONGEST_HINT: usize = 2048;
-/// Both in the order of their numbers on the wire.
+/// In the order of their numbers on the wire.
 const ACL_CLASSES: [AclClass; 4] = [AclClass::User, AclClass::Group, AclClass::Mask, AclClass::Other];
-const NAMESPACES: [&str; 5] = ["user", "trusted", "security", "system", "raw"];
 
-pub(super) fn entry(status: FileStatus) -> Entry {
+pub(crate) fn entry(status: FileStatus) -> Entry {
     let kind = match FileType::try_from(status.file_type) {
         Ok(FileType::File) => Kind::File,
         Ok(FileType::Directory) => Kind::Directory,
@@ -42,7 +41,7 @@ pub(super) fn entry(status: FileStatus) -> Entry {
     }
 }
 
-pub(super) async fn extended(client: &Client, path: &str, entry: &Entry) -> Result<Extended> {
+pub(super) async fn extended(client: &impl Attributes, path: &str, entry: &Entry) -> Result<Extended> {
     let acl = async { if entry.has_acl { client.acl(path).await } else { Ok(Vec::new()) } };
     let xattrs = async {
         match client.xattrs(path).await {
@@ -52,9 +51,7 @@ pub(super) async fn extended(client: &Client, path: &str, entry: &Entry) -> Resu
     };
     let (acl, xattrs) = tokio::try_join!(acl, xattrs)?;
     let acl: Option<Vec<_>> = acl.into_iter().map(acl_entry).collect();
-    let xattrs = xattrs.into_iter().map(|XAttr { namespace, name, value }| {
-        Some((format!("{}.{name}", NAMESPACES.get(namespace as usize)?).into_bytes(), value.unwrap_or_default()))
-    });
+    let xattrs = xattrs.into_iter().map(|it| Some((it.full_name()?.into_bytes(), it.value.unwrap_or_default())));
     let (mut acl, xattrs) = acl.zip(xattrs.collect()).ok_or(hdfs::Error::Unexpected("sent an unknown attribute"))?;
     acl.sort();
     let mut extended = Extended { acl, xattrs };
@@ -67,7 +64,7 @@ fn acl_entry(entry: hdfs::AclEntry) -> Option<AclEntry> {
     Some(AclEntry { is_default, class: *ACL_CLASSES.get(class as usize)?, name, permissions: permissions as u16 })
 }
 
-pub(super) async fn set(client: &Client, path: &str, setting: Setting) -> Result<()> {
+pub(super) async fn set(client: &impl Attributes, path: &str, setting: Setting) -> Result<()> {
     match setting {
         Setting::Mode(mode) => client.set_mode(path, mode).await,
         Setting::Owner { owner, group } => client.set_owner(path, owner, group).await,
@@ -97,7 +94,8 @@ pub(super) async fn set(client: &Client, path: &str, setting: Setting) -> Result
         Setting::ErasurePolicy(name) => client.set_erasure_policy(path, &name).await,
         Setting::NoDefaultAcl => client.remove_default_acl(path).await,
         Setting::XAttr { name, value } => {
-            let xattr = xattr(&name, value).ok_or(hdfs::Error::Unsupported("an xattr of that name"))?;
+            let xattr = std::str::from_utf8(&name).ok().and_then(|name| XAttr::named(name, value));
+            let xattr = xattr.ok_or(hdfs::Error::Unsupported("an xattr of that name"))?;
             if xattr.value.is_some() {
                 client.set_xattr(path, xattr).await
             } else {
@@ -113,10 +111,4 @@ pub(super) fn is_bad_replication(error: &hdfs::Error) -> bool {
 
 fn millis(time: Time) -> Option<i64> {
     i64::try_from(time.in_units(Time::MILLISECOND)).ok().filter(|millis| *millis >= 0)
-}
-
-fn xattr(name: &[u8], value: Option<Vec<u8>>) -> Option<XAttr> {
-    let (namespace, name) = std::str::from_utf8(name).ok()?.split_once('.')?;
-    let namespace = NAMESPACES.iter().position(|known| *known == namespace)? as i32;
-    Some(XAttr { namespace, name: name.into(), value })
 }

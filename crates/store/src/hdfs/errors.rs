@@ -4,7 +4,7 @@ use hadoop::{kms, rpc};
 
 use crate::{Error, ErrorKind};
 
-pub(super) fn translate(error: hdfs::Error, url: String) -> Error {
+pub(crate) fn translate(error: hdfs::Error, url: String) -> Error {
     let kind = match &error {
         hdfs::Error::Config(_) => ErrorKind::Invalid,
         hdfs::Error::Rpc(rpc::Error::Remote { .. }) => remote_kind(&error),
@@ -12,7 +12,7 @@ pub(super) fn translate(error: hdfs::Error, url: String) -> Error {
         hdfs::Error::DataNodes(_) => ErrorKind::Unavailable,
         hdfs::Error::DisksFull { .. } => ErrorKind::Full,
         hdfs::Error::Lost { .. } => ErrorKind::Corrupt,
-        hdfs::Error::Changed => ErrorKind::Changed,
+        hdfs::Error::Changed | hdfs::Error::Garbled => ErrorKind::Changed,
         hdfs::Error::Kms(kms::Error::Unreachable { .. } | kms::Error::Login { .. }) => ErrorKind::Unreachable,
         hdfs::Error::Kms(kms::Error::Unsupported { .. }) => ErrorKind::Unsupported,
         hdfs::Error::Kms(kms::Error::Denied { .. } | kms::Error::Failed { .. }) => ErrorKind::NoKey,

@@ -1,12 +1,12 @@
 //! The quotas above a directory, and the DataNodes' free space.
 
-use super::HdfsStore;
+use super::{HdfsStore, Protocol};
 use crate::{Limit, Path, Resource, Result};
 
 /// To say that a directory has no quota, a NameNode counts all that is in it. Past this size, that is too much to ask.
 const MOST_NAMES_TO_COUNT: u64 = 1_000_000;
 
-pub(super) async fn limits(store: &HdfsStore, path: &Path, with_ancestors: bool) -> Result<Vec<Limit>> {
+pub(super) async fn limits(store: &HdfsStore<impl Protocol>, path: &Path, with_ancestors: bool) -> Result<Vec<Limit>> {
     let free = store.client.free_space().await.map_err(store.failed(path))?;
     let disks = |free| Limit { what: "the DataNodes' disks".into(), resource: Resource::Bytes, free };
     let mut limits = Vec::from_iter(free.map(disks));

@@ -1,53 +1,87 @@
-//! HDFS as a store.
+//! HDFS as a store, whichever protocol reaches it.
 
 mod attributes;
 mod errors;
 mod file;
 mod limits;
+pub(crate) mod parts;
 mod raw;
 mod read_only;
+mod rpc;
 mod snapshots;
 mod trash;
 mod upload;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::{StreamExt, stream};
-use hadoop::{Backoff, Config, Identity};
-use hdfs::Client;
+use hadoop::{Config, Identity};
+use hdfs::{Answer, Attributes, Client, Namespace, SnapshotDiffs};
 
-use self::attributes::entry;
-use self::file::HdfsFile;
-use self::upload::HdfsUpload;
+pub(crate) use self::attributes::entry;
+pub(crate) use self::errors::translate;
 use crate::{
     Abilities, Blueprint, Detail, Entry, Error, ErrorKind, Extended, File, Kind, Limit, Name, Pages, Path, RawView,
     Result, Setting, Snapshots, Store, Time, Upload,
 };
 
+/// What RPC and WebHDFS each do in a way of their own. `url` is for messages.
+pub(crate) trait Protocol: Namespace + Attributes + SnapshotDiffs + Clone + Send + 'static {
+    const CAN_APPEND: bool;
+
+    /// In order. They tell apart clusters whose nameservices have the same name.
+    fn servers(&self) -> Vec<String>;
+
+    /// Nothing if it cannot copy encrypted files as they are stored.
+    fn raw_view(store: &HdfsStore<Self>) -> Option<&dyn RawView>;
+
+    fn open_file(&self, path: &str, entry: &Entry, url: String) -> impl Answer<Arc<dyn File>>;
+
+    fn begin_upload(&self, path: String, blueprint: Blueprint, url: String) -> impl Answer<Arc<dyn Upload>>;
+
+    /// As [`Store::reclaim`].
+    fn reclaim(&self, path: &str) -> impl Answer<bool>;
+}
+
 #[derive(Clone)]
-pub(crate) struct HdfsStore {
-    client: Client,
+pub(crate) struct HdfsStore<P = Client> {
+    client: P,
+    scheme: &'static str,
     authority: Arc<str>,
 }
 
 impl HdfsStore {
     pub fn new(authority: &str, config: &Config, identity: &Identity) -> Result<HdfsStore> {
-        Ok(HdfsStore { client: Client::new(authority, config, identity)?, authority: authority.into() })
+        Ok(HdfsStore::over(Client::new(authority, config, identity)?, "hdfs", authority))
+    }
+}
+
+/// As HDFS writes it. `url` is for messages.
+pub(crate) fn absolute(path: &Path, url: impl Fn() -> String) -> Result<String> {
+    let refuse = |cause| Error::new(ErrorKind::Unsupported, cause).at(url());
+    match std::str::from_utf8(path.as_bytes()) {
+        Ok(text) if text.contains(':') => Err(refuse("HDFS cannot hold a name with a colon; rename it")),
+        Ok(text) => Ok(format!("/{text}")),
+        Err(_) => Err(refuse("HDFS cannot hold a name that is not UTF-8; rename it")),
+    }
+}
+
+impl<P: Protocol> HdfsStore<P> {
+    pub fn over(client: P, scheme: &'static str, authority: &str) -> HdfsStore<P> {
+        HdfsStore { client, scheme, authority: authority.into() }
     }
 
     fn absolute(&self, path: &Path) -> Result<String> {
-        let refuse = |cause| Error::new(ErrorKind::Unsupported, cause).at(self.url(path));
-        match std::str::from_utf8(path.as_bytes()) {
-            Ok(text) if text.contains(':') => Err(refuse("HDFS cannot hold a name with a colon; rename it")),
-            Ok(text) => Ok(format!("/{text}")),
-            Err(_) => Err(refuse("HDFS cannot hold a name that is not UTF-8; rename it")),
+        if P::raw_view(self).is_none() && raw::ordinary(path).is_some() {
+            let cause = "encrypted files cannot be copied as they are stored over HTTP; use an hdfs:// URL";
+            return Err(Error::new(ErrorKind::Unsupported, cause).at(self.url(path)));
         }
+        absolute(path, || self.url(path))
     }
 
     fn failed<'a>(&'a self, path: &'a Path) -> impl Fn(hdfs::Error) -> Error + 'a {
-        move |error| errors::translate(error, self.url(path))
+        move |error| translate(error, self.url(path))
     }
 
     async fn page(&self, path: &Path, after: &[u8], detail: Detail) -> Result<(Vec<(Name, Entry)>, bool)> {
@@ -69,13 +103,13 @@ impl HdfsStore {
 }
 
 #[async_trait]
-impl Store for HdfsStore {
+impl<P: Protocol> Store for HdfsStore<P> {
     fn url(&self, path: &Path) -> String {
-        format!("hdfs://{}/{path}", self.authority)
+        format!("{}://{}/{path}", self.scheme, self.authority)
     }
 
     fn address(&self, path: &Path) -> String {
-        format!("hdfs://{}/{path}", self.client.namenodes().join(","))
+        format!("{}://{}/{path}", self.scheme, self.client.servers().join(","))
     }
 
     fn abilities(&self) -> Abilities {
@@ -95,7 +129,11 @@ impl Store for HdfsStore {
     }
 
     fn raw_view(&self, path: &Path) -> Option<&dyn RawView> {
-        raw::ordinary(path).map(|_| self as &dyn RawView)
+        raw::ordinary(path).and(P::raw_view(self))
+    }
+
+    fn can_append(&self) -> bool {
+        P::CAN_APPEND
     }
 
     fn snapshots(&self) -> Option<&dyn Snapshots> {
@@ -111,8 +149,7 @@ impl Store for HdfsStore {
         if detail == Detail::Brief || found.as_ref().is_none_or(|found| found.kind != Kind::File) {
             return Ok(found);
         }
-        let page = self.client.list(&absolute, b"", true).await.map_err(self.failed(path))?;
-        Ok(page.and_then(|page| page.entries.into_iter().find(|status| status.name.is_empty())).map(entry))
+        Ok(self.client.located_status(&absolute).await.map_err(self.failed(path))?.map(entry))
     }
 
     fn list(&self, path: &Path, detail: Detail) -> Pages {
@@ -130,24 +167,15 @@ impl Store for HdfsStore {
     }
 
     async fn open(&self, path: &Path, entry: &Entry) -> Result<Arc<dyn File>> {
-        let hint = Some(&entry.hint[..]).filter(|hint| !hint.is_empty());
-        let file = self.client.open(&self.absolute(path)?, hint).await.map_err(self.failed(path))?;
-        Ok(Arc::new(HdfsFile { file, url: self.url(path) }))
+        self.client.open_file(&self.absolute(path)?, entry, self.url(path)).await.map_err(self.failed(path))
     }
 
     async fn reclaim(&self, path: &Path) -> Result<bool> {
-        // Recovery waits for a DataNode's heartbeat, and asking again too soon begins it anew.
-        let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(1), Duration::from_secs(15));
-        let mut closed = self.client.recover_lease(&self.absolute(path)?).await.map_err(self.failed(path))?;
-        while !closed && backoff.wait().await {
-            closed = self.stat(path, Detail::ForReading).await?.is_some_and(|entry| !entry.is_open);
-        }
-        Ok(closed)
+        self.client.reclaim(&self.absolute(path)?).await.map_err(self.failed(path))
     }
 
     async fn create(&self, path: &Path, blueprint: Blueprint) -> Result<Arc<dyn Upload>> {
-        let upload = HdfsUpload::create(self.client.clone(), self.absolute(path)?, self.url(path), blueprint).await;
-        Ok(Arc::new(upload.map_err(self.failed(path))?))
+        self.client.begin_upload(self.absolute(path)?, blueprint, self.url(path)).await.map_err(self.failed(path))
     }
 
     async fn make_directory(&self, path: &Path, mode: u16) -> Result<Entry> {

@@ -1,13 +1,13 @@
 //! Deletes as `hadoop fs -rm` does: into the user's trash, if the cluster or the configuration has one.
 
-use hdfs::{Client, Result};
+use hdfs::{Namespace, Result};
 
 use super::errors::is_under_a_file;
 use crate::Time;
 
 pub(super) const NAME: &str = ".Trash";
 
-pub(super) async fn discard(client: &Client, path: &str) -> Result<()> {
+pub(super) async fn discard(client: &impl Namespace, path: &str) -> Result<()> {
     if !client.has_trash().await? {
         return client.delete(path, true).await.map(drop);
     }
@@ -25,7 +25,7 @@ pub(super) async fn discard(client: &Client, path: &str) -> Result<()> {
 }
 
 /// Nothing can be renamed out of an encryption zone, so each has its own trash.
-async fn root(client: &Client, path: &str) -> Result<String> {
+async fn root(client: &impl Namespace, path: &str) -> Result<String> {
     let user = client.identity().user().split(['/', '@']).next().unwrap_or_default();
     Ok(match client.zone_root(parent(path)).await? {
         Some(zone) => format!("{}/{NAME}/{user}", zone.trim_end_matches('/')),
@@ -33,7 +33,7 @@ async fn root(client: &Client, path: &str) -> Result<String> {
     })
 }
 
-async fn move_to(client: &Client, path: &str, destination: &str) -> Result<()> {
+async fn move_to(client: &impl Namespace, path: &str, destination: &str) -> Result<()> {
     client.make_directory(parent(destination), 0o700, true).await?;
     client.rename_to_trash(path, destination).await
 }

@@ -1,29 +1,23 @@
-//! A new HDFS file. Each part is a file of whole blocks, and `concat` joins them.
+//! A new HDFS file, written to its DataNodes in their own protocol.
 
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use async_trait::async_trait;
-use futures_util::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use hdfs::{Client, FileWriter, NewFile, WriteError};
 
 use super::attributes::{entry, is_bad_replication};
 use super::errors::translate;
+use super::parts::{self, Parts};
 use crate::{Blueprint, Entry, Error, ErrorKind, Pieces, Result, Upload};
-
-const SMALLEST_PART: u64 = 32 << 20;
-const PARTS_PER_CONCAT: usize = 500;
 
 pub(super) struct HdfsUpload {
     client: Client,
-    path: String,
     url: String,
     entry: Entry,
     file: NewFile,
-    part_size: u64,
+    parts: Parts,
     stripe_memory: u64,
-    /// The paths of all parts but the first, which is the file itself.
-    later_parts: Vec<String>,
     first_writer: Mutex<Option<FileWriter>>,
 }
 
@@ -31,24 +25,14 @@ impl HdfsUpload {
     pub async fn create(client: Client, path: String, url: String, blueprint: Blueprint) -> hdfs::Result<HdfsUpload> {
         let (file, writer) = create_as_like_as_allowed(&client, &path, &blueprint).await?;
         let entry = entry(writer.status().clone());
-        let directory = path.rsplit_once('/').map_or("", |(directory, _)| directory);
-        let can_concat = !entry.is_encrypted
-            && !path.starts_with("/.reserved/")
-            && blueprint.size > SMALLEST_PART
-            && client.concat_harms_snapshots(directory).await.is_ok_and(|harms| !harms);
-        let part_size =
-            if can_concat { SMALLEST_PART.next_multiple_of(writer.block_capacity().max(1)) } else { u64::MAX };
-        let part_path = |_| format!("{directory}/.howdah-part-{}", uuid::Uuid::new_v4().simple());
-        let later_parts = (1..blueprint.size.div_ceil(part_size)).map(part_path).collect();
+        let parts = Parts::plan(&client, path, &entry, blueprint.size, writer.block_capacity()).await;
         Ok(HdfsUpload {
             client,
-            path,
             url,
             entry,
             file,
-            part_size,
+            parts,
             stripe_memory: writer.stripe_memory(),
-            later_parts,
             first_writer: Mutex::new(Some(writer)),
         })
     }
@@ -96,7 +80,7 @@ impl Upload for HdfsUpload {
     }
 
     fn part_size(&self) -> u64 {
-        self.part_size
+        self.parts.size
     }
 
     fn stripe_memory(&self) -> u64 {
@@ -104,10 +88,8 @@ impl Upload for HdfsUpload {
     }
 
     async fn write_part(&self, range: Range<u64>, pieces: Pieces) -> Result<()> {
-        let (path, unused) = match (range.start / self.part_size) as usize {
-            0 => (&self.path, self.first_writer.lock().unwrap_or_else(PoisonError::into_inner).take()),
-            index => (&self.later_parts[index - 1], None),
-        };
+        let path = self.parts.at(range.start);
+        let unused = self.first_writer.lock().unwrap_or_else(PoisonError::into_inner).take_if(|_| range.start == 0);
         let writer = match unused {
             Some(writer) => writer,
             None => self
@@ -120,22 +102,11 @@ impl Upload for HdfsUpload {
     }
 
     async fn finish(&self) -> Result<()> {
-        for parts in self.later_parts.chunks(PARTS_PER_CONCAT) {
-            self.client.concat(&self.path, parts.to_vec()).await.map_err(|error| {
-                match error.is("SnapshotException") {
-                    // Someone took a snapshot that holds the parts. New parts will not be in it.
-                    true => Error { kind: ErrorKind::Changed, ..self.failed(error) },
-                    false => self.failed(error),
-                }
-            })?;
-        }
-        Ok(())
+        self.parts.join(&self.client, &self.url).await
     }
 
     async fn abort(&self) -> Result<()> {
-        let paths = stream::iter(self.later_parts.iter().chain([&self.path])).map(Ok);
-        let deleted = paths.try_for_each_concurrent(16, |path| self.client.delete(path, false).map_ok(drop));
-        deleted.await.map_err(|error| self.failed(error))
+        parts::remove(&self.client, &self.parts.paths, &self.url).await
     }
 }
 

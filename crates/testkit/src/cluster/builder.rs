@@ -16,6 +16,8 @@ pub struct Builder {
     pub(super) ha: Option<Ha>,
     pub(super) kerberos: Option<Kerberos>,
     pub(super) kms: bool,
+    pub(super) https: bool,
+    pub(super) gateway: bool,
     pub(super) yarn: bool,
     pub(super) tuning: Tuning,
     pub(super) properties: Vec<(String, String)>,
@@ -30,6 +32,8 @@ impl Default for Builder {
             ha: None,
             kerberos: None,
             kms: false,
+            https: false,
+            gateway: false,
             yarn: false,
             tuning: Tuning::Test,
             properties: Vec::new(),
@@ -64,6 +68,16 @@ impl Builder {
     /// Adds a key management server. Needs Hadoop 3.4.2.
     pub fn kms(self) -> Self {
         Self { kms: true, ..self }
+    }
+
+    /// NameNodes and DataNodes also serve HTTPS, and a gateway serves nothing else. See [`crate::setup::authority`].
+    pub fn https(self) -> Self {
+        Self { https: true, ..self }
+    }
+
+    /// Adds an HttpFS gateway. Needs Hadoop 3.
+    pub fn gateway(self) -> Self {
+        Self { gateway: true, ..self }
     }
 
     /// Adds a ResourceManager and a NodeManager that run MapReduce. Needs Hadoop 3.

@@ -21,6 +21,7 @@ pub enum Daemon {
     DataNode(usize),
     JournalNode(usize),
     Kms,
+    Gateway,
     ResourceManager,
     NodeManager,
 }

@@ -3,6 +3,7 @@
 mod builder;
 mod daemon;
 mod ha;
+mod hadoop1;
 mod hdfs;
 mod heal;
 mod kms;
@@ -10,6 +11,7 @@ mod metrics;
 mod replicas;
 mod security;
 mod site;
+mod web;
 mod yarn;
 
 use std::collections::BTreeMap;
@@ -23,6 +25,7 @@ pub use builder::Builder;
 pub use daemon::Daemon;
 use daemon::Process;
 pub use ha::Ha;
+pub use hadoop1::{OldClient, OldEntry};
 pub use replicas::Replica;
 pub(crate) use site::Site;
 
@@ -31,6 +34,7 @@ use crate::jvm::Jvm;
 use crate::kerberos::Realm;
 use crate::ports::Ports;
 use crate::sandbox::Sandbox;
+use crate::setup::Hadoop;
 use crate::wait::wait_until;
 
 /// Its processes and data are gone once it is dropped, or once the process that started it has ended in any way.
@@ -75,6 +79,9 @@ impl Cluster {
 
     /// Chooses the daemons and their ports, and writes the configuration.
     fn lay_out(&mut self) {
+        if self.plan.hadoop == Hadoop::V1_2_1 {
+            return self.lay_out_hadoop1();
+        }
         self.lay_out_hdfs();
         if self.plan.kms {
             self.lay_out_kms();
@@ -84,6 +91,12 @@ impl Cluster {
         }
         if let Some(kerberos) = self.plan.kerberos.clone() {
             self.secure(&kerberos);
+        }
+        if self.plan.https {
+            self.lay_out_https();
+        }
+        if self.plan.gateway {
+            self.lay_out_gateway();
         }
         self.site.extend(self.plan.properties.clone());
         self.site.write(&self.sandbox, "conf");
@@ -195,6 +208,10 @@ impl Cluster {
 
     fn is_ready(&self, daemon: Daemon) -> bool {
         match daemon {
+            _ if self.plan.hadoop == Hadoop::V1_2_1 => self.hadoop1_is_ready(),
+            Daemon::Gateway => {
+                self.log(daemon).contains("Server: Started @") && TcpStream::connect(self.address(daemon)).is_ok()
+            }
             Daemon::NameNode(_) => self.namenode_is_ready(daemon),
             Daemon::DataNode(_) => self.datanode_is_ready(daemon),
             Daemon::JournalNode(_) => TcpStream::connect(self.address(daemon)).is_ok(),

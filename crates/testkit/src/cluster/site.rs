@@ -32,18 +32,25 @@ impl Site {
         self.0.values_mut().for_each(|value| *value = value.replace(from, to));
     }
 
+    /// Into one file.
+    pub fn write_whole(&self, sandbox: &Sandbox, file: &str) {
+        let property = |(key, value): (&String, &String)| {
+            let value = value.replace('&', "&amp;").replace('<', "&lt;");
+            format!("  <property><name>{key}</name><value>{value}</value></property>\n")
+        };
+        let properties: String = self.0.iter().map(property).collect();
+        sandbox.write(file, format!("<configuration>\n{properties}</configuration>\n"));
+    }
+
     /// Returns the directory's full path.
     pub fn write(&self, sandbox: &Sandbox, dir: &str) -> PathBuf {
-        let mut files = BTreeMap::<&str, String>::new();
+        let mut files = BTreeMap::<&str, Site>::new();
         for (key, value) in &self.0 {
             let file = FILES.iter().find(|(prefix, _)| key.starts_with(prefix)).map_or("core", |(_, file)| file);
-            let value = value.replace('&', "&amp;").replace('<', "&lt;");
-            *files.entry(file).or_default() +=
-                &format!("  <property><name>{key}</name><value>{value}</value></property>\n");
+            files.entry(file).or_default().set(key, value);
         }
-        for (file, properties) in files {
-            sandbox
-                .write(&format!("{dir}/{file}-site.xml"), format!("<configuration>\n{properties}</configuration>\n"));
+        for (file, site) in files {
+            site.write_whole(sandbox, &format!("{dir}/{file}-site.xml"));
         }
         sandbox.mkdir(dir)
     }

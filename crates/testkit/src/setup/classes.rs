@@ -21,6 +21,7 @@ const SOURCES: &[(&str, &str)] = sources![
     "judge/Keys.java",
     "judge/LocalTree.java",
     "judge/Login.java",
+    "judge/OldClient.java",
     "judge/Parallel.java",
     "judge/Queries.java",
     "judge/Request.java",

@@ -9,6 +9,8 @@ use super::{Jdk, cache, run};
 /// A release of Apache Hadoop.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Hadoop {
+    /// For hftp. It has one DataNode, and [`crate::OldClient`] in place of the judge.
+    V1_2_1,
     V2_7_3,
     #[default]
     V3_4_2,
@@ -18,6 +20,7 @@ pub enum Hadoop {
 impl Hadoop {
     pub fn version(self) -> &'static str {
         match self {
+            Self::V1_2_1 => "1.2.1",
             Self::V2_7_3 => "2.7.3",
             Self::V3_4_2 => "3.4.2",
             Self::V3_5_0 => "3.5.0",
@@ -26,7 +29,15 @@ impl Hadoop {
 
     /// The class path entry for this release's jars, which are fetched on first use.
     pub fn classpath(self) -> String {
-        self.fetch("hadoop", self.artifacts())
+        let all = self.fetch("hadoop", self.artifacts());
+        let first = |jar| all.replace('*', &format!("jasper-{jar}-5.5.12.jar"));
+        // Another of Hadoop 1's jars has clashing copies of their classes.
+        if self == Self::V1_2_1 { [first("compiler"), first("runtime"), all.clone()].join(":") } else { all }
+    }
+
+    /// The same for an HttpFS gateway.
+    pub fn gateway_classpath(self) -> String {
+        self.fetch("httpfs", vec![["org.apache.hadoop", "hadoop-hdfs-httpfs", self.version()].map(String::from)])
     }
 
     /// The same for S3A, with AWS's SDK.
@@ -51,6 +62,7 @@ impl Hadoop {
     /// Maven's group, artifact and version of each.
     fn artifacts(self) -> Vec<[String; 3]> {
         let modules: &[&str] = match self {
+            Self::V1_2_1 => &["core"],
             Self::V2_7_3 => &["common", "hdfs", "distcp", "mapreduce-client-core", "mapreduce-client-jobclient"],
             Self::V3_4_2 | Self::V3_5_0 => &[
                 "common",
@@ -68,9 +80,14 @@ impl Hadoop {
             ],
         };
         let hadoop = |module| ["org.apache.hadoop".into(), format!("hadoop-{module}"), self.version().into()];
-        // Maven would pick an older HttpClient, on which WebHDFS fails.
-        let pinned =
-            (self == Self::V2_7_3).then(|| ["org.apache.httpcomponents", "httpclient", "4.2.5"].map(String::from));
+        let pinned = match self {
+            // It is missing from the release's POM.
+            Self::V1_2_1 => Some(["org.slf4j", "slf4j-log4j12", "1.7.5"]),
+            // Maven would pick an older one, on which WebHDFS fails.
+            Self::V2_7_3 => Some(["org.apache.httpcomponents", "httpclient", "4.2.5"]),
+            _ => None,
+        };
+        let pinned = pinned.map(|artifact| artifact.map(String::from));
         let kms = (self == Self::V3_4_2).then_some(&"kms");
         modules.iter().chain(kms).map(hadoop).chain(pinned).collect()
     }

@@ -1,5 +1,6 @@
 //! Finds or installs what the clusters need, once for each machine.
 
+mod authority;
 mod cache;
 mod classes;
 mod jars;
@@ -8,6 +9,7 @@ mod object_stores;
 mod packages;
 mod run;
 
+pub use authority::{STORE_PASSWORD, authority};
 pub use classes::lint_java;
 pub(crate) use classes::own_classes;
 pub use jars::Hadoop;
@@ -23,6 +25,8 @@ pub fn prepare(releases: &[Hadoop]) {
     for release in releases {
         release.classpath();
     }
+    Hadoop::default().gateway_classpath();
+    authority();
     own_classes();
     KERBEROS.program("krb5kdc");
 }

@@ -35,7 +35,7 @@ pub fn changed_attributes_move_no_bytes(source: &Site, target: &Site) {
     ];
     source.set_attributes(&changes);
     assert_counts(&copy(source, target).report(0), [("copied", 0), ("bytes", 0)]);
-    target.assert_attributes(&changes);
+    target.assert_attributes(&source.taken(&changes));
     target.assert_copy_of(source);
 }
 

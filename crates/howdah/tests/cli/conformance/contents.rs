@@ -18,7 +18,7 @@ pub fn bytes_and_attributes_arrive_and_a_second_run_moves_nothing(source: &Site,
 
     assert_counts(&copy(source, target).report(0), [("copied", 4), ("bytes", 200_514)]);
     target.assert_copy_of(source);
-    target.assert_attributes(&kept);
+    target.assert_attributes(&source.taken(&kept));
     assert_nothing_moves(source, target, 4);
     assert_counts(&copy(source, target).args(["--checksum"]).report(0), [("copied", 0), ("unchanged", 4)]);
 }

@@ -12,6 +12,7 @@ mod runs;
 mod site;
 mod subject;
 mod views;
+mod web;
 
 #[allow(unused_imports, reason = "each store takes what it needs")]
 pub use subject::{Attributes, Holds, NewFile, Seen, Subject, Witness};

@@ -129,6 +129,17 @@ impl Site {
         copy(&twin, self).run().exits(0);
     }
 
+    /// What a copy should have, after these were set.
+    pub fn taken<'a>(&self, set: &[(&'a str, Attributes)]) -> Vec<(&'a str, Attributes)> {
+        if !self.holds().alters_attributes {
+            return set.to_vec();
+        }
+        let (tree, step) = (self.describe(), self.holds().time_step);
+        let found = |name: &str| tree[name].attributes.clone().expect("the witness sees attributes");
+        let rounded = |it: Attributes| Attributes { modified: it.modified - it.modified % step, ..it };
+        set.iter().map(|(name, _)| (*name, rounded(found(name)))).collect()
+    }
+
     /// A copy on HDFS, where the judge can see what the labels say.
     fn twin(&self) -> Site {
         let twin = Site::fresh(&REFERENCE);

@@ -25,6 +25,8 @@ pub struct Holds {
     pub attributes_as_labels: bool,
     /// The user who runs the tests may give files to others.
     pub owners: bool,
+    /// It takes only some of the attributes that its own client sets.
+    pub alters_attributes: bool,
     /// The step, in milliseconds, of the times that howdah can learn from it.
     pub time_step: i64,
     /// Whether it can hold a file with this path.
@@ -40,6 +42,7 @@ impl Default for Holds {
         Holds {
             attributes_as_labels: false,
             owners: true,
+            alters_attributes: false,
             time_step: 1,
             name: |_| true,
             page: 1000,

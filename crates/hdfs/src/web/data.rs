@@ -1,0 +1,118 @@
+//! Calls that a NameNode hands on to a DataNode, and that a gateway answers itself.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use hadoop::{Address, rpc};
+use reqwest::{Request, Url};
+
+use super::call::{Call, Reply};
+use super::refusal::{Fault, is_login, of_data};
+use super::service::Service;
+use super::{Client, PREFIX, get, json, lock};
+use crate::{Error, Result};
+
+const SUSPECTED_FOR: Duration = Duration::from_secs(120);
+
+/// Hosts of DataNodes that have not answered. A NameNode goes on offering a dead one for ten minutes.
+#[derive(Default)]
+pub(super) struct Suspects(Mutex<HashMap<String, Instant>>);
+
+impl Suspects {
+    fn hosts(&self) -> Option<String> {
+        let mut hosts = lock(&self.0);
+        hosts.retain(|_, since| since.elapsed() < SUSPECTED_FOR);
+        hosts.keys().cloned().reduce(|all, host| format!("{all},{host}"))
+    }
+}
+
+pub(super) fn address_of(url: &Url) -> Address {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']).into();
+    Address { host, port: url.port_or_known_default().unwrap_or_default() }
+}
+
+impl Service {
+    /// Follows a NameNode's redirect. The URL holds all the credentials that the DataNode gets.
+    pub async fn follow(&self, url: Url, call: &Call) -> Result<Reply> {
+        let (node, request) = (address_of(&url), self.onward(url, call)?);
+        let exchange = async {
+            let response = self.in_time(call.extra_time, &node, self.http.execute(request)).await?;
+            self.receive(response, call, &node).await
+        };
+        exchange.await.map_err(|fault| self.blame(&node, fault))
+    }
+
+    pub fn onward(&self, url: Url, call: &Call) -> Result<Request> {
+        if url.scheme() != "https" && url.scheme() != self.endpoint.dialect.transport() {
+            let problem = "the NameNode redirects to it without TLS, which would expose the data and the login; set \
+                           dfs.http.policy to HTTPS_ONLY there, or write webhdfs://";
+            return Err(rpc::Error::Protocol { address: address_of(&url), problem: problem.into() }.into());
+        }
+        Ok(Request::new(call.method.clone(), url))
+    }
+
+    /// The error for a fault of the server that has, or takes, a file's bytes.
+    pub fn blame(&self, node: &Address, fault: Fault) -> Error {
+        match fault {
+            Fault::Lost(cause) => {
+                lock(&self.suspects.0).insert(node.host.clone(), Instant::now());
+                Error::DataNodes(format!("the transfer with {node} failed: {cause}"))
+            }
+            Fault::Standby => Error::DataNodes(format!("{node} found no active NameNode")),
+            // The token may have ended since the NameNode took it.
+            Fault::Final(error) if is_login(&error) && error.to_string().contains("token") => {
+                Error::DataNodes(error.to_string())
+            }
+            Fault::Busy(error) | Fault::Final(error) => of_data(error),
+        }
+    }
+}
+
+impl Client {
+    /// The reply of whichever server has the bytes.
+    pub(super) async fn fetch(&self, make: impl Fn() -> Call) -> Result<Reply> {
+        match self.direct(make).await? {
+            (call, Reply::Redirect(url)) => self.0.service.follow(url, &call).await,
+            (_, reply) => Ok(reply),
+        }
+    }
+
+    /// The first server's reply, which from a NameNode is a redirect.
+    pub(super) async fn direct(&self, make: impl Fn() -> Call) -> Result<(Call, Reply)> {
+        let (mut excluded, mut refused_token) = (self.0.service.suspects.hosts(), None);
+        loop {
+            let token = self.datanode_token(refused_token.as_ref()).await?;
+            let call = Call { token, ..make().with_any("excludedatanodes", excluded.as_ref()) };
+            match self.0.service.send(&call).await.map_err(of_data) {
+                Err(error) if is_login(&error) && call.token.is_some() && refused_token.is_none() => {
+                    refused_token = call.token
+                }
+                // There may be no others.
+                Err(Error::DataNodes(_)) if excluded.take().is_some() => {}
+                Ok(Reply::Redirect(mut url)) => {
+                    // Some releases lose a semicolon in it, or change how accents are composed.
+                    if url.path().starts_with(PREFIX) {
+                        url.set_path(&call.path);
+                    }
+                    return Ok((call, Reply::Redirect(url)));
+                }
+                reply => return Ok((call, reply?)),
+            }
+        }
+    }
+
+    /// Unless it is shown a token, a secure NameNode makes one for each redirect, and keeps them all for a day.
+    async fn datanode_token(&self, refused: Option<&Arc<str>>) -> Result<Option<Arc<str>>> {
+        let service = &self.0.service;
+        if !service.identity.is_secure() || service.given_token().await.is_some() || !self.is_namenode().await? {
+            return Ok(None);
+        }
+        let mut own = self.0.own_token.lock().await;
+        if own.is_none() || own.as_ref() == refused {
+            let reply: json::TokenReply = self.ask(get("GETDELEGATIONTOKEN", "/")).await?;
+            *own = reply.token.map(|token| token.url_string.into());
+        }
+        Ok(own.clone())
+    }
+}

@@ -1,0 +1,27 @@
+//! What is particular to HDFS over HTTP. The conformance suite has the rest.
+
+use std::sync::LazyLock;
+
+use testkit::{Cluster, Hadoop, Kerberos, OldClient, Protection, Transfer};
+
+use crate::clusters::with_small_blocks;
+
+/// With a gateway and a trash.
+pub static PLAIN: LazyLock<Cluster> = LazyLock::new(|| {
+    let pages = [("dfs.ls.limit", 5), ("dfs.snapshotdiff.listing.limit", 2)];
+    let cluster = pages.iter().fold(with_small_blocks(), |cluster, (key, limit)| cluster.property(key, limit));
+    cluster.gateway().property("fs.trash.interval", 1440).property(QUICK_CLOSE, 60).start()
+});
+
+/// Kerberos and TLS, with a gateway and a KMS.
+pub static SECURE: LazyLock<Cluster> = LazyLock::new(|| {
+    let protection = Protection::Authentication;
+    let kerberos = Kerberos { rpc: protection, transfer: Transfer::Sasl(protection), realm: None };
+    with_small_blocks().kerberos(kerberos).https().gateway().kms().property(QUICK_CLOSE, 60).start()
+});
+
+pub static OLD: LazyLock<Cluster> = LazyLock::new(|| Cluster::builder().hadoop(Hadoop::V1_2_1).start());
+pub static OLD_CLIENT: LazyLock<OldClient> = LazyLock::new(|| OLD.old_client());
+
+/// How long a server that writes for its client first sleeps when it cannot close a file yet.
+const QUICK_CLOSE: &str = "dfs.client.block.write.locateFollowingBlock.initial.delay.ms";

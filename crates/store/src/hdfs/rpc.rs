@@ -1,0 +1,43 @@
+//! HDFS's own protocols: RPC to the NameNode, and block transfer with the DataNodes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use hadoop::Backoff;
+use hdfs::{Client, Namespace, Result};
+
+use super::file::HdfsFile;
+use super::upload::HdfsUpload;
+use super::{HdfsStore, Protocol};
+use crate::{Blueprint, Entry, File, RawView, Upload};
+
+impl Protocol for Client {
+    const CAN_APPEND: bool = true;
+
+    fn servers(&self) -> Vec<String> {
+        self.namenodes()
+    }
+
+    fn raw_view(store: &HdfsStore) -> Option<&dyn RawView> {
+        Some(store)
+    }
+
+    async fn open_file(&self, path: &str, entry: &Entry, url: String) -> Result<Arc<dyn File>> {
+        let hint = Some(&entry.hint[..]).filter(|hint| !hint.is_empty());
+        Ok(Arc::new(HdfsFile { file: self.open(path, hint).await?, url }))
+    }
+
+    async fn begin_upload(&self, path: String, blueprint: Blueprint, url: String) -> Result<Arc<dyn Upload>> {
+        Ok(Arc::new(HdfsUpload::create(self.clone(), path, url, blueprint).await?))
+    }
+
+    async fn reclaim(&self, path: &str) -> Result<bool> {
+        // Recovery waits for a DataNode's heartbeat, and asking again too soon begins it anew.
+        let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(1), Duration::from_secs(15));
+        let mut closed = self.recover_lease(path).await?;
+        while !closed && backoff.wait().await {
+            closed = self.located_status(path).await?.is_some_and(|status| !status.is_open());
+        }
+        Ok(closed)
+    }
+}

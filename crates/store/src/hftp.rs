@@ -1,0 +1,119 @@
+//! HDFS through hftp, which can only read.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures_util::{StreamExt, stream};
+use hadoop::{Config, Identity};
+use hdfs::web::hftp::Client;
+
+use crate::hdfs::{absolute, entry, translate};
+use crate::web::HttpFile;
+use crate::{
+    Abilities, Blueprint, Detail, Entry, Error, ErrorKind, Extended, File, Limit, Name, Pages, Path, Result, Setting,
+    Store, Time, Upload,
+};
+
+#[derive(Clone)]
+pub(crate) struct HftpStore {
+    client: Client,
+    authority: Arc<str>,
+}
+
+impl HftpStore {
+    pub fn new(authority: &str, config: &Config, identity: &Identity) -> Result<HftpStore> {
+        Ok(HftpStore { client: Client::new(authority, config, identity)?, authority: authority.into() })
+    }
+
+    fn absolute(&self, path: &Path) -> Result<String> {
+        absolute(path, || self.url(path))
+    }
+
+    async fn whole_listing(self, path: Path) -> Result<Vec<(Name, Entry)>> {
+        let failure = |kind, cause| Error::new(kind, cause).at(self.url(&path));
+        let entries = self.client.list(&self.absolute(&path)?).await.map_err(|it| translate(it, self.url(&path)))?;
+        let entries = entries.ok_or_else(|| failure(ErrorKind::NotFound, "no such directory"))?.into_iter();
+        let named = entries.map(|mut status| Some((Name::new(std::mem::take(&mut status.name))?, entry(status))));
+        named.collect::<Option<_>>().ok_or_else(|| failure(ErrorKind::Other, "it is listed with a name that is none"))
+    }
+
+    fn refuse<T>(&self, path: &Path) -> Result<T> {
+        let cause = "hftp can only read; to write to this cluster, use a webhdfs:// or hdfs:// URL";
+        Err(Error::new(ErrorKind::Invalid, cause).at(self.url(path)))
+    }
+}
+
+#[async_trait]
+impl Store for HftpStore {
+    fn url(&self, path: &Path) -> String {
+        format!("hftp://{}/{path}", self.authority)
+    }
+
+    fn abilities(&self) -> Abilities {
+        Abilities { time_precision: Time::SECOND, mode_bits: 0o1777, accounts: "hdfs" }
+    }
+
+    fn check_path(&self, path: &Path) -> Result<()> {
+        self.absolute(path).map(drop)
+    }
+
+    fn is_frozen(&self, path: &Path) -> bool {
+        path.has_name(".snapshot")
+    }
+
+    fn is_trash(&self, path: &Path) -> bool {
+        path.has_name(".Trash")
+    }
+
+    async fn stat(&self, path: &Path, _detail: Detail) -> Result<Option<Entry>> {
+        let status = self.client.status(&self.absolute(path)?).await;
+        Ok(status.map_err(|error| translate(error, self.url(path)))?.map(entry))
+    }
+
+    fn list(&self, path: &Path, _detail: Detail) -> Pages {
+        stream::once(self.clone().whole_listing(path.clone())).boxed()
+    }
+
+    /// hftp shows neither ACLs nor xattrs.
+    async fn extended(&self, _path: &Path, _entry: &Entry) -> Result<Extended> {
+        Ok(Extended::default())
+    }
+
+    async fn open(&self, path: &Path, entry: &Entry) -> Result<Arc<dyn File>> {
+        let (listed, url) = ((entry.size, entry.layout.map_or(0, |layout| layout.block_size)), self.url(path));
+        let file = self.client.open(&self.absolute(path)?, listed).await.map_err(|it| translate(it, url.clone()))?;
+        Ok(Arc::new(HttpFile { file, url }))
+    }
+
+    async fn create(&self, path: &Path, _blueprint: Blueprint) -> Result<Arc<dyn Upload>> {
+        self.refuse(path)
+    }
+
+    async fn make_directory(&self, path: &Path, _mode: u16) -> Result<Entry> {
+        self.refuse(path)
+    }
+
+    async fn rename(&self, _from: &Path, to: &Path, _overwrite: bool) -> Result<()> {
+        self.refuse(to)
+    }
+
+    async fn remove(&self, path: &Path, _recursive: bool) -> Result<()> {
+        self.refuse(path)
+    }
+
+    async fn set(&self, path: &Path, _setting: Setting) -> Result<()> {
+        self.refuse(path)
+    }
+
+    async fn sync_directory(&self, _path: &Path) -> Result<()> {
+        Ok(())
+    }
+
+    async fn volume(&self, _path: &Path, _directory: &Entry) -> Result<String> {
+        Ok(String::new())
+    }
+
+    async fn limits(&self, _path: &Path, _with_ancestors: bool) -> Result<Vec<Limit>> {
+        Ok(Vec::new())
+    }
+}
