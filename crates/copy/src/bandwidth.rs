@@ -39,7 +39,11 @@ impl Bandwidth {
 
 impl Job {
     pub fn read(self: &Arc<Self>, file: &dyn File, range: Range<u64>) -> Pieces {
-        let paced = stream::try_unfold((self.clone(), file.read(range)), |(job, mut pieces)| async move {
+        self.pace(file.read(range))
+    }
+
+    pub fn pace(self: &Arc<Self>, pieces: Pieces) -> Pieces {
+        let paced = stream::try_unfold((self.clone(), pieces), |(job, mut pieces)| async move {
             let next = job.unless_stopped(async {
                 let piece = pieces.try_next().await?;
                 if let Some(piece) = &piece {

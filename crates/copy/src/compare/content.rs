@@ -25,11 +25,11 @@ pub(super) async fn compare_content(
     place: &Place,
     entry: &Entry,
 ) -> Result<Content> {
-    // Neither a striped file nor an object can be continued.
+    // A striped file cannot be continued.
     let can_grow = !job.options.never_append
         && entry.erasure_policy.is_none()
         && !entry.has_other_links
-        && place.store.objects().is_none();
+        && place.store.can_append();
     let may_match = |length: u64| length == source.length() || can_grow && (1..source.length()).contains(&length);
     if !may_match(entry.size) && !entry.is_open {
         return Ok(Content::Different);

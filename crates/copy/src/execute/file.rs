@@ -153,7 +153,7 @@ impl Attempt<'_> {
         fitting.settle_access(refusals, 0).await?;
         fitting.allow_changes(OWNER_READS_AND_WRITES).await?;
         self.meter.advance(tail.start);
-        let appended = prefix.append(self.version(file).vouch_for(self.meter.read(file, tail)), length).await;
+        let appended = prefix.append(self.version(file).vouch_for(self.meter.count(file.read(tail))), length).await;
         if let Err(error) = appended {
             return fitting.settle_access(refusals, 0).await.and(Err(error));
         }
@@ -238,7 +238,10 @@ impl Attempt<'_> {
     }
 
     fn version(&self, file: &dyn File) -> Version {
-        Version { place: self.pair.from.clone(), entry: self.pair.source.entry.clone(), length: file.length() }
+        // Some stores learn only on opening a file that it is being written.
+        let listed = &self.pair.source.entry;
+        let entry = Entry { is_open: listed.is_open || file.is_open(), ..listed.clone() };
+        Version { place: self.pair.from.clone(), entry, length: file.length() }
     }
 
     fn wanted(&self) -> Described {

@@ -41,9 +41,9 @@ impl Meter {
         self.job.progress.bytes_done.add(bytes.min(self.planned.saturating_sub(before)));
     }
 
-    pub fn read(self: &Arc<Self>, file: &dyn File, range: Range<u64>) -> Pieces {
+    pub fn count(self: &Arc<Self>, pieces: Pieces) -> Pieces {
         let meter = self.clone();
-        self.job.read(file, range).inspect_ok(move |piece| meter.advance(piece.len() as u64)).boxed()
+        self.job.pace(pieces).inspect_ok(move |piece| meter.advance(piece.len() as u64)).boxed()
     }
 }
 
@@ -66,9 +66,11 @@ impl Executor {
     ) -> Result<()> {
         let (length, part_size) = (file.length(), upload.part_size());
         let stripes = file.stripe_memory() + upload.stripe_memory();
-        if length <= part_size {
+        if length <= part_size || file.is_sequential() {
             let _admitted = self.throttle.admit(length, stripes).await;
-            self.write_part(&**file, &**upload, 0..length, meter).await?;
+            for start in (0..length.max(1)).step_by(part_size as usize) {
+                self.write_part(&**file, &**upload, start..length.min(start + part_size), meter).await?;
+            }
             before_finishing.await?;
             return upload.finish().await;
         }
@@ -116,7 +118,8 @@ impl Executor {
             let (this_try, began, read_failed) = (self.outage().begin(), Instant::now(), Arc::new(OnceLock::new()));
             let (note, read) = (read_failed.clone(), Arc::new(Counter::default()));
             let count = read.clone();
-            let pieces = meter.read(file, range.clone()).inspect_ok(move |piece| _ = count.add(piece.len() as u64));
+            let pieces =
+                meter.count(file.read_part(range.clone())).inspect_ok(move |piece| _ = count.add(piece.len() as u64));
             let pieces = pieces.inspect_err(move |_| _ = note.set(())).boxed();
             let Err(error) = self.job.unless_stopped(upload.write_part(range.clone(), pieces)).await else {
                 turn.succeeded();
