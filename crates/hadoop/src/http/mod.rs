@@ -135,11 +135,7 @@ impl Client {
     /// Sends a request as it is, with no login.
     pub async fn execute(&self, request: Request) -> Result<Response, Error> {
         self.http.execute(request).await.map_err(|error| match Error::from(error) {
-            Error::Unreachable(cause) if cause.contains("not valid for name") => {
-                let advice = "write the host as the certificate's subject alternative names do".into();
-                Error::Untrusted { cause, advice }
-            }
-            Error::Unreachable(cause) if cause.contains("peer certificate") => {
+            Error::Untrusted { cause, advice } if advice == trust::ADVICE => {
                 Error::Untrusted { cause, advice: self.trust_advice.to_string() }
             }
             other => other,
@@ -149,7 +145,13 @@ impl Client {
 
 impl From<reqwest::Error> for Error {
     fn from(error: reqwest::Error) -> Error {
-        Error::Unreachable(root_cause(&error.without_url()))
+        match root_cause(&error.without_url()) {
+            cause if cause.contains("not valid for name") => {
+                Error::Untrusted { cause, advice: "write the host as the certificate's alternative names do".into() }
+            }
+            cause if cause.contains("peer certificate") => Error::Untrusted { cause, advice: trust::ADVICE.into() },
+            cause => Error::Unreachable(cause),
+        }
     }
 }
 

@@ -13,7 +13,7 @@ use crate::{Config, ConfigError};
 const JKS_MAGIC: &[u8] = b"\xfe\xed\xfe\xed\0\0\0\x02";
 const PRIVATE_KEY_ENTRY: usize = 1;
 const DER_SEQUENCE: u8 = 0x30;
-const ADVICE: &str = "put its authority's certificate in the JKS, PKCS12 or PEM file that \
+pub(super) const ADVICE: &str = "put its authority's certificate in the JKS, PKCS12 or PEM file that \
                       ssl.client.truststore.location names in ssl-client.xml, or in SSL_CERT_FILE";
 
 /// Also what to do about a certificate that these settings refuse.

@@ -33,7 +33,7 @@ impl Fault {
 
     pub fn transport(server: &str, error: reqwest::Error) -> Fault {
         let (cause, retry) = match hadoop::http::Error::from(error) {
-            error @ hadoop::http::Error::Untrusted(_) => (format!("{server}: {error}"), Retry::Never),
+            error @ hadoop::http::Error::Untrusted { .. } => (format!("{server}: {error}"), Retry::Never),
             error => (format!("{server}: {error}; check the endpoint and the network"), Retry::Patiently),
         };
         Fault { error: Error::new(ErrorKind::Unreachable, cause), retry }
