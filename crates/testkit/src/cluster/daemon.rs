@@ -133,12 +133,8 @@ impl Process {
         String::from_utf8_lossy(&fs::read(&self.log).expect("read a log")).into_owned()
     }
 
-    /// User and system time, with that of the children it has waited for.
     pub fn cpu_time(&self) -> Duration {
-        const TICK: Duration = Duration::from_millis(10);
-        let stat = self.pid().and_then(|pid| fs::read_to_string(format!("/proc/{pid}/stat")).ok()).unwrap_or_default();
-        let after_name = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
-        TICK * after_name.skip(11).take(4).map(|ticks| ticks.parse::<u32>().expect("a number of ticks")).sum::<u32>()
+        self.pid().map(|pid| crate::cpu_time_of(pid.as_raw().cast_unsigned())).unwrap_or_default()
     }
 
     fn pid(&self) -> Option<Pid> {

@@ -3,15 +3,17 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 use std::thread;
 use std::time::Duration;
 
 use nix::sys::resource::UsageWho;
-use testkit::{Cluster, Daemon, Sandbox, wait_until};
+use testkit::{Bucket, Cluster, Daemon, Minio, Sandbox, cpu_time_of, wait_until};
 
 use super::clusters::{Clusters, ERASURE_POLICY};
-use super::contestant::{Contestant, Errand};
+use super::contestant::{Contestant, Errand, rclone, rclone_remote};
 use super::race::Situation;
+use super::route::{Relay, Route};
 use super::stopwatch::{Usage, cpu_time, measure};
 use super::workload::Workload;
 
@@ -32,6 +34,7 @@ pub struct Timing {
 /// A tree on the source cluster.
 #[derive(Clone)]
 pub struct SourceTree {
+    pub root: String,
     pub url: String,
     fingerprint: String,
 }
@@ -42,6 +45,8 @@ pub struct Arena {
     pub target: Cluster,
     pub howdah: PathBuf,
     pub scale: f64,
+    pub relay: Option<Relay>,
+    minio: OnceLock<Minio>,
     trees: HashMap<Workload, SourceTree>,
     sandbox: Sandbox,
 }
@@ -50,8 +55,17 @@ impl Arena {
     pub fn start(clusters: Clusters, with_yarn: bool, howdah: PathBuf, scale: f64) -> Self {
         eprintln!("starting two clusters");
         let (source, target) = clusters.start(with_yarn);
-        let mut arena =
-            Self { clusters, source, target, howdah, scale, trees: HashMap::new(), sandbox: Sandbox::create() };
+        let mut arena = Self {
+            clusters,
+            source,
+            target,
+            howdah,
+            scale,
+            relay: None,
+            minio: OnceLock::new(),
+            trees: HashMap::new(),
+            sandbox: Sandbox::create(),
+        };
         arena.warm_up();
         arena
     }
@@ -64,7 +78,7 @@ impl Arena {
         for workload in files.into_iter().chain([Workload::WarmUpBytes]) {
             let from = self.source.url(&format!("/source/{workload:?}"));
             workload.shape(self.scale).write(&self.source.judge(), &from);
-            let errand = Errand { from, to: self.target.url(TARGET), situation: Situation::Fresh };
+            let errand = Errand { from, to: self.target.url(TARGET), ..Errand::default() };
             self.source.judge().shell(&["-cp", "-d", "-t", "32", &errand.from, &errand.to]).assert_success();
             self.clear_target();
             // The JVM goes on compiling for tens of thousands of files, and the first to be timed would pay for it.
@@ -87,13 +101,21 @@ impl Arena {
     }
 
     pub fn adopt(&self, root: &str) -> SourceTree {
-        SourceTree { url: self.source.url(root), fingerprint: self.source.judge().fingerprint(root) }
+        SourceTree { root: root.into(), url: self.source.url(root), fingerprint: self.source.judge().fingerprint(root) }
+    }
+
+    /// Started on first use.
+    pub fn minio(&self) -> &Minio {
+        self.minio.get_or_init(Minio::start)
     }
 
     /// A program that is not Java, as the clusters' superuser.
     pub fn native(&self, program: &Path) -> Command {
         let mut command = self.sandbox.command(program);
         command.envs(self.source.client_env()).env_remove("HADOOP_USER_NAME");
+        if let Some(minio) = self.minio.get() {
+            command.envs(minio.env()).envs(minio.rclone_env());
+        }
         command
     }
 
@@ -107,7 +129,7 @@ impl Arena {
         let written_before = self.target.datanode_counter("BytesWritten");
         self.settle();
         let (daemons_before, own_before) = (self.daemons_cpu(), cpu_time(UsageWho::RUSAGE_SELF));
-        let client = measure(&command, limit).unwrap_or_else(|output| panic!("{label} failed:\n{output}"));
+        let client = measure(&command, limit, 0).unwrap_or_else(|output| panic!("{label} failed:\n{output}"));
         let link_cpu = cpu_time(UsageWho::RUSAGE_SELF) - own_before;
         if contestant == Contestant::DistCpOnYarn {
             // A container's CPU time is known only once it has ended.
@@ -121,10 +143,13 @@ impl Arena {
             let written = self.target.datanode_counter("BytesWritten") - written_before;
             assert!(written == 0, "{label} wrote {written} bytes to a tree that was already complete");
         } else {
-            if !client.cut_off {
+            if errand.route == Route::ToS3 && !client.cut_off {
+                let urls = [&tree.url, &errand.to].map(|url| rclone_remote(url));
+                testkit::setup::run(rclone(self, "check").arg("--download").args(urls));
+            } else if !client.cut_off {
                 self.assert_complete(label, tree);
             }
-            self.clear_target();
+            self.clear(errand);
         }
         Timing { contestant, client, daemons_cpu, link_cpu }
     }
@@ -139,6 +164,13 @@ impl Arena {
         }
     }
 
+    pub fn clear(&self, errand: &Errand) {
+        match errand.route {
+            Route::ToS3 => self.minio().keys(&TARGET[1..]).iter().for_each(|key| self.minio().delete(key)),
+            _ => self.clear_target(),
+        }
+    }
+
     pub fn clear_target(&self) {
         self.target.judge().shell(&["-rm", "-r", "-f", "-skipTrash", TARGET]).assert_success();
     }
@@ -148,7 +180,7 @@ impl Arena {
         let mut dd = self.sandbox.command("dd");
         dd.args(["if=/dev/zero", "of=zeros", "bs=1M", "conv=fsync", &format!("count={}", bytes >> 20)]);
         self.settle();
-        let usage = measure(&dd, None).unwrap_or_else(|output| panic!("dd failed:\n{output}"));
+        let usage = measure(&dd, None, 0).unwrap_or_else(|output| panic!("dd failed:\n{output}"));
         std::fs::remove_file(self.sandbox.path().join("zeros")).expect("remove what dd wrote");
         usage.wall
     }
@@ -167,7 +199,9 @@ impl Arena {
     }
 
     fn daemons_cpu(&self) -> f64 {
-        (self.source.cpu_time() + self.target.cpu_time()).as_secs_f64()
+        let others = [self.minio.get().map(Minio::pid), self.relay.as_ref().map(|relay| relay.process.id())];
+        let others: Duration = others.into_iter().flatten().map(cpu_time_of).sum();
+        (self.source.cpu_time() + self.target.cpu_time() + others).as_secs_f64()
     }
 }
 

@@ -2,12 +2,15 @@
 
 use std::process::Command;
 
+use testkit::Tuning;
 use testkit::setup::RCLONE;
 
 use super::arena::Arena;
 use super::clusters::Clusters;
 use super::race::Situation;
+use super::route::Route;
 
+const DISTCP: &str = "org.apache.hadoop.tools.DistCp";
 /// Without this, Java's client sleeps 400 ms on about half of all small files.
 const RETRY_SOON: &str = "-Ddfs.client.block.write.locateFollowingBlock.initial.delay.ms=10";
 /// The shorter sleeps must still add up to enough on a busy machine.
@@ -16,6 +19,8 @@ const RETRY_OFTEN: &str = "-Ddfs.client.block.write.locateFollowingBlock.retries
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Contestant {
     Howdah,
+    HowdahDistCp,
+    HowdahRelayed,
     DfsCp,
     Rclone,
     DistCpLocal,
@@ -23,16 +28,20 @@ pub enum Contestant {
 }
 
 /// One copy to be made, by its two URLs.
+#[derive(Default)]
 pub struct Errand {
     pub from: String,
     pub to: String,
     pub situation: Situation,
+    pub route: Route,
 }
 
 impl Contestant {
     pub fn label(self) -> &'static str {
         match self {
             Self::Howdah => "howdah",
+            Self::HowdahDistCp => "howdah distcp",
+            Self::HowdahRelayed => "howdah --via",
             Self::DfsCp => "hdfs dfs -cp",
             Self::Rclone => "rclone",
             Self::DistCpLocal => "DistCp, local",
@@ -40,11 +49,13 @@ impl Contestant {
         }
     }
 
-    pub fn can_enter(self, clusters: Clusters, situation: Situation) -> bool {
+    pub fn can_enter(self, clusters: Clusters, situation: Situation, route: Route) -> bool {
         match self {
-            Self::DfsCp => situation != Situation::Unchanged,
-            Self::Rclone => clusters == Clusters::Plain,
-            Self::Howdah | Self::DistCpLocal | Self::DistCpOnYarn => true,
+            Self::DfsCp => situation != Situation::Unchanged && !route.has_s3(),
+            Self::Rclone => clusters == Clusters::Plain && !matches!(route, Route::FromWeb | Route::ToWeb),
+            // Its containers would have to be sent the AWS SDK.
+            Self::DistCpOnYarn => !route.has_s3(),
+            Self::Howdah | Self::HowdahDistCp | Self::HowdahRelayed | Self::DistCpLocal => true,
         }
     }
 
@@ -54,13 +65,24 @@ impl Contestant {
         let urls = [&errand.from, &errand.to];
         let mut command;
         match self {
-            Self::Howdah => {
+            Self::Howdah | Self::HowdahRelayed => {
                 command = arena.native(&arena.howdah);
-                command.arg("copy").args(urls);
+                let relay = arena.relay.iter().filter(|_| self == Self::HowdahRelayed);
+                command.arg("copy").args(urls).args(relay.flat_map(|relay| ["--source-via", &relay.address]));
+            }
+            Self::HowdahDistCp => {
+                command = arena.native(&arena.howdah);
+                // A first copy keeps what `copy` keeps. Over an unchanged tree, its flags are DistCp's.
+                command
+                    .args(["distcp", "-update"])
+                    .args((errand.situation == Situation::Fresh).then_some("-p"))
+                    .args(urls);
             }
             Self::Rclone => {
-                command = arena.native(&RCLONE.program("rclone"));
-                command.args(["copy", "--config", "", "--transfers", &width(64), "--checkers", &width(16)]);
+                command = rclone(arena, "copy");
+                // Without these it asks about the bucket, and about each object after writing it.
+                command.args(["--s3-no-check-bucket", "--s3-no-head", "--s3-chunk-size", "16M", "--fast-list"]);
+                command.args(["--transfers", &width(64), "--checkers", &width(16)]);
                 command.args(urls.map(|url| rclone_remote(url)));
             }
             Self::DfsCp => {
@@ -69,7 +91,17 @@ impl Contestant {
             }
             Self::DistCpLocal | Self::DistCpOnYarn => {
                 let framework = if self == Self::DistCpLocal { "local" } else { "yarn" };
-                command = arena.source.java("org.apache.hadoop.tools.DistCp");
+                command = match errand.route.has_s3() {
+                    true => arena.minio().s3a_tool(DISTCP, Tuning::Benchmark),
+                    false => arena.source.java(DISTCP),
+                };
+                if errand.route.has_s3() {
+                    command.args([
+                        "-Dfs.s3a.fast.upload.buffer=bytebuffer",
+                        "-Dfs.s3a.create.performance=true",
+                        "-Ddfs.replication=1",
+                    ]);
+                }
                 command.args([RETRY_SOON, RETRY_OFTEN, &format!("-Dmapreduce.framework.name={framework}")]);
                 if arena.clusters == Clusters::Erasure {
                     // The usual checksum differs between layouts, and DistCp would fail its own check.
@@ -83,7 +115,16 @@ impl Contestant {
     }
 }
 
-fn rclone_remote(url: &str) -> String {
+pub fn rclone(arena: &Arena, verb: &str) -> Command {
+    let mut command = arena.native(&RCLONE.program("rclone"));
+    command.args([verb, "--config", ""]);
+    command
+}
+
+pub fn rclone_remote(url: &str) -> String {
+    if let Some(path) = url.strip_prefix("s3a://") {
+        return format!("minio:{path}");
+    }
     let (namenode, path) = url.trim_start_matches("hdfs://").split_once('/').expect("a URL with a path");
     format!(":hdfs,username=backup,namenode='{namenode}':/{path}")
 }

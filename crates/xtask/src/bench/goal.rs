@@ -10,14 +10,15 @@ const NEAR: f64 = 1.15;
 pub enum Goal {
     /// howdah ends that many times sooner than the rival, or else near a limit that no client can beat.
     Sooner { times: f64, than: Rival, unless_near: &'static [Limit] },
-    /// The fastest peer's client uses that many times howdah's CPU.
-    LessCpu { times: f64 },
+    /// The rival's client uses that many times howdah's CPU.
+    LessCpu { times: f64, than: Rival },
 }
 
-/// The fastest peer of this kind.
+/// The fastest peer of this kind, or the one whose client uses least CPU.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Rival {
     Fastest,
+    Thriftiest,
     DistCp,
     Rclone,
 }
@@ -60,7 +61,7 @@ impl Verdict {
 impl Rival {
     fn includes(self, peer: Contestant) -> bool {
         match self {
-            Self::Fastest => true,
+            Self::Fastest | Self::Thriftiest => true,
             Self::DistCp => matches!(peer, Contestant::DistCpLocal | Contestant::DistCpOnYarn),
             Self::Rclone => peer == Contestant::Rclone,
         }
@@ -83,7 +84,8 @@ impl Results {
 
     fn best(&self, rival: Rival) -> Option<&Timing> {
         let rivals = self.peers.iter().filter(|peer| rival.includes(peer.contestant));
-        rivals.min_by(|a, b| a.client.wall.total_cmp(&b.client.wall))
+        let cost = |peer: &Timing| if rival == Rival::Thriftiest { peer.client.cpu } else { peer.client.wall };
+        rivals.min_by(|a, b| cost(a).total_cmp(&cost(b)))
     }
 
     fn is_near(&self, limit: Limit, rival: &Timing) -> bool {
@@ -110,7 +112,7 @@ impl Goal {
                 let alternatives = unless_near.iter().map(|limit| format!(", or within 15% of {}", limit.label()));
                 (than, format!("{times}x in wall time{}", alternatives.collect::<String>()))
             }
-            Self::LessCpu { times } => (Rival::Fastest, format!("1/{times} of the client CPU")),
+            Self::LessCpu { times, than } => (than, format!("1/{times} of the client CPU")),
         };
         let Some(peer) = results.best(rival) else {
             return Verdict { outcome: Outcome::Unjudged, measured: "no peer was run".into(), target };
@@ -127,9 +129,13 @@ impl Goal {
                     target,
                 )
             }
-            Self::LessCpu { times } => {
+            Self::LessCpu { times, .. } => {
                 let ratio = peer.client.cpu / results.howdah.client.cpu;
-                Verdict::new(ratio >= times, format!("1/{ratio:.1} of the CPU of {label}"), target)
+                Verdict::new(
+                    ratio >= times,
+                    format!("{}1/{ratio:.1} of the CPU of {label}", if peer.client.cut_off { "under " } else { "" }),
+                    target,
+                )
             }
         }
     }
@@ -163,8 +169,8 @@ mod tests {
         assert_eq!(outcome(&thrice(Rival::Fastest, &[]), 10.1, 1.0, 20.0), Missed);
         assert_eq!(outcome(&thrice(Rival::DistCp, &[]), 30.0, 1.0, 1.0), Met);
         assert_eq!(outcome(&thrice(Rival::Rclone, &[]), 1.0, 1.0, 1.0), Unjudged);
-        assert_eq!(outcome(&Goal::LessCpu { times: 10.0 }, 1.0, 2.0, 1.0), Met);
-        assert_eq!(outcome(&Goal::LessCpu { times: 10.0 }, 1.0, 2.1, 1.0), Missed);
+        assert_eq!(outcome(&Goal::LessCpu { times: 10.0, than: Rival::Thriftiest }, 1.0, 2.0, 1.0), Met);
+        assert_eq!(outcome(&Goal::LessCpu { times: 10.0, than: Rival::Fastest }, 1.0, 2.1, 1.0), Missed);
     }
 
     #[test]

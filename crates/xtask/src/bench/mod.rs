@@ -4,8 +4,10 @@ mod arena;
 mod clusters;
 mod contestant;
 mod goal;
+mod listings;
 mod race;
 mod report;
+mod route;
 mod rows;
 mod scaling;
 pub mod stopwatch;
@@ -69,12 +71,20 @@ pub fn run(options: &Options) -> ExitCode {
 
     let mut summary: Vec<(Name, Vec<Verdict>)> = Vec::new();
     for rows in rows.chunk_by(|(_, a), (_, b)| a.clusters() == b.clusters()) {
+        let Some(clusters) = rows[0].1.clusters() else {
+            for (name, _) in rows {
+                summary.push((*name, listings::run(*name, &howdah, options.scale, options.runs)));
+                report::verdicts(&summary[summary.len() - 1].1);
+            }
+            continue;
+        };
         let with_yarn = rows.iter().any(|(_, plan)| plan.has_peer(Contestant::DistCpOnYarn));
-        let mut arena = Arena::start(rows[0].1.clusters(), with_yarn, howdah.clone(), options.scale);
+        let mut arena = Arena::start(clusters, with_yarn, howdah.clone(), options.scale);
         for (name, plan) in rows {
             let verdicts = match plan {
                 Plan::Race(race) => race.run(*name, &mut arena, options.runs),
                 Plan::Scaling => scaling::run(*name, &mut arena, options.runs),
+                Plan::Listings => unreachable!("it needs no clusters"),
             };
             report::verdicts(&verdicts);
             summary.push((*name, verdicts));

@@ -9,6 +9,7 @@ use super::clusters::Clusters;
 use super::contestant::{Contestant, Errand};
 use super::goal::{Goal, Results, Verdict};
 use super::report;
+use super::route::{Relay, Route};
 use super::rows::Name;
 use super::workload::Workload;
 
@@ -19,9 +20,10 @@ const PATIENCE: f64 = 20.0;
 /// The multiple of howdah's time at which an impatient race ends.
 const FAR_BEHIND: f64 = 5.0;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Situation {
     /// The target does not exist.
+    #[default]
     Fresh,
     /// The target is already complete.
     Unchanged,
@@ -30,7 +32,10 @@ pub enum Situation {
 }
 
 pub struct Race {
+    /// The way of running howdah that is judged.
+    pub entrant: Contestant,
     pub clusters: Clusters,
+    pub route: Route,
     pub workload: Workload,
     pub situation: Situation,
     pub peers: Vec<Contestant>,
@@ -44,28 +49,38 @@ impl Race {
         let (tree, shape) = (arena.tree(self.workload), self.workload.shape(arena.scale));
         let link = (self.situation == Situation::Distant).then(|| Link::to(&arena.target));
         link.iter().for_each(|link| link.set_round_trip(ROUND_TRIP));
-        let to = link.as_ref().map_or_else(|| arena.target.url(TARGET), |link| link.url(TARGET));
-        let errand = Errand { from: tree.url.clone(), to, situation: self.situation };
+        let (from, to) = self.route.urls(arena, &tree);
+        let to = link.as_ref().map_or(to, |link| link.url(TARGET));
+        let errand = Errand { from, to, situation: self.situation, route: self.route };
+        arena.relay = (self.route == Route::Relayed).then(|| Relay::start(arena));
+        if self.route == Route::FromS3 {
+            arena.copy_untimed(&Errand {
+                from: tree.url.clone(),
+                to: errand.from.clone(),
+                route: Route::ToS3,
+                ..Errand::default()
+            });
+        }
         if self.situation == Situation::Unchanged {
             // The first makes the copy, and the others warm the NameNodes' listings.
             (0..5).for_each(|_| arena.copy_untimed(&errand));
         }
 
-        if matches!(self.workload, Workload::Large | Workload::Huge) {
+        if matches!(self.workload, Workload::Large | Workload::Huge) || self.route != Route::Hdfs {
             // A virtual machine is slow to give out memory that it has not used lately. The peers get what the copy
-            // before them has freed, and so must the first.
+            // before them has freed, and so must the first. Other routes have code of their own to compile.
             arena.copy_untimed(&errand);
-            arena.clear_target();
+            arena.clear(&errand);
         }
 
-        report::heading(name, &format!("{}{}", shape.describe(), self.circumstances()));
+        report::heading(name, &format!("{}{}{}", shape.describe(), self.route.describe(), self.circumstances()));
         let time = |contestant: Contestant, limit| {
             let timing = median_of(runs, || arena.time(contestant, &tree, &errand, limit));
             report::timing(contestant.label(), &timing);
             timing
         };
         let mut results =
-            Results { howdah: time(Contestant::Howdah, None), peers: Vec::new(), disk: None, cores: report::cores() };
+            Results { howdah: time(self.entrant, None), peers: Vec::new(), disk: None, cores: report::cores() };
         for peer in &self.peers {
             results.peers.push(time(*peer, self.time_limit(*peer, &results)));
         }

@@ -6,10 +6,11 @@ use clap::ValueEnum;
 
 use super::Peers;
 use super::clusters::Clusters;
-use super::contestant::Contestant::{self, DfsCp, DistCpLocal, DistCpOnYarn, Rclone};
+use super::contestant::Contestant::{self, DfsCp, DistCpLocal, DistCpOnYarn, Howdah, Rclone};
 use super::goal::Goal::{LessCpu, Sooner};
 use super::goal::{Limit, Rival};
 use super::race::{Race, Situation};
+use super::route::Route;
 use super::workload::Workload;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -28,28 +29,65 @@ pub enum Name {
     LinkSmall,
     /// The large files, to a cluster 50 ms away
     LinkLarge,
+    /// The small files, by distcp beside copy
+    DistcpSmall,
+    /// The large files, by distcp beside copy
+    DistcpLarge,
+    /// distcp -update over the small files, already copied
+    DistcpUnchanged,
+    /// 3,000 files of 4 KiB, to MinIO
+    ToS3Small,
+    /// The large files, to MinIO
+    ToS3Large,
+    /// 3,000 files of 4 KiB, from MinIO
+    FromS3Small,
+    /// The large files, from MinIO
+    FromS3Large,
+    /// 3,000 files of 4 KiB, from WebHDFS
+    FromWebSmall,
+    /// The large files, from WebHDFS
+    FromWebLarge,
+    /// 3,000 files of 4 KiB, to WebHDFS
+    ToWebSmall,
+    /// The large files, to WebHDFS
+    ToWebLarge,
+    /// 3,000 files of 4 KiB, through a relay and without it
+    RelaySmall,
+    /// The large files, through a relay and without it
+    RelayLarge,
     /// Memory and time for each file, up to a million of them
     Million,
     /// The large files, with Kerberos and wire encryption
     Kerberos,
     /// The large files, into a directory with erasure coding
     Erasure,
+    /// diff of two saved listings of 400,000 files, and of 4,000,000
+    Listings,
 }
 
 pub enum Plan {
     Race(Race),
     Scaling,
+    Listings,
 }
 
 impl Name {
     pub fn plan(self, peers: Peers) -> Plan {
         let sooner = |times, than, unless_near| Sooner { times, than, unless_near };
-        let bulk = vec![sooner(2.0, Rival::Fastest, &[Limit::Floor, Limit::Disk][..]), LessCpu { times: 4.0 }];
+        let bulk = vec![
+            sooner(2.0, Rival::Fastest, &[Limit::Floor, Limit::Disk][..]),
+            LessCpu { times: 4.0, than: Rival::Fastest },
+        ];
         let distant = vec![sooner(3.0, Rival::Fastest, &[])];
+        let cloud = vec![sooner(1.0, Rival::Fastest, &[]), LessCpu { times: 2.0, than: Rival::Thriftiest }];
+        let (web, relayed) = (vec![sooner(2.0, Rival::DistCp, &[])], vec![sooner(0.8, Rival::Fastest, &[])]);
+        // Two timings of the same work differ by this much.
+        let level = vec![sooner(0.9, Rival::Fastest, &[])];
         // The likeliest winner comes first, because its time decides when the others are cut off.
         let (workload, situation, fastest, goals): (_, _, &[Contestant], _) = match self {
             Self::Small => {
-                let goals = vec![sooner(3.0, Rival::Fastest, &[Limit::Floor]), LessCpu { times: 10.0 }];
+                let goals =
+                    vec![sooner(3.0, Rival::Fastest, &[Limit::Floor]), LessCpu { times: 10.0, than: Rival::Fastest }];
                 (Workload::Small, Situation::Fresh, &[DfsCp], goals)
             }
             Self::Unchanged => {
@@ -61,6 +99,20 @@ impl Name {
             Self::Tiny => (Workload::Tiny, Situation::Fresh, &[Rclone], vec![sooner(2.0, Rival::Rclone, &[])]),
             Self::LinkSmall => (Workload::Small, Situation::Distant, &[DfsCp], distant),
             Self::LinkLarge => (Workload::Large, Situation::Distant, &[DfsCp, Rclone], distant),
+            Self::DistcpSmall => (Workload::Small, Situation::Fresh, &[Howdah], level),
+            Self::DistcpLarge => (Workload::Large, Situation::Fresh, &[Howdah], level),
+            Self::DistcpUnchanged => {
+                (Workload::Small, Situation::Unchanged, &[DistCpLocal], vec![sooner(3.0, Rival::DistCp, &[])])
+            }
+            Self::ToS3Small | Self::FromS3Small => (Workload::Fewer, Situation::Fresh, &[Rclone, DistCpLocal], cloud),
+            Self::ToS3Large | Self::FromS3Large => (Workload::Large, Situation::Fresh, &[Rclone, DistCpLocal], cloud),
+            Self::FromWebSmall | Self::ToWebSmall => {
+                (Workload::Fewer, Situation::Fresh, &[DistCpLocal, DistCpOnYarn], web)
+            }
+            Self::FromWebLarge | Self::ToWebLarge => (Workload::Large, Situation::Fresh, &[DistCpLocal], web),
+            Self::RelaySmall => (Workload::Fewer, Situation::Fresh, &[Howdah], relayed),
+            Self::RelayLarge => (Workload::Large, Situation::Fresh, &[Howdah], relayed),
+            Self::Listings => return Plan::Listings,
             Self::Million => return Plan::Scaling,
             Self::Kerberos | Self::Erasure => {
                 (Workload::Large, Situation::Fresh, &[DistCpLocal, DistCpOnYarn], vec![sooner(2.0, Rival::DistCp, &[])])
@@ -71,17 +123,30 @@ impl Name {
             Self::Erasure => Clusters::Erasure,
             _ => Clusters::Plain,
         };
+        let route = match self {
+            Self::ToS3Small | Self::ToS3Large => Route::ToS3,
+            Self::FromS3Small | Self::FromS3Large => Route::FromS3,
+            Self::FromWebSmall | Self::FromWebLarge => Route::FromWeb,
+            Self::ToWebSmall | Self::ToWebLarge => Route::ToWeb,
+            Self::RelaySmall | Self::RelayLarge => Route::Relayed,
+            _ => Route::Hdfs,
+        };
+        let entrant = match self {
+            Self::DistcpSmall | Self::DistcpLarge | Self::DistcpUnchanged => Contestant::HowdahDistCp,
+            Self::RelaySmall | Self::RelayLarge => Contestant::HowdahRelayed,
+            _ => Howdah,
+        };
         // Every peer makes its calls for small files one after another, which over the link takes ten minutes or more.
         let impatient = self == Self::LinkSmall && matches!(peers, Peers::Fastest);
         let others = [DfsCp, Rclone, DistCpLocal, DistCpOnYarn]
             .into_iter()
-            .filter(|peer| !fastest.contains(peer) && peer.can_enter(clusters, situation));
+            .filter(|peer| !fastest.contains(peer) && peer.can_enter(clusters, situation, route));
         let peers = match peers {
             Peers::None => Vec::new(),
             Peers::Fastest => fastest.to_vec(),
             Peers::All => fastest.iter().copied().chain(others).collect(),
         };
-        Plan::Race(Race { clusters, workload, situation, peers, goals, impatient })
+        Plan::Race(Race { entrant, clusters, route, workload, situation, peers, goals, impatient })
     }
 }
 
@@ -92,10 +157,11 @@ impl fmt::Display for Name {
 }
 
 impl Plan {
-    pub fn clusters(&self) -> Clusters {
+    pub fn clusters(&self) -> Option<Clusters> {
         match self {
-            Self::Race(race) => race.clusters,
-            Self::Scaling => Clusters::Plain,
+            Self::Race(race) => Some(race.clusters),
+            Self::Scaling => Some(Clusters::Plain),
+            Self::Listings => None,
         }
     }
 

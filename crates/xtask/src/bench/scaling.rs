@@ -5,7 +5,7 @@ use testkit::FileSpec;
 use super::arena::{Arena, TARGET, median_of};
 use super::contestant::{Contestant, Errand};
 use super::goal::Verdict;
-use super::race::Situation;
+
 use super::report;
 use super::rows::Name;
 
@@ -18,8 +18,7 @@ pub fn run(name: Name, arena: &mut Arena, runs: u16) -> Vec<Verdict> {
     (0..10).for_each(|part| judge.write_tree(&format!("/source/spread/{part}"), tenth, 1000, empty));
     judge.write_tree("/source/flat", 5 * tenth, 5 * tenth, empty);
 
-    let errand =
-        |root| Errand { from: arena.source.url(root), to: arena.target.url(TARGET), situation: Situation::Fresh };
+    let errand = |root| Errand { from: arena.source.url(root), to: arena.target.url(TARGET), ..Errand::default() };
     // Otherwise the first timing, which is the yardstick, would pay for compiling the NameNodes' code.
     arena.copy_untimed(&errand("/source/spread/1"));
     arena.clear_target();

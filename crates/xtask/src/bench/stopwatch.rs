@@ -34,10 +34,10 @@ impl Usage {
     }
 }
 
-/// Runs a command, for at most `limit` seconds. If it fails, the error is the end of what it printed.
-pub fn measure(command: &Command, limit: Option<f64>) -> Result<Usage, String> {
+/// Runs a command, for at most `limit` seconds. Unless it exits with `code`, the error is the end of what it printed.
+pub fn measure(command: &Command, limit: Option<f64>, code: i32) -> Result<Usage, String> {
     let mut wrapper = Command::new(env::current_exe().expect("find xtask itself"));
-    wrapper.arg("measure").args(limit.map(|seconds| format!("--limit={seconds}")));
+    wrapper.args(["measure", &format!("--code={code}")]).args(limit.map(|seconds| format!("--limit={seconds}")));
     wrapper.arg("--").arg(command.get_program()).args(command.get_args());
     for (name, value) in command.get_envs() {
         match value {
@@ -63,6 +63,8 @@ pub fn cpu_time(who: UsageWho) -> f64 {
 pub struct Options {
     #[arg(long)]
     limit: Option<f64>,
+    #[arg(long)]
+    code: i32,
     program: OsString,
     args: Vec<OsString>,
 }
@@ -80,7 +82,7 @@ pub fn run(options: &Options) {
     let wall = start.elapsed().as_secs_f64();
     let _ = ended.send(());
     let cut_off = timer.join().expect("the timer ends");
-    assert!(status.success() || cut_off, "{} ended with {status}", options.program.display());
+    assert!(status.code() == Some(options.code) || cut_off, "{} ended with {status}", options.program.display());
     let peak_mib = getrusage(UsageWho::RUSAGE_CHILDREN).expect("getrusage").max_rss() as f64 / 1024.0;
     let usage = Usage { wall, cpu: cpu_time(UsageWho::RUSAGE_CHILDREN), peak_mib, cut_off };
     println!("{}", serde_json::to_string(&usage).expect("numbers serialize"));

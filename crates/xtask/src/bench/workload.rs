@@ -5,6 +5,8 @@ use testkit::{FileSpec, Judge};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Workload {
     Small,
+    /// For routes on which every peer takes minutes for the small files.
+    Fewer,
     Large,
     Huge,
     Tiny,
@@ -26,6 +28,7 @@ impl Workload {
         let long = |files, mebibytes: f64| Shape { files, length: ((mebibytes * scale).ceil() as u64) << 20 };
         match self {
             Self::Small => many(10_000.0),
+            Self::Fewer => many(3000.0),
             Self::Large => long(4, 512.0),
             Self::Huge => long(1, 2048.0),
             Self::Tiny => Shape { files: 5, length: 1024 },
