@@ -9,7 +9,7 @@ use std::time::Duration;
 use std::{fmt, io};
 
 pub use credential::RelayCredential;
-use relay::Relay;
+use relay::{IS_DOWN, Relay};
 use tokio::net::{TcpStream, lookup_host};
 use tokio::time::timeout;
 
@@ -37,9 +37,10 @@ impl Dialer {
     pub async fn connect(&self, host: &str, port: u16) -> io::Result<TcpStream> {
         let Some(relay) = &self.relay else { return self.connect_directly(host, port).await };
         let address = &relay.address;
-        let socket = self.connect_directly(&address.host, address.port).await.map_err(|error| {
-            io::Error::new(error.kind(), format!("the relay {address} is down or out of reach: {error}"))
-        })?;
+        let socket = self
+            .connect_directly(&address.host, address.port)
+            .await
+            .map_err(|error| io::Error::new(error.kind(), format!("the relay {address} {IS_DOWN}: {error}")))?;
         self.in_time(&format!("no answer through the relay {address}"), relay.extend(socket, host, port)).await
     }
 
@@ -49,6 +50,11 @@ impl Dialer {
             Some(relay) => builder.no_proxy().proxy(relay.http.clone()),
             None => builder,
         }
+    }
+
+    /// Rewords the cause of a routed HTTP client's failure, if it is about the relay.
+    pub fn explain(cause: String) -> String {
+        relay::explain_http(&cause).unwrap_or(cause)
     }
 
     pub fn relay(&self) -> Option<&Address> {

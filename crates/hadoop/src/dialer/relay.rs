@@ -11,6 +11,7 @@ use tokio_socks::tcp::Socks5Stream;
 use super::{Dialer, RelayCredential};
 use crate::{Address, Config, ConfigError};
 
+pub(super) const IS_DOWN: &str = "is down or out of reach";
 const HADOOP_SERVER: &str = "hadoop.socks.server";
 const SOCKS_FACTORY: &str = "org.apache.hadoop.net.SocksSocketFactory";
 
@@ -49,33 +50,59 @@ impl Relay {
             }
             None => Socks5Stream::connect_with_socket(socket, (host, port)).await,
         };
-        extended.map(Socks5Stream::into_inner).map_err(|error| self.explain(error))
+        extended.map(Socks5Stream::into_inner).map_err(|error| {
+            let (kind, problem) = explain(error);
+            io::Error::new(kind, format!("the relay {} {problem}", self.address))
+        })
     }
+}
 
-    fn explain(&self, error: Error) -> io::Error {
-        use io::ErrorKind::*;
-        let give_credential = format!("give it in {} or with --via-credential", RelayCredential::VARIABLE);
-        let (kind, problem) = match error {
-            Error::NoAcceptableAuthMethods | Error::AuthorizationRequired => {
-                (PermissionDenied, format!("asks for a credential: {give_credential}"))
-            }
-            Error::PasswordAuthFailure(_) => {
-                (PermissionDenied, format!("does not take this credential: get the relay's own, and {give_credential}"))
-            }
-            Error::ConnectionNotAllowedByRuleset => {
-                (PermissionDenied, "may not forward there: add that network to the relay's --allow".into())
-            }
-            Error::ConnectionRefused => (ConnectionRefused, "is up, but the server refused its connection".into()),
-            Error::HostUnreachable => (HostUnreachable, "is up, but cannot resolve or reach that host".into()),
-            Error::NetworkUnreachable => (NetworkUnreachable, "is up, but has no route to that host".into()),
-            Error::TtlExpired => (TimedOut, "is up, but got no answer from that host".into()),
-            Error::GeneralSocksServerFailure => (Other, "is up, but could not connect: see its log".into()),
-            // `ssh -D` has no other way to say that it could not connect.
-            Error::Io(_) => (Other, "hung up: it is full, or could not connect, or is no SOCKS5 proxy".into()),
-            other => (InvalidData, format!("does not speak SOCKS5: {other}")),
-        };
-        io::Error::new(kind, format!("the relay {} {problem}", self.address))
+/// What the relay did, in words that follow its name.
+fn explain(error: Error) -> (io::ErrorKind, String) {
+    use io::ErrorKind::*;
+    let give_credential = format!("give it in {} or with --via-credential", RelayCredential::VARIABLE);
+    match error {
+        Error::NoAcceptableAuthMethods | Error::AuthorizationRequired => {
+            (PermissionDenied, format!("asks for a credential: {give_credential}"))
+        }
+        Error::PasswordAuthFailure(_) => {
+            (PermissionDenied, format!("does not take this credential: get the relay's own, and {give_credential}"))
+        }
+        Error::ConnectionNotAllowedByRuleset => {
+            (PermissionDenied, "may not forward there: add that network to the relay's --allow".into())
+        }
+        Error::ConnectionRefused => (ConnectionRefused, "is up, but the server refused its connection".into()),
+        Error::HostUnreachable => (HostUnreachable, "is up, but cannot resolve or reach that host".into()),
+        Error::NetworkUnreachable => (NetworkUnreachable, "is up, but has no route to that host".into()),
+        Error::TtlExpired => (TimedOut, "is up, but got no answer from that host".into()),
+        Error::GeneralSocksServerFailure => (Other, "is up, but could not connect: see its log".into()),
+        // `ssh -D` has no other way to say that it could not connect.
+        Error::Io(_) => (Other, "hung up: it is full, or could not connect, or is no SOCKS5 proxy".into()),
+        other => (InvalidData, format!("does not speak SOCKS5: {other}")),
     }
+}
+
+/// The same for the HTTP client, which has its own SOCKS client and gives only its words.
+pub(super) fn explain_http(cause: &str) -> Option<String> {
+    let error = match cause.split_once("SOCKS error: ")?.1 {
+        "failed to create underlying connection" => return Some(format!("the relay {IS_DOWN}")),
+        "server does not support user/pass authentication" => {
+            return Some(format!(
+                "the relay asks for a credential, or takes none: check {}",
+                RelayCredential::VARIABLE
+            ));
+        }
+        "credentials not accepted" => Error::PasswordAuthFailure(1),
+        "connection not allowed" => Error::ConnectionNotAllowedByRuleset,
+        "connection refused" => Error::ConnectionRefused,
+        "host unreachable" => Error::HostUnreachable,
+        "network unreachable" => Error::NetworkUnreachable,
+        "ttl expired" => Error::TtlExpired,
+        "general server failure" => Error::GeneralSocksServerFailure,
+        "io error during SOCKS handshake" => Error::Io(io::ErrorKind::UnexpectedEof.into()),
+        _ => return None,
+    };
+    Some(format!("the relay {}", explain(error).1))
 }
 
 /// Hadoop heeds its SOCKS server only if the socket factory that HDFS's client picks is the one that reads it.

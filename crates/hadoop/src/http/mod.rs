@@ -157,7 +157,7 @@ impl From<reqwest::Error> for Error {
 
 fn root_cause(error: &reqwest::Error) -> String {
     let causes = std::iter::successors(error.source(), |&cause| cause.source());
-    causes.last().map_or_else(|| error.to_string(), ToString::to_string)
+    Dialer::explain(causes.last().map_or_else(|| error.to_string(), ToString::to_string))
 }
 
 fn web_principal(url: &Url) -> Target {

@@ -77,7 +77,7 @@ impl Reader<'_> {
     fn take(&mut self, text: &[u8]) -> Result<bool, String> {
         let line = Line::parse(text)?;
         let was_in_log = std::mem::replace(&mut self.is_in_log, matches!(line, Line::Log | Line::StackTrace));
-        let shown = || format!("{:.200}", String::from_utf8_lossy(text).escape_debug().to_string());
+        let shown = || format!("{:.200}", String::from_utf8_lossy(text).replace(char::is_control, " "));
         match line {
             Line::Entry(fields) => self.add(fields)?,
             Line::Count => {

@@ -72,6 +72,7 @@ fn what_is_incomplete_or_unclear_says_why() {
         (format!("{CLEAN}ls: Call From a to b failed\n"), "line 5: the listing is incomplete"),
         (format!("{CLEAN}Exception in thread \"main\" java.lang.OutOfMemoryError\n"), "is incomplete"),
         (denied("/data/hollow") + CLEAN, "listing:f#/data/hollow: the listing is incomplete"),
+        (format!("{CLEAN}lsr: could not get get listing for 'hdfs://a:1/data/d' : inode=\"d\":\n"), "f#/data/d: the"),
         (denied("/elsewhere") + CLEAN, "listing:f: the listing is incomplete"),
         (format!("Found 3 items\n{}", without("/data/d/")), "list again with -R"),
         (without("drwx"), "as in listing:f#/data"),

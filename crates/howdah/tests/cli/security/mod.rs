@@ -4,6 +4,7 @@ mod logins;
 mod matrix;
 mod mistakes;
 mod raw_copies;
+mod relayed;
 mod zones;
 
 use std::ffi::OsStr;
