@@ -1,5 +1,6 @@
 //! `howdah relay` and `--via`. Every address here is one that the test itself listens on.
 
+mod buckets;
 mod copies;
 mod namespaces;
 mod refusals;
