@@ -100,7 +100,9 @@ impl Lock {
         self._renewal.abort();
         let Lease { record, staging, .. } = &*self.lease;
         if let Some(objects) = staging.store.objects() {
-            return objects::release(objects, record, staging).await;
+            objects::release(objects, record, staging).await?;
+            // Some object stores have real directories.
+            return remove_if_empty(&self.run).await;
         }
         staging.remove(true).await?;
         for directory in staging.parent().iter().chain([&self.run]) {

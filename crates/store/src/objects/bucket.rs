@@ -87,7 +87,12 @@ impl Bucket {
         if key.is_empty() {
             return Ok(None);
         }
-        Ok(self.service.head(&self.marker_key(key)).await?.filter(|head| head.is_marker))
+        let marker = self.marker_key(key);
+        match self.service.head(&marker).await {
+            // S3 tells that a key is missing only to those who may list the whole bucket.
+            Err(error) if error.kind == ErrorKind::Denied && !self.is_listed(&marker).await? => Ok(None),
+            head => Ok(head?.filter(|head| head.is_marker)),
+        }
     }
 
     /// The head of the version that `entry` describes. A directory may have none.
@@ -129,8 +134,8 @@ impl Bucket {
             (Ok(Some(head)), Err(error)) if is_denied(&error) => (Some(head), Page::default()),
             (_, Err(error)) => return Err(error),
             // Rights to all that is under a prefix do not cover the key that it would have as a file.
-            (Err(error), Ok(below)) if is_denied(&error) => match self.first_keys(key).await {
-                Ok(beside) if beside.keys().any(|other| other == key) => return Err(error),
+            (Err(error), Ok(below)) if is_denied(&error) => match self.is_listed(key).await {
+                Ok(true) => return Err(error),
                 Err(error) if !is_denied(&error) => return Err(error),
                 _ => (None, below),
             },
@@ -138,6 +143,10 @@ impl Bucket {
         };
         let is_prefix = key.is_empty() || below.keys().next().is_some();
         Ok(Found { object, is_prefix, has_children: below.keys().any(|key| *key != prefix) })
+    }
+
+    async fn is_listed(&self, key: &str) -> Result<bool> {
+        Ok(self.first_keys(key).await?.keys().any(|other| other == key))
     }
 
     /// Two or more, if there are as many.

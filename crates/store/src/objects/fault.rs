@@ -72,6 +72,7 @@ impl Fault {
             ("PreconditionFailed" | "BlobAlreadyExists", _) | (_, 412) => {
                 (Changed, Never, "; someone else changed it meanwhile, so run again")
             }
+            ("DirectoryIsNotEmpty", _) => (Exists, Never, ""),
             ("NoSuchKey" | "NoSuchUpload", _) | (_, 404) => (NotFound, Never, ""),
             ("QuotaExceeded" | "XMinioAdminBucketQuotaExceeded", _) | (_, 507) => (Full, Never, ""),
             ("AccessDenied", _) | (_, 403) => (Denied, Never, ""),

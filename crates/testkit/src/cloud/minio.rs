@@ -71,6 +71,7 @@ impl Minio {
             ("MINIO_ROOT_USER", Minio::ACCESS_KEY),
             ("MINIO_ROOT_PASSWORD", Minio::SECRET_KEY),
             ("MINIO_KMS_SECRET_KEY", &format!("{}:{}=", Minio::KMS_KEY, "A".repeat(43))),
+            ("MINIO_SITE_REGION", REGION),
             ("MINIO_BROWSER", "off"),
             ("MINIO_UPDATE", "off"),
         ]);

@@ -23,6 +23,7 @@ impl Minio {
     /// A JVM for one of Hadoop's tools, such as `FsShell` or `DistCp`, that knows the bucket as `s3a://bucket`.
     /// Its first use fetches AWS's SDK, which is 650 MB.
     pub fn s3a_tool(&self, main_class: &str, tuning: Tuning) -> Command {
+        self.sandbox.write("conf/core-site.xml", "<configuration/>");
         let mut jvm = Jvm::new(&self.sandbox, Hadoop::default(), tuning, None);
         jvm.add_to_classpath(Hadoop::default().s3a_classpath());
         let mut command = jvm.command(&self.sandbox, "WARN", main_class);

@@ -46,6 +46,15 @@ fn damage_in_any_range_of_a_read_fails_its_file() {
 }
 
 #[test]
+fn a_directory_without_a_marker_is_read_where_missing_keys_are_denied() {
+    let fake = FakeGcs::start();
+    let (source, target) = (Prefix::new(&fake), directory(&[]));
+    fake.put(&source.key("d/file"), b"x");
+    (0..10).for_each(|_| fake.strike("HEAD", &source.key("d/?"), Mishap::Status(403)));
+    assert_counts(&source.copy_to(&target).report(0), [("copied", 1)]);
+}
+
+#[test]
 fn a_part_that_is_refused_leaves_no_upload() {
     let fake = FakeGcs::start();
     let target = Prefix::new(&fake);

@@ -8,6 +8,7 @@ use testkit::{Azurite, Bucket, Minio};
 
 use super::{AZURITE, LARGE, MINIO, Prefix, assert_holds, directory, fresh_name};
 use crate::command::{Howdah, assert_counts, copy, howdah};
+use crate::relay::{Relay, relay};
 use crate::spot::DISK;
 
 const FILES: &[(&str, usize)] = &[("d/small", 1000), ("large", LARGE)];
@@ -54,6 +55,19 @@ fn the_list_of_providers_is_followed() {
         ("fs.s3a.assumed.role.sts.endpoint", &MINIO.endpoint()),
     ];
     with_s3a(ls(), &role).run().exits(0);
+}
+
+#[test]
+fn a_wrong_region_is_put_right_by_the_service() {
+    let (source, target) = (directory(&[("file", 1)]), Prefix::new(&*MINIO));
+    target.copy_from(source).env([("AWS_REGION", "eu-west-1")]).run().exits(0);
+}
+
+#[test]
+fn a_relay_carries_the_bytes() {
+    let (relay, target) = (Relay::start(relay("127.0.0.1/32")), Prefix::new(&*MINIO));
+    target.copy_from(directory(&[("file", 100_000)])).args(relay.via("--target-via")).run().exits(0);
+    relay.assert_carried(MINIO.address, 100_000);
 }
 
 #[test]
@@ -134,6 +148,7 @@ fn a_setting_that_cannot_be_honoured_is_refused() {
         ("fs.s3a.encryption.algorithm", "CSE-KMS"),
         ("fs.s3a.bucket.bucket.encryption.algorithm", "ROT13"),
         ("fs.s3a.encryption.context", "a=b"),
+        ("fs.s3.cse.enabled", "true"),
         ("fs.s3a.accesspoint.required", "true"),
     ];
     for setting in refused {

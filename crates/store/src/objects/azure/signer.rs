@@ -35,6 +35,9 @@ struct Settings<'a> {
 impl AzureSigner {
     pub fn new(container: &str, host: &str, config: &Config, client: reqwest::Client) -> Result<AzureSigner> {
         let mut from_the_environment = with_connection_string(MicrosoftAzureBuilder::from_env());
+        if from_the_environment.get_config_value(&AzureConfigKey::EncryptionKey).is_some() {
+            return Err(unsupported("AZURE_STORAGE_ENCRYPTION_KEY", "encryption with a key of yours"));
+        }
         let usual_account = from_the_environment.get_config_value(&AzureConfigKey::AccountName);
         let usual_account = usual_account.or_else(|| variable("AZURE_STORAGE_ACCOUNT"));
         let mut labels = host.splitn(3, '.');

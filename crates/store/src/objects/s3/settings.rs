@@ -30,6 +30,13 @@ impl<'a> Settings<'a> {
         if settings.flag("accesspoint.required")? == Some(true) {
             return Err(unsupported(&settings.key(&["accesspoint.required"])?, "an access point"));
         }
+        // EMR's own client has these, for `s3://`.
+        let is_replaced = settings.get("encryption.algorithm")?.is_some();
+        for (key, matters) in [("fs.s3.cse.enabled", true), ("fs.s3.enableServerSideEncryption", !is_replaced)] {
+            if matters && config.flag(key)? == Some(true) {
+                return Err(unsupported(key, "encryption by EMR's client"));
+            }
+        }
         Ok(settings)
     }
 
