@@ -38,7 +38,7 @@ impl HftpStore {
     }
 
     fn refuse<T>(&self, path: &Path) -> Result<T> {
-        let cause = "hftp can only read; to write to this cluster, use a webhdfs:// or hdfs:// URL";
+        let cause = "hftp can only read; to write to Hadoop 2 or later, use a webhdfs:// or hdfs:// URL";
         Err(Error::new(ErrorKind::Invalid, cause).at(self.url(path)))
     }
 }

@@ -206,6 +206,11 @@ pub trait File: Send + Sync {
         false
     }
 
+    /// Whether it may grow with no sign of that in its listing, not even that it is open.
+    fn grows_unseen(&self) -> bool {
+        false
+    }
+
     /// Gives exactly these bytes, or an error.
     fn read(&self, range: Range<u64>) -> Pieces;
 

@@ -27,6 +27,8 @@ struct Attempt<'a> {
     pair: Pair<'a>,
     occupant: &'a Occupant<Entry>,
     is_last: bool,
+    /// The copy then gets an earlier time than its source, so that the next run looks at both again.
+    grows_unseen: bool,
 }
 
 impl Executor {
@@ -35,7 +37,16 @@ impl Executor {
         let (from, to) = (job.source.join(&path), directory.place_of(&path));
         for tries in 1.. {
             let (pair, is_last) = (Pair::new(job, &path, (&from, &to), source.clone()), tries == MOST_TRIES);
-            let attempt = Attempt { executor: self, directory, meter, path: &path, pair, occupant: &target, is_last };
+            let attempt = Attempt {
+                executor: self,
+                directory,
+                meter,
+                path: &path,
+                pair,
+                occupant: &target,
+                is_last,
+                grows_unseen: false,
+            };
             let error = match attempt.run().await {
                 Err(error) if !ends_the_run(&error) => error,
                 outcome => return outcome,
@@ -90,6 +101,7 @@ impl Attempt<'_> {
             return self.update(target).await;
         }
         let file = self.pair.open().await?;
+        self.grows_unseen = file.grows_unseen();
         if let Some(target) = target.filter(|_| glance.is_none()) {
             match self.reuse(&*file, target).await {
                 Ok(true) => return Ok(()),
@@ -245,7 +257,12 @@ impl Attempt<'_> {
     }
 
     fn wanted(&self) -> Described {
-        if self.path.is_top() { self.executor.ancestors.shield(&self.pair.source) } else { self.pair.source.clone() }
+        let source = &self.pair.source;
+        let mut wanted = if self.path.is_top() { self.executor.ancestors.shield(source) } else { source.clone() };
+        if self.grows_unseen {
+            wanted.entry.modified.0 -= store::Time::SECOND;
+        }
+        wanted
     }
 
     fn fitting(&self, place: &Place, current: Described, is_live: bool) -> Fitting {

@@ -26,7 +26,7 @@ pub(super) async fn check(job: &Job, (point, part): (&Path, &Place), source: &Ch
     };
     let (sources, targets) = (links(part, source), links(&job.target, target));
     let Some(&(_, source_top)) = sources.first() else { return Ok(false) };
-    for &(place, _) in targets.iter().filter(|(_, entry)| entry.is_same_inode(source_top)) {
+    for &(place, _) in targets.iter().filter(|it| may_be_one(**it, (part, source_top))) {
         let inside = point.join(&job.target.path.below(&place.path).unwrap_or_default());
         if !job.options.filter.excludes_directory(&inside) && are_one(job, part, place, &targets).await? {
             return match inside.is_top() {
@@ -36,7 +36,7 @@ pub(super) async fn check(job: &Job, (point, part): (&Path, &Place), source: &Ch
         }
     }
     let Some(target_top) = target.own.as_ref() else { return Ok(false) };
-    for &(place, _) in sources.iter().skip(1).filter(|(_, entry)| entry.is_same_inode(&target_top.entry)) {
+    for &(place, _) in sources.iter().skip(1).filter(|it| may_be_one(**it, (&job.target, &target_top.entry))) {
         if are_one(job, place, &job.target, &targets).await? {
             return refuse("holds", "name another target");
         }
@@ -50,6 +50,12 @@ fn links<'a>(place: &'a Place, chain: &'a Chain) -> Vec<(&'a Place, &'a Entry)> 
     own.chain(chain.existing()).map(|(place, described)| (place, &described.entry)).collect()
 }
 
+/// hftp and old gateways tell no inodes, but name a cluster's files as its other protocols do.
+fn may_be_one((a, a_entry): (&Place, &Entry), (b, b_entry): (&Place, &Entry)) -> bool {
+    let lacks_inode = |place: &Place, entry: &Entry| entry.id == 0 && place.store.objects().is_none();
+    a_entry.is_same_inode(b_entry) || a.path == b.path && (lacks_inode(a, a_entry) || lacks_inode(b, b_entry))
+}
+
 /// Two clusters number their inodes alike, so equal ids prove nothing. A name made on one side and seen on the other does.
 async fn are_one(job: &Job, in_source: &Place, in_target: &Place, targets: &[(&Place, &Entry)]) -> Result<bool> {
     if in_source.store.address(&in_source.path) == in_target.store.address(&in_target.path) {
@@ -61,7 +67,9 @@ async fn are_one(job: &Job, in_source: &Place, in_target: &Place, targets: &[(&P
         None => in_source.at(in_source.path.parent().unwrap_or_default()),
     };
     let twin = as_the_source_names_it.stat(Detail::Brief).await?;
-    let Some(twin) = twin.filter(|twin| twin.is_same_inode(before)) else { return Ok(false) };
+    let Some(twin) = twin.filter(|twin| may_be_one((&as_the_source_names_it, twin), (directory, before))) else {
+        return Ok(false);
+    };
     let seems_one = twin.modified == before.modified && in_source.path == in_target.path;
     if job.options.mode != Mode::Copy {
         // A rehearsal may not write, and can do no harm.

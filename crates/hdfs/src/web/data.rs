@@ -116,3 +116,20 @@ impl Client {
         Ok(own.clone())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use hadoop::{Config, Identity};
+
+    use super::super::Dialect;
+    use super::*;
+
+    #[test]
+    fn a_redirect_from_tls_to_plain_http_is_not_followed() {
+        let service = Service::new(Dialect::SecureWebHdfs, "nn", &Config::default(), &Identity::simple("me")).unwrap();
+        let onward = |url: &str| service.onward(url.parse().unwrap(), &get("OPEN", "/f"));
+        assert!(onward("https://dn:1/f?delegation=secret").is_ok_and(|request| request.headers().is_empty()));
+        let refusal = onward("http://dn:1/f?delegation=secret").unwrap_err().to_string();
+        assert!(refusal.contains("without TLS") && !refusal.contains("secret"), "{refusal}");
+    }
+}

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use super::refusal::remote;
-use super::{Client, child, lock, parent};
+use super::{Client, child, get, lock, parent};
 use crate::{Error, FileStatus, Namespace, Result};
 
 #[derive(Default)]
@@ -61,6 +61,10 @@ impl Client {
 
     pub(super) async fn make_in_parent(&self, path: &str, make: impl Future<Output = Result<()>>) -> Result<()> {
         let before = self.directory(parent(path)).await?;
+        // It cannot set a directory's time, by which a lock is renewed.
+        if before.id == 0 && self.tell(&get("GETXATTRS", "/")).await.is_err_and(|it| it.says("parameter \"op\"")) {
+            return Err(Error::Unsupported("writing to Hadoop 1"));
+        }
         make.await?;
         let ((), made) = tokio::try_join!(self.outlasted(parent(path), &before), self.status(path))?;
         lock(&self.0.lineage.0).insert(path.into(), made.ok_or_else(|| missing(path))?.id);

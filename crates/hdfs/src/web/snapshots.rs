@@ -11,6 +11,9 @@ impl SnapshotDiffs for Client {
     async fn snapshot_diff(&self, directory: &str, from: &str, to: &str) -> Result<Vec<DiffEntry>> {
         let call = |operation| get(operation, directory).with("oldsnapshotname", from).with("snapshotname", to);
         let page = |cursor| self.diff_page(call("GETSNAPSHOTDIFFLISTING"), cursor);
+        if !has_pages(from, to) && !self.is_namenode().await? {
+            return Err(Error::Unsupported("a diff against the live tree through a gateway"));
+        }
         // A gateway pages by itself.
         if has_pages(from, to)
             && self.is_namenode().await?

@@ -32,6 +32,10 @@ impl File for HttpFile {
         self.file.is_under_construction()
     }
 
+    fn grows_unseen(&self) -> bool {
+        self.is_open()
+    }
+
     fn read(&self, range: Range<u64>) -> Pieces {
         self.pieces(range, Coverage::Alone)
     }

@@ -56,7 +56,9 @@ impl Client {
     /// All of a directory. Nothing if no directory is there.
     pub async fn list(&self, path: &str) -> Result<Option<Vec<FileStatus>>> {
         let encoded = self.encode(path).await?;
-        let xml::Listing { mut entries, refusal, .. } = self.listing(self.call("/listPaths", &encoded)).await?;
+        // The default filter leaves out names with a line break.
+        let call = self.call("/listPaths", &encoded).with("filter", "(?s).*");
+        let xml::Listing { mut entries, refusal, .. } = self.listing(call).await?;
         if let Some(refusal) = refusal {
             return Err(refusal);
         }

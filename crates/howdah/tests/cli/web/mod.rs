@@ -1,10 +1,20 @@
 //! What is particular to HDFS over HTTP. The conformance suite has the rest.
 
+mod features;
+mod gateway;
+mod integrity;
+mod meddler;
+mod releases;
+mod retries;
+mod security;
+mod snapshots;
+
 use std::sync::LazyLock;
 
 use testkit::{Cluster, Hadoop, Kerberos, OldClient, Protection, Transfer};
 
 use crate::clusters::with_small_blocks;
+use crate::spot::Spot;
 
 /// With a gateway and a trash.
 pub static PLAIN: LazyLock<Cluster> = LazyLock::new(|| {
@@ -25,3 +35,17 @@ pub static OLD_CLIENT: LazyLock<OldClient> = LazyLock::new(|| OLD.old_client());
 
 /// How long a server that writes for its client first sleeps when it cannot close a file yet.
 const QUICK_CLOSE: &str = "dfs.client.block.write.locateFollowingBlock.initial.delay.ms";
+
+/// A fresh path on [`PLAIN`], at its NameNode's web port.
+fn at_namenode() -> Spot {
+    over(Spot::on(&PLAIN), |path| PLAIN.web_url("webhdfs", path))
+}
+
+/// The same at its gateway, which the URL does not give away.
+fn at_gateway() -> Spot {
+    over(Spot::on(&PLAIN), |path| PLAIN.gateway_url("webhdfs", path))
+}
+
+fn over(spot: Spot, url: impl Fn(&str) -> String) -> Spot {
+    Spot { url: url(&spot.path), ..spot }
+}
