@@ -77,6 +77,11 @@ pub struct Report {
 }
 
 impl Report {
+    /// For a run that was not needed.
+    pub fn of_nothing(counts: Arc<Progress>) -> Report {
+        Report { counts, error: None, not_kept: BTreeMap::new(), changes: Arc::default(), failures: Arc::default() }
+    }
+
     /// Whether all that was asked for is done.
     pub fn is_complete(&self) -> bool {
         self.error.is_none() && self.counts.failed.get() == 0

@@ -30,7 +30,9 @@ pub(super) async fn compare_content(
         && entry.erasure_policy.is_none()
         && !entry.has_other_links
         && place.store.can_append();
-    let may_match = |length: u64| length == source.length() || can_grow && (1..source.length()).contains(&length);
+    // An empty file is as well replaced, unless it has attributes of its own to keep.
+    let prefixes = u64::from(job.rules.keeping.asked().is_none())..source.length();
+    let may_match = |length: u64| length == source.length() || can_grow && prefixes.contains(&length);
     if !may_match(entry.size) && !entry.is_open {
         return Ok(Content::Different);
     }

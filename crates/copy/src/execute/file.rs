@@ -140,7 +140,7 @@ impl Attempt<'_> {
     async fn update(&self, target: Described) -> Result<()> {
         let job = &self.executor.job;
         self.directory.lock().check().await?;
-        let mut fitting = self.fitting(self.pair.to, target, true);
+        let mut fitting = self.refitting(target);
         fitting.finish(&self.executor.refusals).await?;
         if job.is_first_pass() {
             job.not_kept(self.path, fitting.not_kept(&self.pair.source));
@@ -161,7 +161,7 @@ impl Attempt<'_> {
             return Ok(());
         }
         self.directory.lock().check().await?;
-        let mut fitting = self.fitting(self.pair.to, target, true);
+        let mut fitting = self.refitting(target);
         fitting.settle_access(refusals, 0).await?;
         fitting.allow_changes(OWNER_READS_AND_WRITES).await?;
         self.meter.advance(tail.start);
@@ -267,6 +267,13 @@ impl Attempt<'_> {
 
     fn fitting(&self, place: &Place, current: Described, is_live: bool) -> Fitting {
         Fitting::new(self.pair.rules, place.clone(), self.wanted(), current, is_live)
+    }
+
+    /// For a file whose bytes stay. How they are laid out cannot change, so asking for that fails only new files.
+    fn refitting(&self, current: Described) -> Fitting {
+        let mut rules = self.pair.rules;
+        rules.keeping = rules.keeping.without(crate::Attribute::BlockSize).without(crate::Attribute::ErasurePolicy);
+        Fitting::new(rules, self.pair.to.clone(), self.wanted(), current, true)
     }
 
     fn change(&self, action: Action, bytes: u64) -> Change {
