@@ -64,8 +64,8 @@ impl Arguments {
             return Ok(arguments);
         }
         arguments.take_paths(words)?;
-        arguments.check_combination()?;
         arguments.read_values()?;
+        arguments.check_combination()?;
         Ok(arguments)
     }
 
@@ -151,7 +151,7 @@ impl Arguments {
     }
 
     fn read_values(&mut self) -> Result<()> {
-        for flag in ["numListstatusThreads", "blocksperchunk", "copybuffersize"] {
+        for flag in ["numListstatusThreads", "copybuffersize"] {
             self.number::<i32>(flag)?;
         }
         self.maps = self.number("m")?;
@@ -163,6 +163,11 @@ impl Arguments {
         };
         let attributes = self.read("p", "letters from rbugpcaxte", |letters| letters.chars().map(kept_by).collect())?;
         self.attributes = attributes.map(|each: Vec<_>| each.concat()).unwrap_or_default();
+        // DistCp joins chunks block by block.
+        if self.number::<i32>("blocksperchunk")?.is_some_and(|blocks| blocks > 0) {
+            self.attributes.push(Attribute::BlockSize);
+            self.flags.remove("append");
+        }
         Ok(())
     }
 

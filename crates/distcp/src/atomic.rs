@@ -13,11 +13,13 @@ pub(crate) struct Work {
 }
 
 impl Work {
-    pub fn plan(arguments: &Arguments, systems: &FileSystems, target: &Target) -> Result<Work> {
+    pub async fn plan(arguments: &Arguments, systems: &FileSystems, target: &Target) -> Result<Work> {
         let name = target.uri.path.name().filter(|_| target.entry.is_none()).ok_or_else(|| {
             Code::Invalid.because(format_args!("{} exists, and -atomic makes a new target; name another", target.uri))
         })?;
-        let beside = target.uri.at(target.uri.path.parent().unwrap_or_default());
+        // Above any parents that are missing, which a failure would leave behind.
+        let lacking = missing_parents(&target.place).await?;
+        let beside = target.uri.at(target.uri.path.ancestors().nth(lacking.len()).unwrap_or_default());
         let directory = arguments.value("tmp").map_or(Ok(beside), |directory| systems.uri(directory))?;
         if directory.root != target.uri.root {
             let cause = format!("{directory} is not on the target's file system; name a directory there for -tmp");
@@ -28,13 +30,7 @@ impl Work {
     }
 
     pub async fn commit(&self, target: &Place) -> store::Result<()> {
-        let mut missing = Vec::new();
-        for parent in target.path.ancestors().map(|path| target.at(path)).filter(|it| it.store.objects().is_none()) {
-            if parent.stat(Detail::Brief).await?.is_some() {
-                break;
-            }
-            missing.push(parent);
-        }
+        let missing = missing_parents(target).await?;
         for parent in missing.iter().rev() {
             parent.make_directory(self.directory_mode).await?;
         }
@@ -50,4 +46,16 @@ impl Work {
             tracing::warn!("the unfinished copy could not be removed: {error}");
         }
     }
+}
+
+/// The nearest comes first.
+async fn missing_parents(target: &Place) -> store::Result<Vec<Place>> {
+    let mut missing = Vec::new();
+    for parent in target.path.ancestors().map(|path| target.at(path)).filter(|it| it.store.objects().is_none()) {
+        if parent.stat(Detail::Brief).await?.is_some() {
+            break;
+        }
+        missing.push(parent);
+    }
+    Ok(missing)
 }

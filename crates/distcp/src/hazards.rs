@@ -6,20 +6,16 @@ use store::{Detail, Entry, ErrorKind, Name, Path, Place};
 
 use crate::Arguments;
 use crate::exit::{Code, Result};
+use crate::file_systems::Uri;
 use crate::layout::Target;
 use crate::sources::Found;
 
 const ON_PURPOSE: &str = "howdah.distcp.allow-mass-delete";
 
 pub(crate) async fn check_target(arguments: &Arguments, config: &Config, target: &Target) -> Result<()> {
-    let lacks = |code: Code, what, letter| {
-        Err(code.because(format_args!("{} has no {what}; leave -p{letter} out", target.uri)))
-    };
-    if arguments.attributes.contains(&Attribute::Acl) && (target.uri.is_local() || has_acls_off(&target.place).await) {
-        return lacks(Code::NoAcls, "ACLs for Hadoop", 'a');
-    }
-    if arguments.attributes.contains(&Attribute::XAttrs) && target.uri.is_local() {
-        return lacks(Code::NoXAttrs, "xattrs for Hadoop", 'x');
+    check_attributes(arguments, &target.uri)?;
+    if arguments.attributes.contains(&Attribute::Acl) && has_acls_off(&target.place).await {
+        return Err(Code::NoAcls.because(format_args!("{} has no ACLs for Hadoop; leave -pa out", target.uri)));
     }
     if config.get("distcp.copy.listing.class")?.is_some() {
         return Err(
@@ -27,6 +23,15 @@ pub(crate) async fn check_target(arguments: &Arguments, config: &Config, target:
         );
     }
     Ok(())
+}
+
+/// Hadoop knows of no ACLs or xattrs on a local disk, on either side.
+pub(crate) fn check_attributes(arguments: &Arguments, side: &Uri) -> Result<()> {
+    let needs = [(Attribute::Acl, Code::NoAcls, "ACLs", 'a'), (Attribute::XAttrs, Code::NoXAttrs, "xattrs", 'x')];
+    let unmet = needs.into_iter().find(|(attribute, ..)| side.is_local() && arguments.attributes.contains(attribute));
+    unmet.map_or(Ok(()), |(_, code, what, letter)| {
+        Err(code.because(format_args!("{side} has no {what} for Hadoop; leave -p{letter} out")))
+    })
 }
 
 async fn has_acls_off(place: &Place) -> bool {

@@ -9,6 +9,8 @@ use std::time::Instant;
 use copy::{
     CancellationToken, Comparison, Filter, Mode, Options, Outcome, Progress, Report, SnapshotDiff, Visit, Whose,
 };
+use futures_util::future::OptionFuture;
+use nix::sys::stat;
 use store::{Detail, Error, ErrorKind, Path, Place};
 use tempfile::TempDir;
 
@@ -47,10 +49,16 @@ pub async fn run(arguments: &Arguments, progress: Arc<Progress>, interrupt: &Can
         planned.ok_or_else(|| Error::new(ErrorKind::Interrupted, "interrupted; nothing was changed"))??;
     let mut options = job.options()?;
     let is_real = options.mode == Mode::Copy;
-    let work = arguments.has("atomic").then(|| Work::plan(arguments, &job.systems, &job.target)).transpose()?;
+    let work = arguments.has("atomic").then(|| Work::plan(arguments, &job.systems, &job.target));
+    let work = OptionFuture::from(work).await.transpose()?;
     let work = work.filter(|_| is_real);
     let [log, track] = ["log", "xtrack"].map(|flag| arguments.value(flag).filter(|_| is_real));
     let (log, track) = (job.own_files(log)?, job.own_files(track.filter(|_| !options.delete && work.is_none()))?);
+    if job.target.uri.is_local() {
+        // Hadoop gives a local file the mode that its own umask leaves, whatever the shell's is.
+        stat::umask(stat::Mode::from_bits_truncate(job.systems.config.umask()?.into()));
+    }
+    let is_idle = job.is_idle().await?;
     let diff = job.replay(diff, &options).await?;
     let ledger = Arc::new(job.ledger(diff.clone(), log.as_ref().map(|(directory, _)| directory))?);
     let observer = ledger.clone();
@@ -58,7 +66,10 @@ pub async fn run(arguments: &Arguments, progress: Arc<Progress>, interrupt: &Can
     let options = diff.into_iter().fold(options, |options, diff| by_diff::options(diff, options));
 
     let destination = work.as_ref().map_or(&job.target.place, |work| &work.place).clone();
-    let mut report = copy::run(job.layout.source.clone(), destination, options, progress, interrupt).await;
+    let mut report = match is_idle {
+        true => Report::of_nothing(progress),
+        false => copy::run(job.layout.source.clone(), destination, options, progress, interrupt).await,
+    };
     let Book { counters, log: lines, error } = std::mem::take(&mut *ledger.book());
     let unwritten = error.or(lines.and_then(|mut lines| lines.flush().err())).map(temporary);
     report.error = report.error.or(unwritten).or(job.filters.failure.get().cloned());
@@ -98,6 +109,7 @@ impl<'a> Job<'a> {
                 let sources = sources::find(arguments, &systems).await?;
                 hazards::check_views(&sources, &target)?;
                 let layout = Layout::of(arguments, &sources, &target, &filters).await?;
+                sources.iter().try_for_each(|source| hazards::check_attributes(arguments, &source.uri))?;
                 if arguments.has("delete") {
                     hazards::check_deletes(&systems.config, &sources, &target).await?;
                 }
@@ -131,6 +143,20 @@ impl<'a> Job<'a> {
                     .as_ref()
                     .is_some_and(|live| filters.leave_out(&live.join(path)) || filters.match_text(&relative()))
         }
+    }
+
+    /// DistCp makes a missing target only on the way to something that it copies.
+    async fn is_idle(&self) -> Result<bool> {
+        if self.target.entry.is_some() || self.layout.has_anything(self.path_test()).await {
+            return Ok(false);
+        }
+        let needs_a_target = ["delete", "atomic", "xtrack"].into_iter().find(|flag| self.arguments.has(flag));
+        needs_a_target.map_or(Ok(true), |flag| {
+            Err(Code::Failed.because(format_args!(
+                "there is nothing to copy, so {} is not made, and -{flag} needs it; check the sources and the filters",
+                self.target.uri
+            )))
+        })
     }
 
     async fn replay(&self, diff: Option<SnapshotDiff>, options: &Options) -> Result<Option<Arc<SnapshotDiff>>> {
@@ -174,7 +200,10 @@ impl<'a> Job<'a> {
         let has = |path: &Path, whose| if path.is_top() { layout.copies_top } else { !is_left_out(path, whose) };
         let source_uri = |path: &Path| layout.source_uri(path).filter(|_| has(path, Whose::Source));
         track::write(&local.path().join("source_sorted.seq"), &layout.source, source_uri).await?;
-        let target_uri = |path: &Path| has(path, Whose::Target).then(|| self.target.uri.join(path));
+        // -updateRoot does not reach DistCp's listing of the target.
+        let lacks_top = self.arguments.syncs() && !layout.is_one_file();
+        let is_listed = |path: &Path| has(path, Whose::Target) && !(path.is_top() && lacks_top);
+        let target_uri = |path: &Path| is_listed(path).then(|| self.target.uri.join(path));
         track::write(&local.path().join("target_sorted.seq"), &self.target.place.clone().into(), target_uri).await?;
         self.publish(local.path(), place).await
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use copy::Source;
+use copy::{Source, Whose};
 use store::{Detail, Entry, Name, Path, Place};
 
 use crate::Arguments;
@@ -68,6 +68,26 @@ impl Layout {
     /// Whether the target is, or is going to be, a file.
     pub fn is_one_file(&self) -> bool {
         self.gathered.is_none() && !self.top.entry.is_directory()
+    }
+
+    /// Whether any path is to be copied. It stops at the first, and leaves a failure for the copy to meet.
+    pub async fn has_anything(&self, is_left_out: impl Fn(&Path, Whose) -> bool) -> bool {
+        if self.copies_top {
+            return !is_left_out(&Path::default(), Whose::Source);
+        }
+        let mut directories = vec![Path::default()];
+        while let Some(directory) = directories.pop() {
+            let mut listing = self.source.list(&directory, Detail::Brief, |_: &Name| ());
+            while let Some(child) = listing.next().await.transpose() {
+                let Ok((name, entry)) = child else { return true };
+                let path = directory.child(&name);
+                if !is_left_out(&path, Whose::Source) {
+                    return true;
+                }
+                directories.extend(entry.is_directory().then_some(path));
+            }
+        }
+        false
     }
 
     /// What comes, or would come, to this path of the target.
