@@ -28,7 +28,9 @@ mod wait;
 pub use cloud::{Azurite, Bucket, FakeGcs, Minio, Mishap};
 pub use cluster::{Builder, Cluster, Daemon, Ha, OldClient, OldEntry, Replica};
 pub use cpu::cpu_time_of;
-pub use judge::{Aspect, ChecksumType, Entry, FileSpec, Judge, Kind, OpenFile, TokenFormat, ToolOutput, Tree};
+pub use judge::{
+    Aspect, ChecksumType, Entry, FileSpec, Judge, Kind, ListedFile, OpenFile, TokenFormat, ToolOutput, Tree,
+};
 pub use jvm::Tuning;
 pub use kerberos::{Kerberos, Protection, Realm, Transfer};
 pub use link::{Fault, Lane, Link};

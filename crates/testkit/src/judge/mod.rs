@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 pub use keys::TokenFormat;
 pub(crate) use process::JudgeProcess;
-pub use tools::ToolOutput;
+pub use tools::{ListedFile, ToolOutput};
 pub use tree::{Aspect, Entry, Kind, Tree};
 pub use writes::{ChecksumType, FileSpec, OpenFile};
 

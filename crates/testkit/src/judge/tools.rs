@@ -13,6 +13,19 @@ pub struct ToolOutput {
     pub stderr: String,
 }
 
+/// One record of the listings that DistCp's `-xtrack` writes.
+#[derive(Debug, Deserialize)]
+pub struct ListedFile {
+    pub key: String,
+    pub uri: String,
+    pub length: u64,
+    pub is_directory: bool,
+    pub mode: u16,
+    pub owner: String,
+    pub group: String,
+    pub modified: i64,
+}
+
 impl ToolOutput {
     /// Returns the standard output.
     #[track_caller]
@@ -33,6 +46,12 @@ impl Judge {
     #[track_caller]
     pub fn distcp(&self, args: &[&str]) -> ToolOutput {
         self.tool("org.apache.hadoop.tools.DistCp", args)
+    }
+
+    /// Reads a listing with DistCp's own classes.
+    #[track_caller]
+    pub fn copy_listing(&self, path: &str) -> Vec<ListedFile> {
+        self.call("copy_listing", json!({ "path": path }))
     }
 
     /// `hdfs dfsadmin ARGS`.

@@ -93,7 +93,13 @@ impl Judge {
     /// Adds `length` random bytes to a closed file.
     #[track_caller]
     pub fn append(&self, path: &str, length: u64) {
-        self.call("append", FileSpec::new(length).with("path", path))
+        self.append_from(path, FileSpec::new(length))
+    }
+
+    /// Adds the bytes that `file` would have.
+    #[track_caller]
+    pub fn append_from(&self, path: &str, file: FileSpec) {
+        self.call("append", file.with("path", path))
     }
 
     /// Writes a file and flushes it to its DataNodes (`hflush`), but leaves it open.
