@@ -19,7 +19,7 @@ enum Task {
     Lint,
     /// Run the tests, on real clusters
     Test(checks::TestOptions),
-    /// Copy while seeded faults strike, one round for each seed
+    /// Run a seeded test, one round for each seed
     Soak(soak::Options),
     /// Watch howdah work between two real clusters
     Demo(demo::Options),

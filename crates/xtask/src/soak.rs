@@ -1,4 +1,4 @@
-//! Runs the seeded fault test over a range of seeds.
+//! Runs a seeded test over a range of seeds.
 
 use testkit::{Hadoop, setup};
 
@@ -10,12 +10,27 @@ pub struct Options {
     #[arg(value_name = "FIRST..LAST")]
     seeds: String,
 
+    #[arg(long, value_enum, default_value_t = Test::Faults)]
+    test: Test,
+
     #[command(flatten)]
     howdah: HowdahChoice,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Test {
+    /// Copy while a fault strikes
+    Faults,
+    /// Compare `howdah distcp` with Java's DistCp
+    Distcp,
+}
+
 pub fn run(options: &Options) {
     setup::prepare(&[Hadoop::V3_4_2]);
-    let mut test = cargo(&["test", "-p", "howdah", "--test", "cli", "--", "--nocapture", "soak::"]);
+    let module = match options.test {
+        Test::Faults => "soak::",
+        Test::Distcp => "differential::",
+    };
+    let mut test = cargo(&["test", "-p", "howdah", "--test", "cli", "--", "--nocapture", module]);
     run_visibly(test.env("HOWDAH_SEEDS", &options.seeds).env("HOWDAH_PROGRAM", options.howdah.resolve("dev")));
 }

@@ -16,6 +16,7 @@ mod corruption;
 mod crashes;
 mod deletes;
 mod diff;
+mod differential;
 mod distcp;
 mod erasure;
 mod erasure_faults;

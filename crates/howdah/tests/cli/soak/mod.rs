@@ -20,7 +20,7 @@ const USUAL_SEEDS: Range<u64> = 0..5;
 #[test]
 fn no_fault_leaves_a_wrong_byte_or_a_false_success() {
     let stage = Breakable::take();
-    for seed in seeds() {
+    for seed in seeds(USUAL_SEEDS) {
         let (began, mut random) = (Instant::now(), Rng::with_seed(seed));
         let fault = Fault::draw(&mut random);
         match panic::catch_unwind(AssertUnwindSafe(|| round(&stage, seed, fault, &mut random))) {
@@ -33,8 +33,8 @@ fn no_fault_leaves_a_wrong_byte_or_a_false_success() {
     }
 }
 
-fn seeds() -> Range<u64> {
-    let Ok(text) = std::env::var("HOWDAH_SEEDS") else { return USUAL_SEEDS };
+pub fn seeds(usual: Range<u64>) -> Range<u64> {
+    let Ok(text) = std::env::var("HOWDAH_SEEDS") else { return usual };
     let range = text.split_once("..").and_then(|(first, last)| Some(first.parse().ok()?..last.parse().ok()?));
     range.filter(|range| !range.is_empty()).unwrap_or_else(|| panic!("{text:?} holds no seed; write such as 0..200"))
 }
