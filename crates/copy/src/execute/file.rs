@@ -272,7 +272,7 @@ impl Attempt<'_> {
     /// For a file whose bytes stay. How they are laid out cannot change, so asking for that fails only new files.
     fn refitting(&self, current: Described) -> Fitting {
         let mut rules = self.pair.rules;
-        rules.keeping = rules.keeping.without(crate::Attribute::BlockSize).without(crate::Attribute::ErasurePolicy);
+        rules.keeping = rules.keeping.without(Attribute::BlockSize).without(Attribute::ErasurePolicy);
         Fitting::new(rules, self.pair.to.clone(), self.wanted(), current, true)
     }
 

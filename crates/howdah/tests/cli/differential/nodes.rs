@@ -128,11 +128,11 @@ impl Style {
         for _ in 0..count {
             let directory = &directories[random.usize(..directories.len())];
             let path = format!("{directory}/{}", pick(random, if directory == top { first } else { &NAMES }));
-            if !nodes.contains_key(&path) {
+            nodes.entry(path).or_insert_with_key(|path| {
                 let node = if chance(random, 35) { self.node(None, random) } else { self.file(random) };
                 directories.extend(node.is_directory().then(|| path.clone()));
-                nodes.insert(path, node);
-            }
+                node
+            });
         }
         nodes
     }
