@@ -79,6 +79,7 @@ impl FileSystems {
     /// The directory that a path or a glob starts from, and the rest of it.
     pub fn start_of<'a>(&self, text: &'a str) -> Result<(Uri, &'a str)> {
         let default = self.default_root()?;
+        [text, &default].into_iter().try_for_each(store::refuse_secret)?;
         let (scheme, authority, path) = split(text);
         let (default_scheme, default_authority, _) = split(&default);
         let scheme = scheme.or(default_scheme).unwrap_or_default().to_ascii_lowercase();

@@ -53,6 +53,16 @@ pub fn unwritten(error: io::Error) -> Error {
     }
 }
 
+/// Prints help or a mistake as clap does, unless that would quote a secret.
+pub fn misused(error: &clap::Error) -> Exit {
+    let shown = store::without_secrets(error.to_string());
+    if shown == error.to_string() {
+        error.exit();
+    }
+    crate::log::line(shown.trim_end());
+    Exit::Usage
+}
+
 pub fn complain(error: &Error, json: bool) -> Exit {
     let exit = Exit::of_error(error);
     tell(error, exit as u8, json);

@@ -57,7 +57,11 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let Arguments { command, json, verbose } = Arguments::parse_from(distcp_command::shield(std::env::args_os()));
+    let Arguments { command, json, verbose } =
+        match Arguments::try_parse_from(distcp_command::shield(std::env::args_os())) {
+            Ok(arguments) => arguments,
+            Err(error) => return exit::misused(&error).into(),
+        };
     log::start(verbose);
     // Hundreds of files are under way at once, with two sockets each.
     let _ = getrlimit(Resource::RLIMIT_NOFILE).and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));

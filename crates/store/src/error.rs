@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::without_secrets;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -44,11 +46,11 @@ pub struct Error {
 
 impl Error {
     pub fn new(kind: ErrorKind, cause: impl fmt::Display) -> Error {
-        Error { kind, place: None, cause: cause.to_string() }
+        Error { kind, place: None, cause: without_secrets(cause.to_string()) }
     }
 
     pub fn at(self, place: impl fmt::Display) -> Error {
-        Error { place: Some(place.to_string()), ..self }
+        Error { place: Some(without_secrets(place.to_string())), ..self }
     }
 
     /// Adds the next step that fits the kind, for a cause that a server or the system worded.

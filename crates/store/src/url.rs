@@ -30,6 +30,7 @@ impl Credentials for (Config, Identity) {
 }
 
 pub fn resolve(url: &OsStr, credentials: &dyn Credentials) -> Result<Place> {
+    crate::refuse_secret(&url.to_string_lossy())?;
     let invalid = |cause: &str| Error::new(ErrorKind::Invalid, cause).at(url.display());
     let Some(Url { scheme, authority, path }) = Url::split(url.as_bytes()) else {
         return match url.as_bytes() {
@@ -63,6 +64,8 @@ fn remote(scheme: &str, authority: String, path: Path, credentials: &dyn Credent
             Arc::new(HdfsStore::new(&authority, &config, &identity()?)?)
         }
         "s3" | "s3a" | "gs" | "abfs" | "abfss" | "az" => objects::open(scheme, &authority, &config)?,
+        "s3n" => return Err(superseded("s3a://BUCKET/PATH")),
+        "wasb" | "wasbs" => return Err(superseded("abfss://CONTAINER@ACCOUNT.dfs.core.windows.net/PATH")),
         _ if let Some(dialect) = hdfs::web::Dialect::of_scheme(scheme) => {
             let authority = if authority.is_empty() { default_authority(scheme, &config)? } else { authority };
             crate::web::store(dialect, &authority, &config, &identity()?)?
@@ -76,6 +79,10 @@ fn remote(scheme: &str, authority: String, path: Path, credentials: &dyn Credent
         }
     };
     Ok(Place { store, path })
+}
+
+fn superseded(form: &str) -> Error {
+    Error::new(ErrorKind::Invalid, format_args!("this older kind of URL is not supported; write {form}"))
 }
 
 /// Taking a mistyped URL for a relative path would put the backup in the working directory.

@@ -39,6 +39,7 @@ mod quotas;
 mod relay;
 mod reports;
 mod running;
+mod secrets;
 mod security;
 mod settings;
 mod slips;
