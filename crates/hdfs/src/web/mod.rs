@@ -19,6 +19,7 @@ mod snapshots;
 mod transfer;
 mod upload;
 mod write;
+mod writers;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

@@ -64,8 +64,12 @@ impl Namespace for Client {
         Ok(Some(FileStatus { locations: Some(Construction { under_construction }.encode_to_vec().into()), ..status }))
     }
 
-    async fn list(&self, path: &str, after: &[u8], _with_locations: bool) -> Result<Option<Page>> {
-        unless(is_missing, self.page(path, &String::from_utf8_lossy(after)).await)
+    async fn list(&self, path: &str, after: &[u8], with_locations: bool) -> Result<Option<Page>> {
+        let mut page = unless(is_missing, self.page(path, &String::from_utf8_lossy(after)).await)?;
+        if let Some(Page { entries, is_last }) = page.as_mut().filter(|_| with_locations) {
+            self.mark_open(path, entries, after.is_empty() && *is_last).await?;
+        }
+        Ok(page)
     }
 
     async fn make_directory(&self, path: &str, mode: u16, create_parent: bool) -> Result<()> {

@@ -77,7 +77,7 @@ final class Writes {
   }
 
   private static long open(Request request) throws IOException {
-    FSDataOutputStream out = create(request);
+    FSDataOutputStream out = request.has("append") ? request.fs().append(request.path()) : create(request);
     fill(out, request);
     out.hflush();
     long handle = HANDLES.incrementAndGet();

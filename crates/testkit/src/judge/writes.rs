@@ -107,6 +107,14 @@ impl Judge {
     pub fn hold_open(&self, path: &str, file: FileSpec) -> OpenFile {
         OpenFile { judge: self.clone(), handle: self.call("open", file.with("path", path)) }
     }
+
+    /// The same, for `length` more bytes of a file that is there.
+    #[track_caller]
+    pub fn reopen(&self, path: &str, length: u64) -> OpenFile {
+        let mut request = FileSpec::new(length).with("path", path);
+        request["append"] = true.into();
+        OpenFile { judge: self.clone(), handle: self.call("open", request) }
+    }
 }
 
 /// A file that a live writer holds. It stays open until `close`, even if this is dropped.

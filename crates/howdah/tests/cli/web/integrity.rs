@@ -107,6 +107,25 @@ fn an_open_file_is_copied_as_far_as_it_can_be_read() {
 }
 
 #[test]
+fn a_file_that_is_reopened_after_its_copy_is_seen_to_grow() {
+    // In a directory of files alone, in one with a subdirectory, and in one of several pages.
+    let logs = ["leaf/log", "log", "long/log"];
+    let others = ["leaf/a", "a", "long/a", "long/b", "long/c", "long/d", "long/e"];
+    for source in [at_namenode(), at_gateway()] {
+        let (source, target) = (source.with(&logs).with(&others), Spot::on(&NEAR));
+        copy(&source, &target).run().exits(0);
+        let files = logs.map(|name| source.judge.reopen(&source.at(name), 10));
+        let meddler = Meddler::new(|exchange| exchange.forward());
+        let report = meddler.on("source", copy(&source, &target)).report(0);
+        assert_counts(&report, [("appended", 3), ("unchanged", 7)]);
+        target.assert_has_bytes_of(&source);
+        // Asking for blocks sets a file's access time.
+        assert!(meddler.requests("/a?op=GET_BLOCK_LOCATIONS").is_empty());
+        files.into_iter().for_each(|file| file.close());
+    }
+}
+
+#[test]
 fn a_namenode_is_told_to_sync_and_a_gateway_is_said_not_to() {
     let (source, before) = (Spot::on(&NEAR).with(&["a", "b", "c"]), PLAIN.datanode_counter("FsyncCount"));
     assert!(!copy(&source, at_namenode()).run().exits(0).stderr.contains("sync"));
