@@ -12,7 +12,7 @@ use hdfs::checksum::Scheme;
 use reqwest::Response;
 
 use super::bucket::{checksum_of, crc32c_of};
-use super::checksum::Tally;
+use super::checksum::{Checksum, Tally};
 use super::fault::Retry;
 use super::http::{PATIENCE, next_chunk};
 use super::reply::{header, malformed};
@@ -29,6 +29,8 @@ struct Object {
     key: String,
     url: String,
     head: Head,
+    /// The service's, or else the label's.
+    expected: Option<Checksum>,
     tally: Option<Mutex<Tally>>,
 }
 
@@ -44,9 +46,9 @@ struct Reader {
 
 impl ObjectFile {
     pub fn new(service: Arc<dyn Service>, key: &str, url: String, head: Head) -> ObjectFile {
-        let head = Head { checksum: checksum_of(&head), ..head };
-        let tally = head.checksum.map(|stored| Mutex::new(Tally::new(stored, head.size)));
-        ObjectFile(Arc::new(Object { service, key: key.into(), url, head, tally }))
+        let expected = checksum_of(&head);
+        let tally = expected.map(|stored| Mutex::new(Tally::new(stored, head.size)));
+        ObjectFile(Arc::new(Object { service, key: key.into(), url, head, expected, tally }))
     }
 }
 
@@ -57,7 +59,7 @@ impl File for ObjectFile {
     }
 
     fn read(&self, range: Range<u64>) -> Pieces {
-        let (object, digest) = (self.0.clone(), self.0.head.checksum.map(|stored| stored.algorithm.digest()));
+        let (object, digest) = (self.0.clone(), self.0.expected.map(|stored| stored.algorithm.digest()));
         let reader =
             Reader { object, start: range.start, left: range, response: None, digest, carried: BytesMut::new() };
         let batches = stream::try_unfold(Box::new(reader), |mut reader| async move {
@@ -70,8 +72,14 @@ impl File for ObjectFile {
         batches.try_flatten().boxed()
     }
 
+    /// A label can be carried over to other bytes, so its CRC counts only if the service ties it to these.
     async fn stored_crcs(&self, length: u64) -> Result<Vec<(Range<u64>, Option<WholeCrc>)>> {
-        let crc = crc32c_of(&self.0.head).filter(|_| length == self.length());
+        let Object { service, key, url, head, .. } = &*self.0;
+        let mut crc = crc32c_of(head).filter(|_| length == self.length());
+        if crc.is_some() && head.checksum.and_then(Checksum::crc32c).is_none() {
+            let is_tied = service.has_own_parts(key, &head.version).await.map_err(|error| error.at(url))?;
+            crc = crc.filter(|_| is_tied);
+        }
         Ok(vec![(0..length, crc.map(|crc| WholeCrc { crc, length }))])
     }
 
@@ -100,7 +108,7 @@ impl Reader {
             let mut tally = tally.lock().unwrap_or_else(PoisonError::into_inner);
             if is_last && !tally.add(self.start, digest.get_amount(), digest.finalize()) {
                 let cause = "its bytes do not match the checksum that was stored with them; if another run finds the \
-                             same, copy it anew from its source";
+                             same, copy it anew from its source, or remove its metadata `howdah` if a tool rewrote it";
                 return Err(Error::new(ErrorKind::Corrupt, cause));
             }
         }

@@ -22,7 +22,12 @@ const LABEL: &str = "x-goog-meta-howdah";
 const ADVICE: &str = "set GOOGLE_APPLICATION_CREDENTIALS or fs.gs.auth.service.account.json.keyfile to a key file";
 const KEY_FILES: [&str; 2] =
     ["fs.gs.auth.service.account.json.keyfile", "google.cloud.auth.service.account.json.keyfile"];
-const REFUSED: [(&str, &str); 3] = [
+const REFUSED: [(&str, &str); 8] = [
+    ("fs.gs.auth.service.account.private.key", "a login by a key that is not in a JSON file"),
+    ("fs.gs.auth.service.account.keyfile", "a login by a key that is not in a JSON file"),
+    ("google.cloud.auth.service.account.private.key", "a login by a key that is not in a JSON file"),
+    ("google.cloud.auth.service.account.keyfile", "a login by a key that is not in a JSON file"),
+    ("fs.gs.auth.client.id", "a person's login"),
     ("fs.gs.encryption.key", "encryption with a key of yours"),
     ("fs.gs.auth.impersonation.service.account", "acting as another account"),
     ("fs.gs.auth.access.token.provider", "a token provider written in Java"),

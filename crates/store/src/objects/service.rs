@@ -126,6 +126,11 @@ pub(super) trait Service: Send + Sync {
 
     async fn complete(&self, upload: &Multipart, completion: Completion<'_>) -> Result<()>;
 
+    /// Whether this version is known to be made of the parts that howdah uploaded.
+    async fn has_own_parts(&self, _key: &str, _version: &str) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Succeeds if it has ended already.
     async fn abort(&self, upload: &Multipart) -> Result<()>;
 

@@ -41,6 +41,21 @@ impl Azurite {
         format!("http://{}/{}", self.address, Azurite::ACCOUNT)
     }
 
+    /// For all that can be done to the account's blobs.
+    pub fn shared_access_signature() -> String {
+        let (rights, kinds, expiry, version) = ("rwdlac", "sco", "2999-01-01T00:00:00Z", "2019-12-12");
+        let signed = format!("{}\n{rights}\nb\n{kinds}\n\n{expiry}\n\n\n{version}\n", Azurite::ACCOUNT);
+        let signature = sign(&signed);
+        query_string(&[
+            ("sv", version),
+            ("ss", "b"),
+            ("srt", kinds),
+            ("sp", rights),
+            ("se", expiry),
+            ("sig", &signature),
+        ])
+    }
+
     fn request(&self, method: &str, key: &str, query: &[(&str, &str)], extra: &[(&str, &str)], body: &[u8]) -> Vec<u8> {
         let date = jiff::Timestamp::now().strftime("%a, %d %b %Y %H:%M:%S GMT").to_string();
         let (mut headers, mut query) =
@@ -56,10 +71,28 @@ impl Azurite {
         // Of eleven standard headers, only the length is sent.
         let standard = format!("\n\n\n{length}{}", "\n".repeat(8));
         let signed = format!("{method}{standard}{}\n/{account}/{account}{path}{}", lines(&headers), lines(&query));
-        let signature = BASE64_STANDARD.encode(hmac(&BASE64_STANDARD.decode(Azurite::KEY).expect("base64"), &signed));
+        let signature = sign(&signed);
         let mut headers: Vec<_> = headers.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
         headers.push(("authorization".into(), format!("SharedKey {account}:{signature}")));
         send(method, &format!("{}{path}?{}", self.endpoint(), query_string(&query)), &headers, body).into_bytes()
+    }
+
+    /// As a tool does that keeps a blob's metadata. One that sends blocks leaves it with no MD5.
+    pub fn rewrite(&self, key: &str, bytes: &[u8], in_blocks: bool) {
+        let query = [("restype", "container"), ("comp", "list"), ("prefix", key), ("include", "metadata")];
+        let page = self.request("GET", "", &query, &[], b"");
+        let value = |name| Some((format!("x-ms-meta-{name}"), texts(&page, name).pop()?));
+        let metadata: Vec<_> = ["howdah", "howdah_md5"].into_iter().filter_map(value).collect();
+        assert!(!metadata.is_empty(), "{key} has no label");
+        let mut headers: Vec<_> = metadata.iter().map(|(name, value)| (&**name, &**value)).collect();
+        if in_blocks {
+            self.request("PUT", key, &[("comp", "block"), ("blockid", "b25l")], &[], bytes);
+            let list = b"<BlockList><Latest>b25l</Latest></BlockList>";
+            self.request("PUT", key, &[("comp", "blocklist")], &headers, list);
+        } else {
+            headers.push(("x-ms-blob-type", "BlockBlob"));
+            self.request("PUT", key, &[], &headers, bytes);
+        }
     }
 
     fn list(&self, prefix: &str, include: &str) -> Vec<String> {
@@ -74,6 +107,10 @@ impl Azurite {
             .map(|(key, is_folder)| key + if is_folder { "/" } else { "" })
             .collect()
     }
+}
+
+fn sign(text: &str) -> String {
+    BASE64_STANDARD.encode(hmac(&BASE64_STANDARD.decode(Azurite::KEY).expect("base64"), text))
 }
 
 /// As Hadoop's drivers write it, a directory's marker has no slash.

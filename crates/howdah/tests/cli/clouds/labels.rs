@@ -2,12 +2,13 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::time::Instant;
 
 use testkit::Bucket;
 
-use super::{AZURITE, GCS, MINIO, Prefix, assert_holds, bytes, directory};
+use super::{AZURITE, GCS, LARGE, MINIO, Prefix, assert_holds, bytes, directory};
 use crate::clusters::FAR;
-use crate::command::assert_counts;
+use crate::command::{assert_counts, diff};
 use crate::spot::{Spot, pair};
 
 const LABEL: &str = "x-amz-meta-howdah";
@@ -55,6 +56,50 @@ fn an_object_that_someone_overwrote_is_mended_even_if_they_kept_its_label() {
     MINIO.put_with(&target.key("labelled"), &[0xab, 0x9b, 0xe0, 0x9b], &[(LABEL, &label), crc]);
     assert_counts(&target.copy_from(&source).report(0), [("copied", 2)]);
     assert_eq!([MINIO.get(&target.key("bare")), MINIO.get(&target.key("labelled"))], [bytes(4), bytes(4)]);
+}
+
+#[test]
+fn a_checksum_is_never_taken_from_a_label_that_was_carried_over_to_other_bytes() {
+    let files = [("one-part", 50_000), ("parts", LARGE)];
+    let source = directory(&files);
+    let on_s3 = |key: &str, other: &[u8]| MINIO.put_with(key, other, &[(LABEL, &MINIO.header(key, LABEL).unwrap())]);
+    let on_azure = |key: &str, other: &[u8]| AZURITE.rewrite(key, other, true);
+    for (bucket, rewrite) in [(&*MINIO as &dyn Bucket, &on_s3 as &dyn Fn(&str, &[u8])), (&*AZURITE, &on_azure)] {
+        let target = Prefix::new(bucket);
+        target.copy_from(&source).run().exits(0);
+        files.iter().for_each(|(name, length)| rewrite(&target.key(name), &vec![7; *length]));
+        assert_counts(&target.copy_from(&source).args(["--checksum"]).report(0), [("copied", 2)]);
+        assert!(files.iter().all(|(name, length)| bucket.get(&target.key(name)) == bytes(*length)));
+    }
+}
+
+#[test]
+fn what_howdah_wrote_is_compared_without_being_read_even_after_a_change_of_label() {
+    let source = directory(&[("one-part", 8 << 20), ("parts", LARGE)]);
+    for bucket in [&*MINIO as &dyn Bucket, &*AZURITE] {
+        let (target, twin) = (Prefix::new(bucket), Prefix::new(bucket));
+        for mode in [0o644, 0o640] {
+            for name in ["one-part", "parts"] {
+                fs::set_permissions(source.join(name), fs::Permissions::from_mode(mode)).unwrap();
+            }
+            target.copy_from(&source).run().exits(0);
+        }
+        twin.copy_from(&source).run().exits(0);
+        let began = Instant::now();
+        // At this rate, reading the smaller one would take over a minute.
+        let run = diff(&target.url, &twin.url).env(bucket.env()).args(["--checksum", "--bandwidth", "128KiB"]);
+        run.run().exits(0);
+        assert!(began.elapsed().as_secs() < 60, "{}", target.url);
+    }
+}
+
+#[test]
+fn a_blob_whose_md5_is_not_its_labels_is_mended_by_any_run() {
+    let (source, target) = (directory(&[("file", 4)]), Prefix::new(&*AZURITE));
+    target.copy_from(&source).run().exits(0);
+    AZURITE.rewrite(&target.key("file"), b"else", false);
+    assert_counts(&target.copy_from(&source).report(0), [("copied", 1)]);
+    assert_eq!(AZURITE.get(&target.key("file")), bytes(4));
 }
 
 #[test]

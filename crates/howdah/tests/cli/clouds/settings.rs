@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::json;
 use testkit::{Azurite, Bucket, Minio};
 
-use super::{AZURITE, LARGE, MINIO, Prefix, assert_holds, directory, fresh_name};
+use super::{AZURITE, GCS, LARGE, MINIO, Prefix, assert_holds, directory, fresh_name};
 use crate::command::{Howdah, assert_counts, copy, howdah};
 use crate::relay::{Relay, relay};
 use crate::spot::DISK;
@@ -154,6 +154,10 @@ fn a_setting_that_cannot_be_honoured_is_refused() {
     for setting in refused {
         with_s3a(ls(), &[setting]).run().exits(2).says(setting.0);
     }
+    for name in ["fs.gs.auth.service.account.private.key", "google.cloud.auth.service.account.keyfile"] {
+        let run = howdah(["ls", &GCS.url()]).env(GCS.env());
+        configured(run, &[(name, "any")]).run().exits(2).says(name);
+    }
     let source = Prefix::new(&*MINIO);
     MINIO.put_with(&source.key("sealed"), b"x", &[("x-amz-meta-x-amz-key-v2", "a")]);
     source.copy_to(directory(&[])).run().exits(1).says("client-side encryption");
@@ -169,4 +173,21 @@ fn azure_is_reached_by_hadoops_settings_or_a_connection_string() {
     with_key(howdah(["ls", &url]), "d3Jvbmc=").run().says("Authorization");
     let text = format!("AccountName={};AccountKey={};BlobEndpoint={endpoint}", Azurite::ACCOUNT, Azurite::KEY);
     howdah(["ls", &url]).env([("AZURE_STORAGE_CONNECTION_STRING", text)]).run().exits(0);
+}
+
+#[test]
+fn a_shared_access_signature_is_enough_and_is_never_shown() {
+    let signed = |run: Howdah, endpoint: &str, token: &str| {
+        let login = [("ACCOUNT_NAME", Azurite::ACCOUNT), ("ENDPOINT", endpoint), ("SAS_TOKEN", token)];
+        let login = login.map(|(name, value)| (format!("AZURE_STORAGE_{name}"), value));
+        run.env(login).env([("AZURE_CREDENTIAL_TYPE", "sas_token")])
+    };
+    let (stored, endpoint, token) = (Prefix::new(&*AZURITE), AZURITE.endpoint(), Azurite::shared_access_signature());
+    exercise(&stored.url, |run| signed(run, &endpoint, &token));
+    // A port that nothing listens on.
+    let closed = format!("http://{}", std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
+    for endpoint in [&endpoint, &closed] {
+        let ended = signed(howdah(["ls", "-vv", &stored.url]), endpoint, &token.replace("sig=", "sig=hush")).run();
+        assert!(ended.code != Some(0) && !ended.stderr.contains("hush"), "{ended:#?}");
+    }
 }

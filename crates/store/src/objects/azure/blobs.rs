@@ -9,13 +9,16 @@ use http::Method;
 use percent_encoding::percent_decode_str;
 use roxmltree::Node;
 
-use crate::objects::checksum::Body;
+use crate::objects::bucket::crc32c_of;
+use crate::objects::checksum::{Algorithm, Body, Checksum};
 use crate::objects::http::{Http, Request};
 use crate::objects::reply::{Element, header, malformed, other_headers, parse, quoted, required, root, seconds};
 use crate::objects::service::{Completion, Condition, Head, Multipart, Page, Part, Role, Scan, Service, Stamp, Traits};
 use crate::{Error, ErrorKind, Result};
 
 const LABEL: &str = "x-ms-meta-howdah";
+/// The MD5 of the bytes that the label was written with. The service keeps that of a blob which came in one request.
+const LABELLED_MD5: &str = "x-ms-meta-howdah_md5";
 /// How Hadoop's drivers, and a hierarchical namespace, mark a directory.
 const IS_FOLDER: &str = "x-ms-meta-hdi_isfolder";
 
@@ -29,6 +32,21 @@ fn stamped<'a>(request: Request<'a>, stamp: &Stamp) -> Request<'a> {
 
 fn with_body<'a>(request: Request<'a>, body: &'a Body) -> Request<'a> {
     request.body(&body.chunks).header("content-md5", body.md5())
+}
+
+/// The service has no CRC32C, but the MD5s tell whether the label's is of these bytes.
+fn held_to_md5(mut head: Head, labelled: Option<&str>, stored: Option<&str>) -> Head {
+    match labelled.zip(stored) {
+        Some((labelled, stored)) if labelled == stored => {
+            head.checksum = crc32c_of(&head).map(|crc| Checksum { algorithm: Algorithm::Crc32c, value: crc.into() });
+        }
+        Some(_) => {
+            head.label = None;
+            head.other_headers.retain(|(name, _)| name != LABELLED_MD5);
+        }
+        None => {}
+    }
+    head
 }
 
 fn name_of<'a>(element: Node<'a, 'a>) -> Result<String> {
@@ -53,7 +71,17 @@ fn listed<'a>(blob: Node<'a, 'a>) -> Result<(String, Head)> {
         is_marker: metadata("hdi_isfolder").is_some_and(|it| it.eq_ignore_ascii_case("true")),
         ..Head::default()
     };
-    Ok((key, head))
+    Ok((key, held_to_md5(head, metadata("howdah_md5"), properties.optional("Content-MD5"))))
+}
+
+fn block_id(upload: &str, number: u64) -> String {
+    format!("{upload}{number:016}")
+}
+
+/// One that is not text is given as empty.
+fn block_ids(list: &str) -> Result<Vec<String>> {
+    let id = |name: Node| String::from_utf8(BASE64_STANDARD.decode(name.text()?).ok()?).ok();
+    Ok(parse(list)?.descendants().filter(|it| it.has_tag_name("Name")).map(|it| id(it).unwrap_or_default()).collect())
 }
 
 impl Blobs {
@@ -64,6 +92,7 @@ impl Blobs {
 
     async fn put_blob(&self, key: &str, stamp: &Stamp, body: &Body, condition: &Condition) -> Result<String> {
         let request = Request::new(Method::PUT, key).header("x-ms-blob-type", "BlockBlob").only_if(condition);
+        let request = request.header_if(LABELLED_MD5, (stamp.role == Role::File).then(|| body.md5()));
         required(&self.0.send(with_body(stamped(request, stamp), body)).await?.headers, "etag")
     }
 }
@@ -87,7 +116,7 @@ impl Service for Blobs {
     async fn head(&self, key: &str) -> Result<Option<Head>> {
         let Some(reply) = self.0.send_if_present(Request::new(Method::HEAD, key)).await? else { return Ok(None) };
         let headers = &reply.headers;
-        Ok(Some(Head {
+        let head = Head {
             size: required(headers, "content-length")?,
             written: seconds(&required::<String>(headers, "last-modified")?)?,
             version: quoted(&required::<String>(headers, "etag")?),
@@ -95,7 +124,8 @@ impl Service for Blobs {
             label: header(headers, LABEL).map(str::to_owned),
             is_marker: header(headers, IS_FOLDER).is_some_and(|it| it.eq_ignore_ascii_case("true")),
             other_headers: other_headers(headers, &["x-ms-meta-"]),
-        }))
+        };
+        Ok(Some(held_to_md5(head, header(headers, LABELLED_MD5), header(headers, "content-md5"))))
     }
 
     async fn list(&self, scan: &Scan<'_>) -> Result<Page> {
@@ -168,7 +198,7 @@ impl Service for Blobs {
     }
 
     async fn put_part(&self, upload: &Multipart, number: u64, body: &Body) -> Result<Part> {
-        let receipt = BASE64_STANDARD.encode(format!("{}{number:016}", upload.id));
+        let receipt = BASE64_STANDARD.encode(block_id(&upload.id, number));
         let request = Request::new(Method::PUT, &upload.key).query("comp", "block").query("blockid", &receipt);
         self.0.send(with_body(request, body)).await.map(|_| Part { receipt, crc: Some(body.crc) })
     }
@@ -185,16 +215,21 @@ impl Service for Blobs {
         self.0.send(with_body(stamped(request, completion.stamp), &body).slow()).await.map(drop)
     }
 
+    async fn has_own_parts(&self, key: &str, version: &str) -> Result<bool> {
+        let request = Request::new(Method::GET, key).query("comp", "blocklist").query("blocklisttype", "committed");
+        let reply = self.0.send(request).await?;
+        let ids = block_ids(&reply.text)?;
+        let upload = ids.first().and_then(|id| id.get(..uuid::fmt::Simple::LENGTH));
+        let is_own = |upload| (1..).zip(&ids).all(|(number, id)| *id == block_id(upload, number));
+        Ok(upload.is_some_and(is_own) && header(&reply.headers, "etag").map(quoted).as_deref() == Some(version))
+    }
+
     /// Blocks can be dropped only with their blob. Beside a blob that exists, they stay until its next write, or a week.
     async fn abort(&self, upload: &Multipart) -> Result<()> {
         let request =
             Request::new(Method::GET, &upload.key).query("comp", "blocklist").query("blocklisttype", "uncommitted");
         let Some(reply) = self.0.send_if_present(request).await? else { return Ok(()) };
-        let is_ours = |block: Node| {
-            let id = block.text().and_then(|name| BASE64_STANDARD.decode(name).ok());
-            id.is_some_and(|id| id.starts_with(upload.id.as_bytes()))
-        };
-        let are_ours = parse(&reply.text)?.descendants().filter(|it| it.has_tag_name("Name")).all(is_ours);
+        let are_ours = block_ids(&reply.text)?.iter().all(|id| id.starts_with(&upload.id));
         if !are_ours || self.head(&upload.key).await?.is_some() {
             return Ok(());
         }
