@@ -14,8 +14,11 @@ mod subject;
 mod views;
 mod web;
 
+pub use site::Site;
 #[allow(unused_imports, reason = "each store takes what it needs")]
 pub use subject::{Attributes, Holds, NewFile, Seen, Subject, Witness};
+
+use crate::distcp::stores as distcp;
 
 /// Makes the tests for the `static` that holds a [`Subject`]. With `read_only` first, it is tested only as a source.
 macro_rules! conformance {
@@ -47,6 +50,8 @@ macro_rules! conformance {
             changes::deletes_and_changes_of_kind_wait_for_the_option,
             changes::a_missing_source_changes_nothing,
             views::a_dry_run_diff_and_ls_tell_what_is_there,
+            distcp::distcp_copies_and_then_updates_and_deletes,
+            distcp::distcp_commits_at_once_and_writes_its_log,
         );
     };
     (@tests $way:ident, $subject:ident: $($(#[$attribute:meta])* $module:ident::$case:ident,)*) => {$(

@@ -52,6 +52,16 @@ impl Site {
         parent.join("tree")
     }
 
+    /// Another fresh one in the same store.
+    pub fn fresh_beside(&self) -> Site {
+        Site::fresh(self.subject)
+    }
+
+    /// For a command that has one configuration for both sides.
+    pub fn reached_by(&self, run: Howdah) -> Howdah {
+        (self.subject.prepare)(run, "")
+    }
+
     pub fn join(&self, name: &str) -> Site {
         Site { subject: self.subject, below: format!("{}/{name}", self.below) }
     }

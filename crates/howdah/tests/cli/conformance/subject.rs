@@ -17,7 +17,8 @@ pub struct Subject {
 }
 
 /// Gives a run the variables and options that reach the store. The text is how options for its side begin:
-/// `--source-`, `--target-`, or `--` for `ls`. The other side is a plain cluster that needs no configuration.
+/// `--source-`, `--target-`, `--` for `ls`, or empty for `distcp`, which has no such options. The other side is a
+/// plain cluster that needs no configuration.
 pub type Prepare = Box<dyn Fn(Howdah, &str) -> Howdah + Send + Sync>;
 
 pub struct Holds {

@@ -34,7 +34,10 @@ mod swebhdfs {
         url: SECURE.web_url("swebhdfs", "/conformance-swebhdfs"),
         prepare: Box::new(|run, side| {
             let login = SECURE.client_env().into_iter().filter(|(name, _)| name.starts_with("KRB5"));
-            run.env(login).args([format!("{side}conf").as_ref(), SECURE.conf_dir().as_os_str()])
+            match side {
+                "" => run.env(SECURE.client_env()).args(["-Dipc.client.fallback-to-simple-auth-allowed=true"]),
+                _ => run.env(login).args([format!("{side}conf").as_ref(), SECURE.conf_dir().as_os_str()]),
+            }
         }),
         ..Subject::on(&SECURE, "conformance-swebhdfs")
     });

@@ -5,6 +5,7 @@ mod limits;
 mod reports;
 mod sharing;
 mod snapshots;
+pub mod stores;
 
 use crate::command::{Ended, Howdah, howdah};
 use crate::spot::Spot;

@@ -46,6 +46,6 @@ fn at_gateway() -> Spot {
     over(Spot::on(&PLAIN), |path| PLAIN.gateway_url("webhdfs", path))
 }
 
-fn over(spot: Spot, url: impl Fn(&str) -> String) -> Spot {
+pub fn over(spot: Spot, url: impl Fn(&str) -> String) -> Spot {
     Spot { url: url(&spot.path), ..spot }
 }
