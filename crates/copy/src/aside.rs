@@ -8,6 +8,7 @@ use store::{Name, Path};
 use crate::Counter;
 
 const MARK: &str = ".howdah-aside-";
+pub const ASIDE_PATTERN: &str = "*.howdah-aside-*";
 /// Four bytes for each of these, and the rest of the name, fit in 255.
 const MOST_CHARACTERS_KEPT: usize = 50;
 
@@ -18,7 +19,7 @@ pub(crate) struct MovedAside {
     names: Mutex<HashMap<Path, Vec<Name>>>,
 }
 
-pub(crate) fn is_aside(name: &Name) -> bool {
+pub fn is_aside(name: &Name) -> bool {
     name.to_string().contains(MARK)
 }
 

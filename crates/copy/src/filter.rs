@@ -13,6 +13,10 @@ pub struct Filter {
     include: Patterns,
     /// Takes the place of the patterns.
     test: Option<PathTest>,
+    /// A name that is left out at the top alone.
+    reserved: Option<Name>,
+    /// The way from where the patterns start to the top of the run.
+    prefix: Path,
 }
 
 /// Says whether one path is left alone, and nothing of what is under it.
@@ -29,6 +33,7 @@ pub enum Whose {
 struct Patterns {
     for_files: GlobSet,
     for_directories: GlobSet,
+    has_paths: bool,
 }
 
 /// What a filter says of one path.
@@ -42,15 +47,44 @@ pub(crate) enum Standing {
 
 impl Filter {
     pub fn new(exclude: &[String], include: &[String]) -> Result<Filter> {
-        Ok(Filter { exclude: Patterns::new(exclude)?, include: Patterns::new(include)?, test: None })
+        Ok(Filter { exclude: Patterns::new(exclude)?, include: Patterns::new(include)?, ..Filter::default() })
     }
 
     pub fn leaving_out(test: PathTest) -> Filter {
         Filter { test: Some(test), ..Filter::default() }
     }
 
+    pub fn and_at_the_top(self, name: Name) -> Filter {
+        Filter { reserved: Some(name), ..self }
+    }
+
+    /// For a run whose top is at this path of the tree that the patterns are for.
+    pub fn under(&self, path: &Path) -> Filter {
+        Filter { prefix: self.prefix.join(path), ..self.clone() }
+    }
+
+    /// Whether renaming a directory can change what is left out under it.
+    pub(crate) fn depends_on_place(&self) -> bool {
+        self.exclude.has_paths
+    }
+
+    /// For a path of any kind.
     pub(crate) fn leaves_out(&self, path: &Path, whose: Whose) -> bool {
+        self.leaves_out_entry(path, whose, true)
+    }
+
+    pub fn leaves_out_entry(&self, path: &Path, whose: Whose, is_directory: bool) -> bool {
         self.test.as_ref().is_some_and(|test| test(path, whose))
+            || !path.is_top() && self.excludes(path, is_directory)
+            || path.parent().is_some_and(|parent| self.excludes_directory(&parent))
+    }
+
+    fn excludes(&self, path: &Path, is_directory: bool) -> bool {
+        let matches = |path: &Path| {
+            self.reserved.as_ref().is_some_and(|name| name.as_bytes() == path.as_bytes())
+                || self.exclude.matches(path, is_directory)
+        };
+        if self.prefix.is_top() { matches(path) } else { matches(&self.prefix.join(path)) }
     }
 
     /// Whether it leaves out a directory and, as far as can be told without listing it, all that is in it.
@@ -68,7 +102,7 @@ impl Filter {
             Some(test) => !test(path, whose),
             None => parent == Standing::Included || self.include.matches(path, is_directory),
         };
-        if parent == Standing::Excluded || self.exclude.matches(path, is_directory) {
+        if parent == Standing::Excluded || self.excludes(path, is_directory) {
             Standing::Excluded
         } else if is_included() {
             Standing::Included
@@ -81,7 +115,7 @@ impl Filter {
 
     pub(crate) fn excludes_directory(&self, path: &Path) -> bool {
         let mut upwards = std::iter::once(path.clone()).chain(path.ancestors());
-        upwards.any(|path| !path.is_top() && self.exclude.matches(&path, true))
+        upwards.any(|path| !path.is_top() && self.excludes(&path, true))
     }
 }
 
@@ -106,7 +140,11 @@ impl Patterns {
             for_directories.add(glob);
         }
         let build = |set: GlobSetBuilder| set.build().map_err(|error| invalid(&error));
-        Ok(Patterns { for_files: build(for_files)?, for_directories: build(for_directories)? })
+        Ok(Patterns {
+            for_files: build(for_files)?,
+            for_directories: build(for_directories)?,
+            has_paths: patterns.iter().any(|it| it.trim_end_matches('/').contains('/')),
+        })
     }
 
     fn matches(&self, path: &Path, is_directory: bool) -> bool {

@@ -39,7 +39,7 @@ pub(crate) struct Job {
 }
 
 /// Whether it would meet every other file too.
-pub(crate) fn ends_the_run(error: &Error) -> bool {
+pub fn ends_the_run(error: &Error) -> bool {
     use ErrorKind::*;
     matches!(error.kind, Unreachable | ReadOnly | Full | Invalid | Refused | Interrupted)
 }
@@ -58,7 +58,7 @@ impl Job {
     ) -> Job {
         let is_blind = !source.top.store.has_bytes() || !target.store.has_bytes();
         Job {
-            rules: Rules::between(source.abilities(), target.store.abilities(), options.keeping, is_blind),
+            rules: Rules::between(source.abilities(), target.store.abilities(), &options, is_blind),
             allowance: Mutex::new(options.allowance),
             bandwidth: Bandwidth::new(options.bandwidth),
             key_proofs: KeyProofs::default(),
@@ -91,7 +91,7 @@ impl Job {
         let Options { comparison, comparison_by_path, keeping, .. } = &self.options;
         match keeping {
             _ if self.is_first_pass() => comparison_by_path.as_ref().map_or(*comparison, |of| of(path)),
-            Keeping::All => Comparison::SizeAndTime,
+            Keeping::All | Keeping::AllWithPolicies => Comparison::SizeAndTime,
             Keeping::Only(_) => Comparison::Existence,
         }
     }

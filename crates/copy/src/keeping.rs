@@ -9,6 +9,8 @@ pub enum Keeping {
     /// As many as the target and the user can. What cannot be kept is reported, and makes the copy more private.
     #[default]
     All,
+    /// Also erasure coding and storage policies, which are otherwise those of the place where the copy is put.
+    AllWithPolicies,
     /// One that cannot be kept is a failure. The others are those of any new file in that place.
     Only(Asked),
 }
@@ -35,6 +37,11 @@ impl Keeping {
     /// Whether a copy that lacks it has failed.
     pub(crate) fn demands(self, attribute: Attribute) -> bool {
         self.asked().is_some() && self.has(attribute)
+    }
+
+    /// Whether the copy is to be given this policy, and not left to inherit one.
+    pub(crate) fn sets(self, policy: Attribute) -> bool {
+        matches!(self, Keeping::AllWithPolicies) || self.demands(policy)
     }
 
     pub(crate) fn asked(self) -> Option<Asked> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use store::Path;
 
-use crate::{Amount, Filter, Keeping, Selection, Visit};
+use crate::{Amount, Filter, Keeping, Selection, Tenure, Visit};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Mode {
@@ -41,6 +41,10 @@ pub struct Options {
     pub comparison_by_path: Option<ComparisonByPath>,
     /// Copy a file whole even if the target has its beginning.
     pub never_append: bool,
+    /// Fetch xattrs even where size and time are equal.
+    pub compares_xattrs: bool,
+    /// Only add: change nothing of a file or directory that the target has.
+    pub leaves_existing: bool,
     pub keeping: Keeping,
     /// Repeat passes, up to this many in all, until one finds nothing to do.
     pub until_stable: Option<NonZeroU64>,
@@ -50,9 +54,13 @@ pub struct Options {
     /// Delete what two listings confirm, even if each listing finds new files.
     pub delete_while_changing: bool,
     pub skip_trash: bool,
+    /// How much the target holds, where a selection keeps the run from seeing that.
+    pub target_amount: Option<Amount>,
 
     /// Stage privately, and let other runs write to the target too.
     pub shares_target: bool,
+    /// The caller's lock on the target, which the run uses as its own.
+    pub tenure: Option<Arc<Tenure>>,
     /// Let one tree be in the other. The source is then listed once, before the first write.
     pub allow_overlap: bool,
     /// A source file that cannot be read is no failure. It is logged, and the `observer` hears of it.
@@ -73,6 +81,8 @@ pub struct Options {
     pub most_files_at_once: Option<NonZeroUsize>,
     /// Hears once of each file and directory of the source.
     pub observer: Option<Arc<dyn Fn(Visit) + Send + Sync>>,
+    /// Tell the observer the checksum of each file that is copied whole.
+    pub wants_crcs: bool,
 }
 
 impl Options {

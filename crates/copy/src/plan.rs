@@ -119,6 +119,10 @@ impl Amount {
         Amount { files: (!entry.is_directory()).into(), bytes: entry.size }
     }
 
+    pub fn minus(self, other: Amount) -> Amount {
+        Amount { files: self.files.saturating_sub(other.files), bytes: self.bytes.saturating_sub(other.bytes) }
+    }
+
     pub fn plus(self, other: Amount) -> Amount {
         Amount { files: self.files + other.files, bytes: self.bytes + other.bytes }
     }

@@ -3,6 +3,8 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
+use crate::Amount;
+
 #[derive(Debug, Default)]
 pub struct Counter(AtomicU64);
 
@@ -33,8 +35,30 @@ pub struct Progress {
     /// Left for another run, because they did not fit the allowance.
     pub deferred: Counter,
     pub failed: Counter,
+    /// Every file was tried, and those that failed kept the run from deleting.
+    pub(crate) held_deletes: AtomicBool,
     /// Of what was copied and appended.
     pub bytes: Counter,
+}
+
+impl Progress {
+    /// In time, a file costs about as much as moving this many bytes.
+    const BYTES_PER_FILE: u64 = 256 << 10;
+
+    pub fn cost(amount: Amount) -> u64 {
+        amount.bytes + amount.files * Progress::BYTES_PER_FILE
+    }
+
+    /// Counts a file that is going to be worked on.
+    pub fn plan(&self, size: u64) {
+        self.files_planned.add(1);
+        self.bytes_planned.add(size);
+    }
+
+    pub fn advance(&self, size: u64) {
+        self.files_done.add(1);
+        self.bytes_done.add(size);
+    }
 }
 
 impl Counter {

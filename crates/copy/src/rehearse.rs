@@ -16,7 +16,7 @@ use crate::{Action, Attribute, Change, Mode};
 
 pub(crate) fn top(job: &Job, tops: &Tops) {
     // A listing does not describe its own top.
-    if !tops.source.entry.is_directory() || job.rules.is_blind {
+    if !tops.source.entry.is_directory() || job.rules.is_blind || job.options.leaves_existing {
         return;
     }
     directory(job, tops, Path::default(), &tops.source, &tops.target).into_iter().for_each(|change| job.record(change));
@@ -35,11 +35,11 @@ pub(crate) async fn ops(job: &Arc<Job>, tops: &Tops, ops: &Spool<Op>) -> Result<
 
 async fn change_for(job: &Arc<Job>, tops: &Tops, op: Op) -> Option<Change> {
     match op {
+        Op::Enter(_, op) if job.options.leaves_existing && op.target.same_kind().is_some() => None,
         Op::Enter(_, op) => directory(job, tops, op.path, &op.source, &op.target),
         Op::File(_, op) => {
             let outcome = file(job, tops, &op).await;
-            job.progress.files_done.add(1);
-            job.progress.bytes_done.add(op.source.size);
+            job.progress.advance(op.source.size);
             match outcome {
                 Ok(Some((action, bytes))) => return Some(Change { path: op.path, kind: Kind::File, action, bytes }),
                 Ok(None) => job.unchanged(),

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use serde::{Deserialize, Serialize};
-use store::{Entry, Error, Kind, Path, Result};
+use store::{Entry, Error, Kind, Path, Result, Time};
 
 use crate::spool::Spool;
 use crate::{Attribute, Progress};
@@ -43,6 +44,12 @@ pub struct Visit {
     /// Of the file that the target had, or zero.
     pub old_size: u64,
     pub outcome: Outcome,
+    pub modified: Time,
+    /// The inodes of the source and of its copy.
+    pub source_id: u64,
+    pub target_id: u64,
+    /// Of a file that was copied whole, if that was asked for.
+    pub crc: Option<u32>,
 }
 
 #[derive(Clone, Debug)]
@@ -56,8 +63,10 @@ pub enum Outcome {
 }
 
 impl Visit {
-    pub(crate) fn new(path: &Path, source: &Entry, target: Option<&Entry>, outcome: Outcome) -> Visit {
-        Visit { path: path.clone(), size: source.size, old_size: target.map_or(0, |target| target.size), outcome }
+    pub fn new(path: &Path, source: &Entry, target: Option<&Entry>, outcome: Outcome) -> Visit {
+        let (old_size, target_id) = target.map_or((0, 0), |target| (target.size, target.id));
+        let (size, modified, source_id) = (source.size, source.modified, source.id);
+        Visit { path: path.clone(), size, old_size, outcome, modified, source_id, target_id, crc: None }
     }
 }
 
@@ -87,9 +96,25 @@ impl Report {
         self.error.is_none() && self.counts.failed.get() == 0
     }
 
+    /// Whether something kept it from trying every file. Failures that only held back the deletes do not count.
+    pub fn ended_early(&self) -> bool {
+        self.error.is_some() && !self.counts.held_deletes.load(Relaxed)
+    }
+
     /// What a dry run or a diff found. Each is given once.
     pub fn take_changes(&self) -> impl Iterator<Item = Result<Change>> {
         std::iter::from_fn(|| self.changes.pop().transpose())
+    }
+
+    /// The paths of the first so many failures, which stay to be taken.
+    pub fn failed_paths(&self, most: usize) -> Result<Vec<Path>> {
+        let mut paths = Vec::new();
+        for _ in 0..self.failures.len() {
+            let Some(failure) = self.failures.pop()? else { break };
+            paths.extend((paths.len() < most).then(|| failure.path.clone()));
+            self.failures.push(&failure)?;
+        }
+        Ok(paths)
     }
 
     /// Each is given once.

@@ -57,7 +57,7 @@ async fn rehearse(job: &Arc<Job>, tops: &Tops) -> Result<()> {
     rehearse::top(job, tops);
     tokio::join!(walk.run(tops), rehearse::ops(job, tops, &plan.copies)).1?;
     rehearse::ops(job, tops, &plan.deletes).await?;
-    guard::check(job, plan.extra.get(), whole_target(plan))?;
+    guard::check(job, plan.extra.get(), whole_target(job, plan))?;
     if job.options.mode == Mode::DryRun && space::is_worth_asking(plan) {
         space::check(job, plan, &space::limits(job, plan, &nearest_directory(job, tops)).await?)?;
     }
@@ -87,7 +87,7 @@ async fn passes(job: &Arc<Job>, tops: &mut Tops, executor: &Arc<Executor>, mut w
     };
     first_pass(job, tops, executor, &walk).await?;
     // Later passes may find gone what this one copied. What they copy themselves must not make their deletes look few.
-    let whole = whole_target(&walk.plan).plus(walk.plan.added.get());
+    let whole = whole_target(job, &walk.plan).plus(walk.plan.added.get());
     let most_passes = options.until_stable.map_or(MOST_PASSES, u64::from);
     let is_final = job.source.is_frozen() || tops.overlaps;
     let (mut aside, mut has_vanished) = (job.moved_aside.count.get(), progress.vanished.get() > 0);
@@ -120,6 +120,7 @@ async fn passes(job: &Arc<Job>, tops: &mut Tops, executor: &Arc<Executor>, mut w
 
 async fn delete(job: &Job, executor: &Arc<Executor>, plan: &Plan, whole: Amount, is_settled: bool) -> Result<()> {
     if !job.is_clean() {
+        job.progress.held_deletes.store(true, std::sync::atomic::Ordering::Relaxed);
         let cause = "nothing was deleted, because some files failed; mend those and run again";
         return Err(job.target.error(ErrorKind::Other, cause));
     }
@@ -161,7 +162,7 @@ async fn clear_for_writing(job: &Job, tops: &Tops, plan: &Plan, walked: &Cancell
     if guard::applies(job) {
         // Files copied from a wrong source would make the target's own look few to the next run.
         walked.cancelled().await;
-        guard::check(job, plan.extra.get(), whole_target(plan))?;
+        guard::check(job, plan.extra.get(), whole_target(job, plan))?;
     }
     while plan.new_bytes.get() == 0 && plan.copies.len() <= 1 && timeout(HEAD_START, walked.cancelled()).await.is_err()
     {
@@ -174,8 +175,8 @@ async fn clear_for_writing(job: &Job, tops: &Tops, plan: &Plan, walked: &Cancell
     space::check(job, plan, &limits).map(|()| limits)
 }
 
-fn whole_target(plan: &Plan) -> Amount {
-    plan.shared.get().plus(plan.extra.get())
+fn whole_target(job: &Job, plan: &Plan) -> Amount {
+    job.options.target_amount.unwrap_or(plan.shared.get().plus(plan.extra.get()))
 }
 
 /// The target, or else the nearest directory above it that exists.

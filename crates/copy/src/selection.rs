@@ -13,6 +13,8 @@ const MOST_NAMES: usize = 1000;
 pub struct Selection {
     /// This path is in the list itself.
     is_listed: bool,
+    /// At the top: it names what may have changed, so a path that neither side has is no mistake.
+    pub(crate) is_of_changes: bool,
     pub(crate) children: BTreeMap<Name, Arc<Selection>>,
 }
 
@@ -24,13 +26,28 @@ impl Selection {
         Ok(selection)
     }
 
+    /// Each of `trees` with all that is under it, and each of `alone` without.
+    pub fn of_changes<'a>(
+        trees: impl IntoIterator<Item = &'a Path>,
+        alone: impl IntoIterator<Item = &'a Path>,
+    ) -> Selection {
+        let mut selection = Selection { is_of_changes: true, ..Selection::default() };
+        trees.into_iter().for_each(|path| selection.add(path));
+        alone.into_iter().for_each(|path| _ = selection.node(path));
+        selection
+    }
+
     /// Nothing if everything under it is selected.
     pub(crate) fn narrowing(self: &Arc<Self>) -> Option<Arc<Selection>> {
         (!self.is_listed).then(|| self.clone())
     }
 
     fn add(&mut self, path: &Path) {
-        path.names().fold(self, |node, name| Arc::make_mut(node.children.entry(name).or_default())).is_listed = true;
+        self.node(path).is_listed = true;
+    }
+
+    fn node(&mut self, path: &Path) -> &mut Selection {
+        path.names().fold(self, |node, name| Arc::make_mut(node.children.entry(name).or_default()))
     }
 }
 

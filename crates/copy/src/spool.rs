@@ -15,7 +15,7 @@ use tokio::sync::Notify;
 const BATCH: usize = 1 << 20;
 
 /// Many may push, and one may take.
-pub(crate) struct Spool<T> {
+pub struct Spool<T> {
     state: Mutex<State>,
     changed: Notify,
     item: PhantomData<fn(T) -> T>,
@@ -54,7 +54,7 @@ impl<T: Serialize + DeserializeOwned> Spool<T> {
         self.changed.notify_one();
     }
 
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.state().length
     }
 

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use futures_util::TryStreamExt;
+
 use hadoop::{Config, ConfigError, Identity, LoginOptions};
 use store::{Credentials, Detail, Error, ErrorKind, Name, Path, Place, Result};
 
@@ -143,8 +143,7 @@ impl FileSystems {
         if entry.is_directory() || entry.size > LARGEST_TEXT {
             return Err(place.error(ErrorKind::Invalid, "it must be a text file of at most 1 GiB"));
         }
-        let file = place.open(&entry).await?;
-        let bytes = file.read(0..file.length()).map_ok(|piece| piece.data().to_vec()).try_concat().await?;
+        let bytes = place.read(&entry).await?;
         let mut text = String::new();
         let decoded = DecodeReaderBytesBuilder::new().strip_bom(true).build(&bytes[..]).read_to_string(&mut text);
         if decoded.is_err() || text.contains('\0') {

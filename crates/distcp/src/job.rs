@@ -171,7 +171,7 @@ impl<'a> Job<'a> {
         let (layout, target) = (self.layout.clone(), self.target.uri.clone());
         let ledger = Ledger { layout, target, diff, is_verbose: self.arguments.has("v"), book };
         if self.layout.copies_top && !self.layout.is_one_file() && self.live_source.is_none() {
-            ledger.record(&Visit { path: Path::default(), size: 0, old_size: 0, outcome: Outcome::Directory });
+            ledger.record(&Visit::new(&Path::default(), &self.layout.top.entry, None, Outcome::Directory));
         }
         Ok(ledger)
     }

@@ -49,7 +49,7 @@ impl Ledger {
         }
     }
 
-    fn write(&self, log: &mut impl Write, Visit { path, size, old_size, outcome }: &Visit) -> io::Result<()> {
+    fn write(&self, log: &mut impl Write, Visit { path, size, old_size, outcome, .. }: &Visit) -> io::Result<()> {
         let (source, target) =
             (self.layout.source_uri(path).unwrap_or_else(|| self.layout.top.uri.clone()), self.target.join(path));
         let verb = match outcome {

@@ -17,7 +17,10 @@ pub trait Attributes: Sync {
     /// Whether the file has a replication factor to set. A striped one has not.
     fn set_replication(&self, path: &str, replication: u16) -> impl Answer<bool>;
 
-    fn set_erasure_policy(&self, path: &str, name: &str) -> impl Answer<()>;
+    /// Without a name, it inherits again.
+    fn set_erasure_policy(&self, path: &str, name: Option<&str>) -> impl Answer<()>;
+
+    fn set_storage_policy(&self, path: &str, name: Option<&str>) -> impl Answer<()>;
 
     fn check_readable(&self, path: &str) -> impl Answer<()>;
 
@@ -35,6 +38,15 @@ pub trait Attributes: Sync {
     fn set_xattr(&self, path: &str, xattr: XAttr) -> impl Answer<()>;
 
     fn remove_xattr(&self, path: &str, xattr: XAttr) -> impl Answer<()>;
+}
+
+impl Client {
+    async fn set_policy(&self, [set, unset]: [&'static str; 2], path: &str, name: Option<&str>) -> Result<()> {
+        match name {
+            Some(name) => self.tell(set, PathAndName { path: path.into(), name: name.into() }).await,
+            None => self.tell(unset, Named { name: path.into() }).await,
+        }
+    }
 }
 
 impl Attributes for Client {
@@ -57,8 +69,12 @@ impl Attributes for Client {
         Ok(self.call::<_, Outcome>("setReplication", request).await?.done)
     }
 
-    async fn set_erasure_policy(&self, path: &str, name: &str) -> Result<()> {
-        self.tell("setErasureCodingPolicy", SetErasurePolicyRequest { path: path.into(), name: name.into() }).await
+    async fn set_erasure_policy(&self, path: &str, name: Option<&str>) -> Result<()> {
+        self.set_policy(["setErasureCodingPolicy", "unsetErasureCodingPolicy"], path, name).await
+    }
+
+    async fn set_storage_policy(&self, path: &str, name: Option<&str>) -> Result<()> {
+        self.set_policy(["setStoragePolicy", "unsetStoragePolicy"], path, name).await
     }
 
     async fn check_readable(&self, path: &str) -> Result<()> {

@@ -127,7 +127,7 @@ impl Namespace for Client {
         match self.call::<_, QuotaReply>("getQuotaUsage", request.clone()).await {
             Err(error) if error.is("RpcNoSuchMethodException") => {
                 let SummaryReply { summary } = self.call("getContentSummary", request).await?;
-                let ContentSummary { files, directories, name_quota, space, space_quota } = summary;
+                let ContentSummary { files, directories, name_quota, space, space_quota, .. } = summary;
                 Ok(QuotaUsage { names: files + directories, name_quota, space, space_quota })
             }
             reply => Ok(reply?.usage),

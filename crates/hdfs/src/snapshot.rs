@@ -1,4 +1,4 @@
-//! What differs between two snapshots of a directory.
+//! Snapshots of a directory, and what differs between two.
 
 use std::collections::HashSet;
 
@@ -7,8 +7,50 @@ use crate::{Answer, Client, Error, Result};
 
 /// What RPC and WebHDFS can both tell of snapshots.
 pub trait SnapshotDiffs: Sync {
-    /// `from` is the earlier one. An empty name stands for the live tree.
+    /// An empty name stands for the live tree.
     fn snapshot_diff(&self, directory: &str, from: &str, to: &str) -> impl Answer<Vec<DiffEntry>>;
+}
+
+const ALL_OPEN_FILES: i32 = 1;
+
+impl Client {
+    pub async fn allow_snapshots(&self, directory: &str) -> Result<()> {
+        self.tell("allowSnapshot", Named { name: directory.into() }).await
+    }
+
+    pub async fn create_snapshot(&self, directory: &str, name: &str) -> Result<()> {
+        self.tell("createSnapshot", PathAndName { path: directory.into(), name: name.into() }).await
+    }
+
+    pub async fn rename_snapshot(&self, directory: &str, from: &str, to: &str) -> Result<()> {
+        self.tell(
+            "renameSnapshot",
+            RenameSnapshotRequest { directory: directory.into(), from: from.into(), to: to.into() },
+        )
+        .await
+    }
+
+    pub async fn delete_snapshot(&self, directory: &str, name: &str) -> Result<()> {
+        self.tell("deleteSnapshot", PathAndName { path: directory.into(), name: name.into() }).await
+    }
+
+    /// For a superuser, since Hadoop 2.9. Some releases ignore the prefix.
+    pub async fn open_files(&self, prefix: &str) -> Result<Vec<String>> {
+        let mut request = OpenFilesRequest { after: 0, kinds: vec![ALL_OPEN_FILES], prefix: prefix.into() };
+        let mut paths = Vec::new();
+        loop {
+            let OpenFilesReply { files, has_more } = self.call("listOpenFiles", request.clone()).await?;
+            let last = files.last().map(|file| file.id).filter(|_| has_more);
+            paths.extend(files.into_iter().map(|file| file.path));
+            let Some(last) = last else { return Ok(paths) };
+            request.after = last;
+        }
+    }
+
+    /// The NameNode walks the whole tree to answer.
+    pub async fn bytes_in(&self, path: &str) -> Result<u64> {
+        Ok(self.call::<_, SummaryReply>("getContentSummary", Named { name: path.into() }).await?.summary.bytes)
+    }
 }
 
 impl SnapshotDiffs for Client {
@@ -21,6 +63,7 @@ impl SnapshotDiffs for Client {
         if has_pages(from, to) {
             match diff_in_pages(page).await {
                 Err(error) if error.is("RpcNoSuchMethodException") || error.is("UnsupportedOperationException") => {}
+                Err(Error::Unsupported(_)) => {}
                 entries => return entries,
             }
         }

@@ -7,7 +7,7 @@ use std::num::NonZeroU64;
 use bytesize::ByteSize;
 use copy::{Action, Change, Mode, Options, Progress};
 use indicatif::HumanCount;
-use serde_json::json;
+use serde_json::{Value, json};
 use store::{Kind, Result};
 
 use crate::exit::{Exit, unwritten};
@@ -76,7 +76,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
 
 pub fn print(out: &mut impl Write, finished: &Finished, dry_run: bool, code: u8, as_json: bool) -> Result<()> {
     if as_json {
-        print_json(out, finished, dry_run, code)?;
+        print_json(out, finished, dry_run, code, json!({}))?;
     } else {
         print_text(out, finished, dry_run)?;
     }
@@ -85,7 +85,7 @@ pub fn print(out: &mut impl Write, finished: &Finished, dry_run: bool, code: u8,
     Ok(())
 }
 
-fn print_text(out: &mut impl Write, finished: &Finished, dry_run: bool) -> Result<()> {
+pub fn print_text(out: &mut impl Write, finished: &Finished, dry_run: bool) -> Result<()> {
     let report = &finished.report;
     for change in report.take_changes() {
         let change = change?;
@@ -127,12 +127,13 @@ fn verb(change: &Change) -> &'static str {
     }
 }
 
-fn print_json(out: &mut impl Write, finished: &Finished, dry_run: bool, code: u8) -> Result<()> {
+/// `more` is an object with the fields of a command that does more than copy.
+pub fn print_json(out: &mut impl Write, finished: &Finished, dry_run: bool, code: u8, more: Value) -> Result<()> {
     let (report, counts) = (&finished.report, &finished.report.counts);
     let not_kept = report.not_kept.iter().map(|(attribute, lost)| {
         json!({ "attribute": attribute.to_string(), "count": lost.count, "example": json::path(&lost.example) })
     });
-    let fields = json!({
+    let mut fields = json!({
         "dry_run": dry_run,
         "copied": counts.copied.get(),
         "appended": counts.appended.get(),
@@ -145,6 +146,7 @@ fn print_json(out: &mut impl Write, finished: &Finished, dry_run: bool, code: u8
         "passes": counts.passes.get(),
         "not_kept": not_kept.collect::<Vec<_>>(),
     });
+    more.as_object().into_iter().flatten().for_each(|(key, value)| fields[key] = value.clone());
     let changes =
         report.take_changes().map(|change| change.map(|change| json::change(&change, "action", verb(&change))));
     json::report(out, finished, code, fields, dry_run.then_some(("changes", changes)))

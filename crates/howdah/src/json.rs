@@ -23,6 +23,10 @@ pub fn change(change: &Change, key: &str, word: &str) -> Value {
     value
 }
 
+pub fn failure(failure: copy::Failure) -> Value {
+    json!({ "path": path(&failure.path), "error": failure.error.to_string() })
+}
+
 pub fn list(out: &mut impl Write, items: impl Iterator<Item = Result<Value>>) -> Result<()> {
     write!(out, "[").map_err(unwritten)?;
     for (index, item) in items.enumerate() {
@@ -58,7 +62,7 @@ pub fn report(
         write!(out, ",").map_err(unwritten)?;
     }
     write!(out, "\"failures\":").map_err(unwritten)?;
-    let describe = |failure: copy::Failure| json!({ "path": path(&failure.path), "error": failure.error.to_string() });
-    list(out, report.take_failures().map(|failure| failure.map(describe)))?;
+
+    list(out, report.take_failures().map(|failure| failure.map(self::failure)))?;
     writeln!(out, "}}").map_err(unwritten)
 }

@@ -5,10 +5,13 @@ mod diff;
 mod distcp_command;
 mod exit;
 mod interrupt;
+mod jobs;
 mod json;
+mod keep;
 mod log;
 mod ls;
 mod patterns;
+mod points;
 mod progress;
 mod relay;
 mod runtime;
@@ -25,7 +28,7 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Verified copies between Hadoop clusters, with no JVM
+/// Verified copies and backups of Hadoop clusters, with no JVM
 #[derive(Parser)]
 #[command(version, after_help = exit::HELP)]
 struct Arguments {
@@ -52,6 +55,20 @@ enum Command {
     Distcp { words: Vec<String> },
     /// List files in the format of `hadoop fs -ls`
     Ls(ls::Arguments),
+    /// Make a restore point: bring a mirror up to a snapshot of the source, and snapshot the mirror
+    Backup(Box<points::backup::Arguments>),
+    /// List restore points, or those that hold a path
+    Points(points::list::Arguments),
+    /// Bring back a point, or one path of it
+    Restore(points::restore::Arguments),
+    /// Read a point's bytes against the checksums that were recorded with it
+    Verify(points::verify::Arguments),
+    /// Restore to a scratch directory, compare, and clean up
+    Drill(points::drill::Arguments),
+    /// Delete the points and snapshots that no rule keeps
+    Prune(points::prune::Arguments),
+    /// Keep a point whatever the rules say
+    Pin(points::pin::Arguments),
     /// Forward connections into a network that other hosts cannot reach; see --via
     Relay(relay::Arguments),
 }
@@ -80,6 +97,13 @@ async fn run(command: Command, json: bool) -> store::Result<ExitCode> {
         Command::Copy(arguments) => copy_command::run(arguments, json).await,
         Command::Diff(arguments) => diff::run(arguments, json).await,
         Command::Ls(arguments) => ls::run(arguments, json).await,
+        Command::Backup(arguments) => points::backup::run(*arguments, json).await,
+        Command::Points(arguments) => points::list::run(arguments, json).await,
+        Command::Restore(arguments) => points::restore::run(arguments, json).await,
+        Command::Verify(arguments) => points::verify::run(arguments, json).await,
+        Command::Drill(arguments) => points::drill::run(arguments, json).await,
+        Command::Prune(arguments) => points::prune::run(arguments, json).await,
+        Command::Pin(arguments) => points::pin::run(arguments, json).await,
         Command::Relay(arguments) => relay::run(arguments, json).await,
     };
     exit.map(ExitCode::from)

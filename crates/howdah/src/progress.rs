@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use copy::Progress;
+use copy::{Amount, Counter, Progress};
 use indicatif::{HumanCount, HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
 use tokio::time::{Instant, sleep};
 
@@ -14,8 +14,6 @@ use crate::log;
 const FRAME: Duration = Duration::from_millis(100);
 const FIRST_LINE: Duration = Duration::from_secs(5);
 const LONGEST_BETWEEN_LINES: Duration = Duration::from_secs(60);
-/// For the time left, a file costs about as much as moving this many bytes.
-const BYTES_PER_FILE: u64 = 256 << 10;
 
 /// Goes on until it is dropped.
 pub async fn show(progress: &Progress) -> std::convert::Infallible {
@@ -24,8 +22,8 @@ pub async fn show(progress: &Progress) -> std::convert::Infallible {
     let (began, mut next_line) = (Instant::now(), FIRST_LINE);
     loop {
         sleep(FRAME).await;
-        bar.set_length((progress.bytes_planned.get() + progress.files_planned.get() * BYTES_PER_FILE).max(1));
-        bar.set_position(progress.bytes_done.get() + progress.files_done.get() * BYTES_PER_FILE);
+        bar.set_length(cost(&progress.files_planned, &progress.bytes_planned).max(1));
+        bar.set_position(cost(&progress.files_done, &progress.bytes_done));
         let status = status(progress, began.elapsed(), (bar.position() > 0).then(|| bar.eta()));
         if stderr().is_terminal() && !bar.is_hidden() {
             bar.set_message(status);
@@ -34,6 +32,10 @@ pub async fn show(progress: &Progress) -> std::convert::Infallible {
             log::line(format_args!("howdah: {status}"));
         }
     }
+}
+
+fn cost(files: &Counter, bytes: &Counter) -> u64 {
+    Progress::cost(Amount { files: files.get(), bytes: bytes.get() })
 }
 
 fn status(progress: &Progress, elapsed: Duration, left: Option<Duration>) -> String {

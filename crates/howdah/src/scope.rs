@@ -49,6 +49,11 @@ pub struct Finished {
 }
 
 impl Scope {
+    /// Whether it asks for more, or less, than a snapshot diff tells.
+    pub fn needs_the_trees(&self) -> bool {
+        self.checksum || self.files_from.is_some() || !self.exclude.is_empty() || !self.include.is_empty()
+    }
+
     /// `options` has what is particular to the command.
     pub async fn run(&self, typed: [&OsStr; 2], options: Options) -> Result<Finished> {
         self.run_on(self.sides.resolve(typed[0], typed[1])?, typed, options).await
@@ -105,7 +110,7 @@ fn read_list(list: &std::path::Path, source: &Place, typed: &[u8]) -> Result<Sel
     selection.map_err(|error| error.at(format_args!("--files-from {}", list.display())))
 }
 
-fn parse_rate(text: &str) -> Result<NonZeroU64, &'static str> {
+pub fn parse_rate(text: &str) -> Result<NonZeroU64, &'static str> {
     let size = text.trim().trim_end_matches("/s");
     if ["Kb", "Mb", "Gb"].iter().any(|bits| size.ends_with(bits)) {
         return Err("that unit means bits, and the limit is in bytes; write 12.5MB for 100 megabits");

@@ -1,12 +1,14 @@
 //! Each side's configuration, login and route. Two clusters seldom share any of them.
 
 use std::ffi::OsStr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use hadoop::{Address, Config, ConfigError, Dialer, Identity, KerberosOptions, LoginOptions};
+use serde::Deserialize;
 use store::{Credentials, Place};
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 #[command(next_help_heading = "Cluster")]
 pub struct Side {
     /// The Hadoop configuration directory [default: HADOOP_CONF_DIR]
@@ -23,6 +25,7 @@ pub struct Side {
 
     /// The Kerberos ticket cache [default: KRB5CCNAME]
     #[arg(long, value_name = "CACHE")]
+    #[serde(alias = "ticket-cache")]
     ticket_cache: Option<String>,
 
     /// Connect through this SOCKS5 proxy, such as `howdah relay` or `ssh -D`
@@ -31,13 +34,14 @@ pub struct Side {
 
     /// A file with the relay's USER:PASSWORD [default: the value of HOWDAH_RELAY_CREDENTIAL]
     #[arg(long, value_name = "FILE")]
+    #[serde(alias = "via-credential")]
     via_credential: Option<String>,
 }
 
 /// Declares the options of [`Side`] again for one of two sides.
 macro_rules! side {
     ($name:ident, $side:literal) => {
-        #[derive(clap::Args)]
+        #[derive(clap::Args, Clone)]
         struct $name {
             #[arg(long = concat!($side, "-conf"), id = concat!($side, "-conf"), value_name = "DIR")]
             #[arg(help = concat!("--conf for the ", $side, " alone"))]
@@ -65,22 +69,9 @@ macro_rules! side {
         }
 
         impl $name {
-            /// A side with a keytab or a ticket cache of its own shares no part of the login.
             fn or(&self, both: &Side) -> Side {
-                let conf = self.conf.clone().or(both.conf.clone());
-                let (keytab, principal, ticket_cache) = match (&self.keytab, &self.principal, &self.ticket_cache) {
-                    (None, None, None) => (&both.keytab, &both.principal, &both.ticket_cache),
-                    (None, principal, None) => (&both.keytab, principal, &both.ticket_cache),
-                    own => own,
-                };
-                Side {
-                    conf,
-                    keytab: keytab.clone(),
-                    principal: principal.clone(),
-                    ticket_cache: ticket_cache.clone(),
-                    via: self.via.clone().or(both.via.clone()),
-                    via_credential: self.via_credential.clone().or(both.via_credential.clone()),
-                }
+                let $name { conf, keytab, principal, ticket_cache, via, via_credential } = self.clone();
+                Side { conf, keytab, principal, ticket_cache, via, via_credential }.or(both)
             }
         }
     };
@@ -100,6 +91,22 @@ pub struct Sides {
 }
 
 impl Side {
+    /// With a keytab or a ticket cache of its own, it takes no part of the other's login.
+    pub fn or(self, other: &Side) -> Side {
+        let other = other.clone();
+        let (keytab, principal, ticket_cache) = match (self.keytab, self.principal, self.ticket_cache) {
+            (None, principal, None) => (other.keytab, principal.or(other.principal), other.ticket_cache),
+            own => own,
+        };
+        let (via, via_credential) = (self.via.or(other.via), self.via_credential.or(other.via_credential));
+        Side { conf: self.conf.or(other.conf), keytab, principal, ticket_cache, via, via_credential }
+    }
+
+    pub fn start_paths_from(&mut self, directory: &Path) {
+        [&mut self.conf, &mut self.keytab].into_iter().flatten().for_each(|path| *path = directory.join(&*path));
+        self.via_credential.iter_mut().for_each(|path| *path = directory.join(&*path).display().to_string());
+    }
+
     pub fn resolve(&self, url: &OsStr) -> store::Result<Place> {
         store::resolve(url, self)
     }

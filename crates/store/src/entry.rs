@@ -7,6 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Detail, Place, Result};
 
+/// The erasure policy that stands for none, whatever the directory above has.
+pub const REPLICATED: &str = "replication";
+/// The storage policy that puts every replica on an ordinary disk.
+pub const ON_DISK: u8 = 7;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Kind {
     #[default]
@@ -55,6 +60,8 @@ pub struct Entry {
     pub is_encrypted: bool,
     /// The name of the policy that stripes it, or the files made in it.
     pub erasure_policy: Option<Box<str>>,
+    /// HDFS's number for the kinds of disk that it is to be on, or zero.
+    pub storage_policy: u8,
     /// What saves the store a call when the file is opened. It may be dropped at any time.
     #[serde(with = "serde_bytes")]
     pub hint: Vec<u8>,

@@ -65,8 +65,10 @@ pub enum Setting {
         accessed: Option<Time>,
     },
     Replication(u16),
-    /// For the files that are made in a directory.
-    ErasurePolicy(Box<str>),
+    /// For the files that are made in a directory. Without one, it inherits.
+    ErasurePolicy(Option<Box<str>>),
+    /// With zero, it inherits.
+    StoragePolicy(u8),
     /// Sets the mode's nine bits and the access entries in one step. Default entries are replaced if there are any.
     Acl {
         mode: u16,

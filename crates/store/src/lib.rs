@@ -21,7 +21,7 @@ mod web;
 
 pub use ::hdfs::BlockDigest;
 pub use ::hdfs::checksum::{Piece, WholeCrc};
-pub use entry::{AclClass, AclEntry, Described, Entry, Extended, Kind, Layout, Time};
+pub use entry::{AclClass, AclEntry, Described, Entry, Extended, Kind, Layout, ON_DISK, REPLICATED, Time};
 pub use error::{Error, ErrorKind, Result};
 pub use interface::{Abilities, Blueprint, Detail, File, Limit, Pages, Pieces, Resource, Setting, Store, Upload};
 pub use lines::read_lines;
@@ -32,5 +32,5 @@ pub use place::Place;
 pub use raw::{RAW_XATTRS, RawView, Zone};
 pub use saved::{Clock, SavedListing};
 pub use secrets::{refuse_secret, without_secrets};
-pub use snapshots::{Difference, Snapshots};
+pub use snapshots::{Difference, SnapshotKeeper, Snapshots};
 pub use url::{Credentials, resolve};

@@ -1,9 +1,16 @@
 //! A path together with its store.
 
 use std::fmt;
+use std::io::Read;
 use std::sync::Arc;
 
-use crate::{Detail, Entry, Error, ErrorKind, Extended, File, Listing, Name, Path, Result, Setting, Store};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use hdfs::checksum::Scheme;
+
+use crate::{
+    Blueprint, Detail, Entry, Error, ErrorKind, Extended, File, Listing, Name, Path, Piece, REPLICATED, Result,
+    Setting, Store,
+};
 
 #[derive(Clone)]
 pub struct Place {
@@ -60,6 +67,41 @@ impl Place {
 
     pub async fn make_directory(&self, mode: u16) -> Result<Entry> {
         self.store.make_directory(&self.path, mode).await
+    }
+
+    /// All of a small file.
+    pub async fn read(&self, entry: &Entry) -> Result<Vec<u8>> {
+        let file = self.open(entry).await?;
+        file.read(0..file.length()).map_ok(|piece| piece.data().to_vec()).try_concat().await
+    }
+
+    /// Creates a private file of howdah's own.
+    pub async fn write(&self, size: u64, mut bytes: impl Read + Send) -> Result<()> {
+        let blueprint =
+            Blueprint { size, mode: 0o600, erasure_policy: Some(REPLICATED.into()), ..Blueprint::default() };
+        let upload = self.store.create(&self.path, blueprint).await?;
+        for start in (0..size.max(1)).step_by(upload.part_size() as usize) {
+            let mut part = vec![0; (size - start).min(upload.part_size()) as usize];
+            bytes.read_exact(&mut part).map_err(|error| self.error(ErrorKind::Other, error))?;
+            let (range, piece) = (start..start + part.len() as u64, Piece::compute(part.into(), Scheme::DEFAULT));
+            upload.write_part(range, stream::iter((size > 0).then_some(Ok(piece))).boxed()).await?;
+        }
+        upload.finish().await
+    }
+
+    /// Makes the missing directories above it too. One that is there keeps its mode.
+    pub async fn make_with_parents(&self, mode: u16, mode_of_parents: u16) -> Result<()> {
+        let mut missing = Vec::new();
+        for place in std::iter::successors(Some(self.clone()), Place::parent) {
+            if place.stat(Detail::Brief).await?.is_some() {
+                break;
+            }
+            missing.push(place);
+        }
+        while let Some(place) = missing.pop() {
+            place.make_directory(if missing.is_empty() { mode } else { mode_of_parents }).await?;
+        }
+        Ok(())
     }
 
     pub async fn rename(&self, to: &Place, overwrite: bool) -> Result<()> {

@@ -18,6 +18,26 @@ pub enum Difference {
 pub trait Snapshots: Send + Sync {
     /// No name stands for the live tree.
     async fn differences(&self, directory: &Path, from: Option<&Name>, to: Option<&Name>) -> Result<Vec<Difference>>;
+
+    /// Present if it can take snapshots too.
+    fn keeper(&self) -> Option<&dyn SnapshotKeeper>;
+}
+
+#[async_trait]
+pub trait SnapshotKeeper: Send + Sync {
+    async fn allow(&self, directory: &Path) -> Result<()>;
+
+    async fn create(&self, directory: &Path, name: &Name) -> Result<()>;
+
+    async fn rename(&self, directory: &Path, from: &Name, to: &Name) -> Result<()>;
+
+    async fn delete(&self, directory: &Path, name: &Name) -> Result<()>;
+
+    /// The whole paths of at least those under `directory` that writers hold. Nothing if this user cannot be told.
+    async fn open_files(&self, directory: &Path) -> Result<Option<Vec<Path>>>;
+
+    /// The lengths of all files in a tree, added up.
+    async fn bytes_in(&self, tree: &Path) -> Result<u64>;
 }
 
 impl Difference {
@@ -37,6 +57,16 @@ impl Difference {
         let (Self::Created(path) | Self::Deleted(path) | Self::Modified(path) | Self::Renamed { from: path, .. }) =
             self;
         path
+    }
+
+    /// As `hdfs snapshotDiff` prints it.
+    pub fn mark(&self) -> char {
+        match self {
+            Difference::Created(_) => '+',
+            Difference::Deleted(_) => '-',
+            Difference::Modified(_) => 'M',
+            Difference::Renamed { .. } => 'R',
+        }
     }
 
     pub fn rename(&self) -> Option<(&Path, &Path)> {

@@ -23,6 +23,8 @@ enum Test {
     Faults,
     /// Compare `howdah distcp` with Java's DistCp
     Distcp,
+    /// Back up a random history while runs are killed, five rounds for each seed
+    Backups,
 }
 
 pub fn run(options: &Options) {
@@ -30,6 +32,7 @@ pub fn run(options: &Options) {
     let module = match options.test {
         Test::Faults => "soak::",
         Test::Distcp => "differential::",
+        Test::Backups => "backups::histories",
     };
     let mut test = cargo(&["test", "-p", "howdah", "--test", "cli", "--", "--nocapture", module]);
     run_visibly(test.env("HOWDAH_SEEDS", &options.seeds).env("HOWDAH_PROGRAM", options.howdah.resolve("dev")));

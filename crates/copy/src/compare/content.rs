@@ -1,9 +1,10 @@
 //! Compares the bytes of two files, reading as few of them as the stores allow.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use futures_util::TryStreamExt;
-use store::{Entry, File, Place, Result, WholeCrc};
+use store::{Entry, File, Pieces, Place, Result, WholeCrc};
 use tokio::try_join;
 
 use crate::Mode;
@@ -67,11 +68,23 @@ pub(crate) async fn same_bytes(job: &Arc<Job>, a: &dyn File, b: &dyn File, lengt
 }
 
 pub(crate) async fn whole_crc(job: &Arc<Job>, file: &dyn File, length: u64) -> Result<WholeCrc> {
+    combine_crcs(file, length, |range| job.read(file, range)).await
+}
+
+/// Of a file's first `length` bytes, which are read only if that is cheaper or its store keeps no CRCs.
+pub async fn crc_of(file: &dyn File, length: u64) -> Result<WholeCrc> {
+    match length {
+        ..=MOST_TO_COMPARE_DIRECTLY => WholeCrc::of(file.read(0..length)).await,
+        _ => combine_crcs(file, length, |range| file.read(range)).await,
+    }
+}
+
+async fn combine_crcs(file: &dyn File, length: u64, read: impl Fn(Range<u64>) -> Pieces) -> Result<WholeCrc> {
     let mut whole = WholeCrc::default();
     for (range, stored) in file.stored_crcs(length).await? {
         whole = whole.followed_by(match stored {
             Some(crc) => crc,
-            None => WholeCrc::of(job.read(file, range)).await?,
+            None => WholeCrc::of(read(range)).await?,
         });
     }
     Ok(whole)

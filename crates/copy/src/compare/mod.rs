@@ -5,13 +5,14 @@ mod need;
 
 use std::fmt;
 
+pub use content::crc_of;
 pub(crate) use content::{same_bytes, whole_crc};
 pub(crate) use need::{Need, Pair};
 use serde::{Deserialize, Serialize};
 use store::{Abilities, Entry, Time};
 
 use crate::plan::{Described, DirectoryOp};
-use crate::{Comparison, Keeping};
+use crate::{Comparison, Keeping, Options};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Attribute {
@@ -23,6 +24,7 @@ pub enum Attribute {
     Replication,
     BlockSize,
     ErasurePolicy,
+    StoragePolicy,
     Time,
 }
 
@@ -35,6 +37,7 @@ pub(crate) struct Rules {
     pub keeping: Keeping,
     /// One side is a saved listing, so what listings show is all that can be known.
     pub is_blind: bool,
+    compares_xattrs: bool,
 }
 
 /// What the listings alone show of two files' bytes.
@@ -46,9 +49,17 @@ pub(crate) enum Glance {
 }
 
 impl Rules {
-    pub fn between(source: Abilities, target: Abilities, keeping: Keeping, is_blind: bool) -> Rules {
+    pub fn between(source: Abilities, target: Abilities, options: &Options, is_blind: bool) -> Rules {
+        let Options { keeping, compares_xattrs, .. } = *options;
         let Abilities { time_precision, mode_bits, .. } = source.common(target);
-        Rules { time_precision, mode_bits, share_accounts: source.accounts == target.accounts, keeping, is_blind }
+        Rules {
+            time_precision,
+            mode_bits,
+            share_accounts: source.accounts == target.accounts,
+            keeping,
+            is_blind,
+            compares_xattrs,
+        }
     }
 
     pub fn for_directory(self, op: &DirectoryOp) -> Rules {
@@ -92,18 +103,19 @@ impl Rules {
     pub fn hides_differences(&self, source: &Entry, target: &Entry) -> bool {
         !self.is_blind && (source.has_acl || target.has_acl) && self.keeping.has(Attribute::Acl)
             || self.keeping.demands(Attribute::XAttrs)
+            || self.compares_xattrs
     }
 
     /// Those that can be changed in place, which the block size cannot.
     pub fn differences(&self, source: &Described, target: &Described) -> Vec<Attribute> {
         let (entry, wanted, current) = (&source.entry, &source.extended, &target.extended);
         let lacks_xattrs = match self.keeping {
-            Keeping::All => wanted.xattrs != current.xattrs,
+            Keeping::All | Keeping::AllWithPolicies => wanted.xattrs != current.xattrs,
             Keeping::Only(_) => wanted.xattrs.iter().any(|(name, value)| current.xattrs.get(name) != Some(value)),
         };
-        let lacks_policy = self.keeping.demands(Attribute::ErasurePolicy)
+        let lacks_policy = self.keeping.sets(Attribute::ErasurePolicy)
             && entry.is_directory()
-            && entry.erasure_policy.is_some()
+            && (entry.erasure_policy.is_some() || self.keeping.asked().is_none())
             && entry.erasure_policy != target.entry.erasure_policy;
         let checks = [
             (Attribute::Acl, !self.is_blind && wanted.acl != current.acl),
@@ -125,6 +137,10 @@ impl Rules {
             (Attribute::Group, differs_from_known(&source.group, &target.group)),
             (Attribute::Mode, (source.mode ^ target.mode) & self.mode_bits != 0),
             (Attribute::Replication, layouts.is_some_and(|(source, target)| source.replication != target.replication)),
+            (
+                Attribute::StoragePolicy,
+                self.keeping.sets(Attribute::StoragePolicy) && source.storage_policy != target.storage_policy,
+            ),
             (Attribute::Time, !self.is_blind && !self.same_time(source.modified, target.modified)),
         ])
         .filter(move |_| is_known)
@@ -149,6 +165,7 @@ impl fmt::Display for Attribute {
             Attribute::Replication => "replication",
             Attribute::BlockSize => "block-size",
             Attribute::ErasurePolicy => "erasure-policy",
+            Attribute::StoragePolicy => "storage-policy",
             Attribute::Time => "time",
         })
     }

@@ -84,7 +84,11 @@ impl<'a> Pair<'a> {
 
     async fn describe(&self, target: &Entry) -> Result<Described> {
         // Taking it from a dead writer changes its time.
-        let entry = if target.is_open { self.to.entry(Detail::Brief).await? } else { target.clone() };
+        let entry = if target.is_open {
+            Entry { storage_policy: target.storage_policy, ..self.to.entry(Detail::Brief).await? }
+        } else {
+            target.clone()
+        };
         let is_wanted = entry.has_acl || self.rules.keeping.has(Attribute::XAttrs) || self.to.store.objects().is_some();
         if is_wanted { Described::fetch(self.to, entry).await } else { Ok(Described::plain(entry)) }
     }

@@ -30,12 +30,12 @@ pub(super) struct Directory {
 /// A part of the target that has its own staging, because nothing can be renamed into it from outside.
 pub(super) struct Volume {
     pub name: String,
-    pub lock: Lock,
+    pub lock: Arc<Lock>,
     pub has_default_acl: bool,
 }
 
 impl Volume {
-    pub fn new(name: String, lock: Lock, top: &Described) -> Arc<Volume> {
+    pub fn new(name: String, lock: Arc<Lock>, top: &Described) -> Arc<Volume> {
         Arc::new(Volume { name, lock, has_default_acl: top.extended.acl.iter().any(|entry| entry.is_default) })
     }
 }

@@ -8,12 +8,12 @@ use super::directory::Directory;
 use super::fitting::Fitting;
 use super::transfer::Meter;
 use super::version::{Version, Written};
-use super::{Executor, label};
+use super::{Executor, label, passage};
 use crate::compare::{Need, Pair};
 use crate::job::ends_the_run;
 use crate::plan::{Described, FileOp, Occupant};
 use crate::walk::MOST_BYTES_STAGED_WHOLE;
-use crate::{Action, Attribute, Change, Outcome, Visit};
+use crate::{Action, Attribute, Change, Keeping, Outcome, Visit};
 
 const MOST_TRIES: usize = 3;
 const OWNER_READS_AND_WRITES: u16 = 0o600;
@@ -117,11 +117,11 @@ impl Attempt<'_> {
         if !self.executor.job.may_copy(self.path, file.length()) {
             return Ok(());
         }
-        let fitting = match self.pair.to.store.objects() {
+        let (fitting, crc) = match self.pair.to.store.objects() {
             Some(objects) => self.put_object(objects, &file).await?,
             None => self.put(&file).await?,
         };
-        self.report(&fitting, self.occupant.action(), file.length(), file.length());
+        self.report(&fitting, self.occupant.action(), file.length(), file.length(), crc);
         Ok(())
     }
 
@@ -170,11 +170,11 @@ impl Attempt<'_> {
             return fitting.settle_access(refusals, 0).await.and(Err(error));
         }
         fitting.finish(refusals).await?;
-        self.report(&fitting, Action::Append, length, file.length());
+        self.report(&fitting, Action::Append, length, file.length(), None);
         Ok(())
     }
 
-    async fn put(&self, file: &Arc<dyn File>) -> Result<Fitting> {
+    async fn put(&self, file: &Arc<dyn File>) -> Result<(Fitting, Option<u32>)> {
         let (executor, job) = (self.executor, &self.executor.job);
         let is_in_place = self.directory.is_staged() && file.length() <= MOST_BYTES_STAGED_WHOLE;
         let staged = if is_in_place { self.pair.to.clone() } else { self.directory.lock().stage() };
@@ -192,15 +192,15 @@ impl Attempt<'_> {
             }
         };
         let published = async {
-            let mut fitting = self.fitting(&staged, Described::made(&staged, upload.entry().clone()).await?, false);
+            let mut fitting = self.fitting(&staged, passage::made(job, &staged, upload.entry().clone()).await?, false);
             fitting.allow_changes(OWNER_READS_AND_WRITES).await?;
-            executor.transfer(file, &upload, self.meter, async { Ok(()) }).await?;
+            let crc = executor.transfer(file, &upload, self.meter, async { Ok(()) }).await?;
             self.version(&**file).confirm(job, Written::At(&staged)).await?;
             fitting.finish(&executor.refusals).await?;
             if !is_in_place {
                 executor.publish(self.directory, &staged, self.path, self.occupant).await?;
             }
-            Ok(fitting)
+            Ok((fitting, crc))
         };
         let published = published.await;
         if published.is_ok() || upload.abort().await.is_ok() {
@@ -217,12 +217,15 @@ impl Attempt<'_> {
             mode: keeping.first_mode(entry.mode & 0o777 | OWNER_READS_AND_WRITES, 0o666),
             block_size: layout(Attribute::BlockSize).map(|layout| layout.block_size),
             replication: layout(Attribute::Replication).map(|layout| layout.replication),
-            erasure_policy: entry.erasure_policy.clone().filter(|_| keeping.demands(Attribute::ErasurePolicy)),
+            erasure_policy: match keeping {
+                Keeping::AllWithPolicies => entry.erasure_policy.clone().or(Some(store::REPLICATED.into())),
+                _ => entry.erasure_policy.clone().filter(|_| keeping.sets(Attribute::ErasurePolicy)),
+            },
         }
     }
 
     /// Finishing the upload is what publishes it.
-    async fn put_object(&self, objects: &dyn Objects, file: &Arc<dyn File>) -> Result<Fitting> {
+    async fn put_object(&self, objects: &dyn Objects, file: &Arc<dyn File>) -> Result<(Fitting, Option<u32>)> {
         let (executor, to, keeping) = (self.executor, self.pair.to, self.pair.rules.keeping);
         let blank = label::blank(keeping, &self.pair.source.entry);
         let label = label::fitted(objects, &keeping.wanted(self.wanted(), &blank));
@@ -234,19 +237,23 @@ impl Attempt<'_> {
             self.directory.lock().check().await?;
             executor.clear_the_way(self.directory, self.path, self.occupant).await
         };
-        if let Err(error) = executor.transfer(file, &upload, self.meter, clear_to_publish).await {
+        let crc = executor.transfer(file, &upload, self.meter, clear_to_publish).await;
+        if crc.is_err() {
             // If this fails too, its note in the lock leads to it.
             let _ = upload.abort().await;
-            return Err(error);
         }
-        Ok(self.fitting(to, label, true))
+        Ok((self.fitting(to, label, true), crc?))
     }
 
-    fn report(&self, fitting: &Fitting, action: Action, bytes: u64, size: u64) {
+    fn report(&self, fitting: &Fitting, action: Action, bytes: u64, size: u64, crc: Option<u32>) {
         let job = &self.executor.job;
         job.not_kept(self.path, fitting.not_kept(&self.pair.source));
         let visit = Visit::new(self.path, &self.pair.source.entry, self.occupant.same_kind(), Outcome::Copied(bytes));
-        self.directory.record(job, self.change(action, bytes), Visit { size, ..visit });
+        self.directory.record(
+            job,
+            self.change(action, bytes),
+            Visit { size, crc, target_id: fitting.inode(), ..visit },
+        );
     }
 
     fn version(&self, file: &dyn File) -> Version {

@@ -90,14 +90,21 @@ impl Fitting {
         }
         let differences = self.rules.differences(&self.source, &self.current);
         let sets_time = self.time_is_stale || differences.contains(&Attribute::Time);
-        let needs_write =
-            sets_time || differences.iter().any(|it| matches!(it, Attribute::XAttrs | Attribute::Replication));
+        let needs_write = sets_time
+            || differences
+                .iter()
+                .any(|it| matches!(it, Attribute::XAttrs | Attribute::Replication | Attribute::StoragePolicy));
         self.settle_access(refusals, if needs_write { OWNER_WRITES } else { 0 }).await?;
         self.set_xattrs().await?;
         if let Some(layout) = self.source.entry.layout.filter(|_| differences.contains(&Attribute::Replication))
             && self.try_set(Setting::Replication(layout.replication)).await?
         {
             self.current.entry.layout.iter_mut().for_each(|own| own.replication = layout.replication);
+        }
+        // Not before the bytes are written, since the cluster may have no disks of that kind.
+        let policy = self.source.entry.storage_policy;
+        if differences.contains(&Attribute::StoragePolicy) && self.try_set(Setting::StoragePolicy(policy)).await? {
+            self.current.entry.storage_policy = policy;
         }
         let (modified, accessed) = (self.source.entry.modified, self.source.entry.accessed);
         if sets_time && self.try_set(Setting::Times { modified, accessed }).await? {
@@ -112,6 +119,10 @@ impl Fitting {
             self.try_set(Setting::Times { modified: self.before.entry.modified, accessed: None }).await?;
         }
         self.set_mode(self.before.entry.mode).await
+    }
+
+    pub fn inode(&self) -> u64 {
+        self.current.entry.id
     }
 
     pub fn changed(&self) -> Vec<Attribute> {
@@ -143,12 +154,11 @@ impl Fitting {
     }
 
     async fn set_erasure_policy(&mut self) -> Result<()> {
-        let is_lacking = self.rules.keeping.demands(Attribute::ErasurePolicy)
+        let is_lacking = self.rules.keeping.sets(Attribute::ErasurePolicy)
             && self.rules.differences(&self.source, &self.current).contains(&Attribute::ErasurePolicy);
-        if let Some(policy) = self.source.entry.erasure_policy.clone().filter(|_| is_lacking)
-            && self.try_set(Setting::ErasurePolicy(policy.clone())).await?
-        {
-            self.current.entry.erasure_policy = Some(policy);
+        let policy = &self.source.entry.erasure_policy;
+        if is_lacking && self.try_set(Setting::ErasurePolicy(policy.clone())).await? {
+            self.current.entry.erasure_policy.clone_from(policy);
         }
         Ok(())
     }

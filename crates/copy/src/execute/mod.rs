@@ -1,5 +1,6 @@
 //! Applies a plan to the target, many operations at once.
 
+mod crcs;
 mod directory;
 mod file;
 mod fitting;

@@ -2,19 +2,23 @@
 
 use std::sync::Arc;
 
-use store::{Described, ErrorKind, Kind, Path, Place, Result};
+use store::{Described, Entry, ErrorKind, Kind, Path, Place, Result};
 
 use super::directory::{Directory, OWNER_HAS_ALL, Volume};
 use super::fitting::Fitting;
 use super::{Executor, label};
+use crate::access::exposes;
 use crate::job::Job;
 use crate::lock::{self, Lock};
 use crate::plan::{DirectoryOp, Occupant};
-use crate::{Action, Attribute, Change, Comparison};
+use crate::{Action, Attribute, Change, Comparison, Keeping};
 
 /// Directories with equal names for their volumes can share staging.
 pub(super) async fn volume_name(job: &Job, place: &Place, directory: &Described) -> Result<String> {
-    let mut name = place.store.volume(&place.path, &directory.entry).await?;
+    let mut entry = directory.entry.clone();
+    // A file that is given its erasure policy can be staged anywhere.
+    entry.erasure_policy.take_if(|_| matches!(job.rules.keeping, Keeping::AllWithPolicies));
+    let mut name = place.store.volume(&place.path, &entry).await?;
     if job.rules.keeping.asked().is_some() && place.store.objects().is_none() {
         // What is staged must inherit as it would in its place.
         let defaults: Vec<_> = directory.extended.acl.iter().filter(|entry| entry.is_default).collect();
@@ -23,12 +27,31 @@ pub(super) async fn volume_name(job: &Job, place: &Place, directory: &Described)
     Ok(name)
 }
 
+/// What has just been made has no policy of its own, except that a file is striped or not for good.
+pub(super) async fn made(job: &Job, place: &Place, mut entry: Entry) -> Result<Described> {
+    entry.storage_policy = 0;
+    if entry.is_directory() && matches!(job.rules.keeping, Keeping::AllWithPolicies) {
+        entry.erasure_policy = None;
+    }
+    Described::made(place, entry).await
+}
+
+/// What an existing directory is to become. One that is to be left as it is must keep out whom its source does.
+pub(super) fn model(job: &Job, place: &Place, source: &Described, existing: &Described) -> Result<Described> {
+    if !job.options.leaves_existing {
+        return Ok(source.clone());
+    }
+    let cause = "more people may enter it than could enter the original; close it to them, or restore to a new place";
+    if exposes(existing, source) { Err(place.error(ErrorKind::Denied, cause)) } else { Ok(existing.clone()) }
+}
+
 impl Executor {
     pub(super) async fn enter(&self, parent: &Directory, op: &DirectoryOp) -> Result<Directory> {
         let place = parent.place_of(&op.path);
         if let Occupant::SameKind(target) = &op.target {
             parent.lock().check().await?;
-            return self.enter_in_place(parent, op, target.clone()).await;
+            let op = DirectoryOp { source: model(&self.job, &place, &op.source, target)?, ..op.clone() };
+            return self.enter_in_place(parent, &op, target.clone()).await;
         }
         // Another run may make the same directory at any moment, and an object store cannot rename one.
         if place.store.objects().is_some() || self.job.options.shares_target && !op.is_staged_whole {
@@ -82,7 +105,7 @@ impl Executor {
         let is_unmasked = parent.volume.has_default_acl && !keeping.has(Attribute::Mode);
         let mode =
             if is_unmasked { 0o777 } else { keeping.first_mode(op.source.entry.mode & 0o777 | OWNER_HAS_ALL, 0o777) };
-        Described::made(place, place.make_directory(mode).await?).await
+        made(&self.job, place, place.make_directory(mode).await?).await
     }
 
     fn directory_fitting(&self, op: &DirectoryOp, place: &Place, current: Described, is_live: bool) -> Fitting {
@@ -96,7 +119,11 @@ impl Executor {
             return Ok(parent.volume.clone());
         }
         fitting.allow_changes(OWNER_HAS_ALL).await?;
-        Ok(Volume::new(name, Lock::claim(&self.job, lock::run_directory(&self.job, &fitting.place)).await?, found))
+        Ok(Volume::new(
+            name,
+            Lock::claim(&self.job, lock::run_directory(&self.job, &fitting.place)).await?.into(),
+            found,
+        ))
     }
 
     pub(super) async fn leave(&self, parent: &Directory, directory: &Directory, op: &DirectoryOp) -> Result<()> {
@@ -121,7 +148,7 @@ impl Executor {
         }
         parent.lock().check().await?;
         fitting.finish(&self.refusals).await?;
-        if op.target.same_kind().is_none() || job.is_first_pass() {
+        if op.target.same_kind().is_none() || job.is_first_pass() && !job.options.leaves_existing {
             job.not_kept(&op.path, fitting.not_kept(&op.source));
         }
         if op.target.same_kind().is_some() {

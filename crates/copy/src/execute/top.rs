@@ -8,7 +8,7 @@ use store::{Detail, ErrorKind, Kind, Path, Place, Result};
 use super::Executor;
 use super::directory::{Directory, OWNER_HAS_ALL, Volume};
 use super::fitting::Fitting;
-use super::passage::volume_name;
+use super::passage::{self, volume_name};
 use crate::job::Job;
 use crate::lock::{self, Lock};
 use crate::plan::{Described, Occupant};
@@ -33,7 +33,7 @@ pub(super) async fn take(job: &Arc<Job>, tops: &mut Tops) -> Result<Directory> {
             }
             lock => lock?,
         };
-        let volume = Volume::new(String::new(), lock, &Described::default());
+        let volume = Volume::new(String::new(), lock.into(), &Described::default());
         return Ok(Directory::new(target.clone(), Path::default(), None, volume));
     }
     let mut rules = job.rules;
@@ -43,14 +43,19 @@ pub(super) async fn take(job: &Arc<Job>, tops: &mut Tops) -> Result<Directory> {
         _ => {
             let made = make_durably(target, rules.keeping.first_mode(OWNER_HAS_ALL, 0o777)).await?;
             job.record(Change { path: Path::default(), kind: Kind::Directory, action: Action::Create, bytes: 0 });
-            Described::made(target, made).await?
+            passage::made(job, target, made).await?
         }
     };
     tops.zoning.create_if_new(target, &mut current.entry).await?;
     let name = volume_name(job, target, &current).await?;
-    let mut fitting = Fitting::new(rules, target.clone(), tops.ancestors.shield(&tops.source), current.clone(), true);
+    let model = passage::model(job, target, &tops.ancestors.shield(&tops.source), &current)?;
+    let mut fitting = Fitting::new(rules, target.clone(), model, current.clone(), true);
     fitting.allow_changes(OWNER_HAS_ALL).await?;
-    let volume = Volume::new(name, Lock::claim(job, lock::run_directory(job, target)).await?, &current);
+    let lock = match &job.options.tenure {
+        Some(tenure) => tenure.lock.clone(),
+        None => Lock::claim(job, lock::run_directory(job, target)).await?.into(),
+    };
+    let volume = Volume::new(name, lock, &current);
     tops.target = Occupant::SameKind(current);
     Ok(Directory::new(target.clone(), Path::default(), Some(fitting), volume))
 }
@@ -84,7 +89,7 @@ impl Executor {
     /// Takes a new look at the source's top, for another pass.
     pub async fn refresh(&self, tops: &mut Tops) -> Result<()> {
         let top = &self.job.source.top;
-        if !self.job.has_own_top() {
+        if !self.job.has_own_top() || self.job.options.leaves_existing {
             return Ok(());
         }
         let entry = top.entry(Detail::ForReading).await?;
@@ -102,7 +107,9 @@ impl Executor {
     pub async fn end(&self, tops: &Tops) -> Result<()> {
         let is_still_owner =
             self.top.lock().renew().await.map_or_else(|error| error.kind != ErrorKind::Refused, |()| true);
-        self.top.lock().release().await?;
+        if self.job.options.tenure.is_none() {
+            self.top.lock().release().await?;
+        }
         let Some(mut fitting) = self.top.fitting.lock().await.take().filter(|_| is_still_owner) else {
             return sync_parent(&self.job.target).await;
         };
@@ -111,7 +118,9 @@ impl Executor {
         }
         self.top.place.sync_directory().await?;
         fitting.finish(&self.refusals).await?;
-        self.job.not_kept(&Path::default(), fitting.not_kept(&tops.source));
+        if !self.job.options.leaves_existing {
+            self.job.not_kept(&Path::default(), fitting.not_kept(&tops.source));
+        }
         if !self.top_is_new {
             self.report_update(&Path::default(), &fitting);
         }

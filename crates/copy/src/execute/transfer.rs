@@ -12,6 +12,7 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use super::Executor;
+use super::crcs::PartCrcs;
 use super::outage::{Outage, Streak, Verdict};
 use crate::Counter;
 use crate::job::Job;
@@ -56,23 +57,24 @@ impl Drop for Meter {
 }
 
 impl Executor {
-    /// `before_finishing` runs once all parts are written.
+    /// `before_finishing` runs once all parts are written. Returns the file's CRC, if the run wants it.
     pub(super) async fn transfer(
         self: &Arc<Self>,
         file: &Arc<dyn File>,
         upload: &Arc<dyn Upload>,
         meter: &Arc<Meter>,
         before_finishing: impl Future<Output = Result<()>>,
-    ) -> Result<()> {
+    ) -> Result<Option<u32>> {
+        let crcs = Arc::new(PartCrcs::new(self.job.options.wants_crcs));
         let (length, part_size) = (file.length(), upload.part_size());
         let stripes = file.stripe_memory() + upload.stripe_memory();
         if length <= part_size || file.is_sequential() {
             let _admitted = self.throttle.admit(length, stripes).await;
             for start in (0..length.max(1)).step_by(part_size as usize) {
-                self.write_part(&**file, &**upload, start..length.min(start + part_size), meter).await?;
+                self.write_part(&**file, &**upload, start..length.min(start + part_size), meter, &crcs).await?;
             }
             before_finishing.await?;
-            return upload.finish().await;
+            return upload.finish().await.map(|()| crcs.whole());
         }
         let joined = |outcome: Result<Result<()>, tokio::task::JoinError>| {
             outcome.map_err(|it| Error::new(ErrorKind::Other, it))?
@@ -86,9 +88,10 @@ impl Executor {
                 let admitted = self.throttle.admit(range.end - start, stripes).await;
                 std::iter::from_fn(|| parts.try_join_next()).try_for_each(joined)?;
                 let (executor, file, upload, meter) = (self.clone(), file.clone(), upload.clone(), meter.clone());
+                let crcs = crcs.clone();
                 parts.spawn(async move {
                     let _admitted = admitted;
-                    executor.write_part(&*file, &*upload, range, &meter).await
+                    executor.write_part(&*file, &*upload, range, &meter, &crcs).await
                 });
             }
             drop(in_order);
@@ -101,7 +104,7 @@ impl Executor {
         parts.shutdown().await;
         written?;
         before_finishing.await?;
-        upload.finish().await
+        upload.finish().await.map(|()| crcs.whole())
     }
 
     async fn write_part(
@@ -110,6 +113,7 @@ impl Executor {
         upload: &dyn Upload,
         range: Range<u64>,
         meter: &Arc<Meter>,
+        crcs: &Arc<PartCrcs>,
     ) -> Result<()> {
         let mut backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(3), Duration::MAX);
         let (mut failures, mut streak, mut farthest) = (0, Streak::default(), 0);
@@ -120,7 +124,7 @@ impl Executor {
             let count = read.clone();
             let pieces =
                 meter.count(file.read_part(range.clone())).inspect_ok(move |piece| _ = count.add(piece.len() as u64));
-            let pieces = pieces.inspect_err(move |_| _ = note.set(())).boxed();
+            let pieces = crcs.follow(range.start, pieces.inspect_err(move |_| _ = note.set(())).boxed());
             let Err(error) = self.job.unless_stopped(upload.write_part(range.clone(), pieces)).await else {
                 turn.succeeded();
                 if !range.is_empty() {

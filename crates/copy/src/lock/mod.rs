@@ -80,6 +80,10 @@ impl Lock {
         self.run.path == run.path
     }
 
+    pub fn staging(&self) -> &Place {
+        &self.lease.staging
+    }
+
     /// An unused name that only this user can reach.
     pub fn stage(&self) -> Place {
         self.lease.staging.child(&Name::own(self.staged.add(1)))

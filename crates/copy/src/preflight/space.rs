@@ -25,7 +25,7 @@ pub(crate) async fn limits(job: &Job, plan: &Plan, directory: &Place) -> Result<
     if job.options.skip_space_check {
         return Ok(Vec::new());
     }
-    let is_first_copy = plan.shared.get().files == 0;
+    let is_first_copy = plan.shared.get().files == 0 && job.options.target_amount.is_none();
     let is_large = plan.new_bytes.get() >= LARGE_BYTES || plan.new_names.get() >= LARGE_NAMES;
     tokio::time::timeout(LONGEST_WAIT, directory.store.limits(&directory.path, is_first_copy || is_large))
         .await

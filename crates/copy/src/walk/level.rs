@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use store::Result;
 
+use super::policies::Policies;
 use crate::Selection;
 use crate::filter::Standing;
 use crate::plan::{DirectoryOp, Op, Plan};
@@ -20,6 +21,8 @@ pub(super) enum Phase {
 pub(super) struct Scope {
     pub standing: Standing,
     pub only: Option<Arc<Selection>>,
+    /// Those that apply to it in the source, and in the target.
+    pub policies: [Policies; 2],
 }
 
 pub(super) struct Level {

@@ -3,6 +3,7 @@
 mod extras;
 mod level;
 mod listings;
+mod policies;
 mod selected;
 
 use std::sync::Arc;
@@ -17,12 +18,13 @@ use tokio_util::task::TaskTracker;
 
 use self::level::{Level, Phase, Scope};
 use self::listings::{Found, Listings};
+use self::policies::Policies;
 use crate::filter::Standing;
 use crate::guard::{self, Sightings};
 use crate::job::Job;
 use crate::plan::{Amount, Described, DirectoryOp, FileOp, Occupant, Op, Plan, TOP, Total};
 use crate::preflight::Tops;
-use crate::{Attribute, Counter, Outcome, Visit, Whose, lock};
+use crate::{Attribute, Counter, Keeping, Outcome, Visit, Whose, lock};
 
 /// Each holds a page of both listings.
 const DIRECTORIES_AT_ONCE: usize = 32;
@@ -76,7 +78,10 @@ impl Walk {
     async fn top(self: &Arc<Self>, tops: &Tops) -> Result<()> {
         let (job, path) = (&self.job, Path::default());
         let only = job.options.selection.as_ref().and_then(|selection| selection.narrowing());
-        let scope = Scope { standing: job.options.filter.top(), only };
+        let tops_own = [Some(&tops.source), tops.target.same_kind()].map(|top| top.map(|top| top.entry.clone()));
+        let policies =
+            tops_own.map(|top| top.map(|mut top| Policies::default().take_inherited(&mut top)).unwrap_or_default());
+        let scope = Scope { standing: job.options.filter.top(), only, policies };
         let op = DirectoryOp {
             id: TOP,
             path: path.clone(),
@@ -96,7 +101,11 @@ impl Walk {
         }
         let listings = Listings::new(job, &path, level.scope.only.as_ref(), tops.target.same_kind().is_some());
         self.merge(&level, listings).await?;
-        if level.scope.only.is_some() && self.confirming.is_none() && guard::applies(job) {
+        if level.scope.only.is_some()
+            && self.confirming.is_none()
+            && guard::applies(job)
+            && job.options.target_amount.is_none()
+        {
             self.weigh_whole_target().await?;
         }
         Ok(())
@@ -125,7 +134,7 @@ impl Walk {
         if lock::is_run_directory(name) {
             return self.run_directory(level, name, found).await;
         }
-        let (source, target) = match found {
+        let (mut source, mut target) = match found {
             Found::InSource { source, target } => (source, target),
             Found::OnlyInTarget(entry) if job.options.seeks_extras() => return self.extra(level, name, entry).await,
             Found::OnlyInTarget(_) => return Ok(()),
@@ -136,7 +145,12 @@ impl Walk {
             return Ok(());
         }
         let only = level.scope.only.as_ref().and_then(|only| only.children.get(name)?.narrowing());
-        self.check_copyable(&path, &source, only.is_some())?;
+        self.check_copyable(&path, &source, only.as_ref().is_some_and(|only| !only.children.is_empty()))?;
+        let mut policies = <[Policies; 2]>::default();
+        if matches!(job.rules.keeping, Keeping::AllWithPolicies) {
+            policies[0] = level.scope.policies[0].take_inherited(&mut source);
+            policies[1] = target.as_mut().map(|it| level.scope.policies[1].take_inherited(it)).unwrap_or_default();
+        }
         if let Some(other) = target.as_ref().filter(|target| target.kind != source.kind) {
             self.check_displaceable(level, &path, &source, other).await?;
         }
@@ -147,7 +161,7 @@ impl Walk {
         // A directory is always a task of its own, so that a deep tree needs no deep stack.
         let walker = self.walkers.clone().try_acquire_owned().ok();
         let must_wait = walker.is_none();
-        let visit = self.clone().subdirectory(level.clone(), path, source, target, Scope { standing, only });
+        let visit = self.clone().subdirectory(level.clone(), path, source, target, Scope { standing, only, policies });
         let task = tasks.spawn(job.supervised(visit.map(|()| drop(walker))));
         if must_wait {
             task.await.map_err(|error| Error::new(ErrorKind::Other, error))?;
@@ -205,7 +219,7 @@ impl Walk {
             return Ok(());
         }
         if !self.job.options.delete {
-            return clash("remove it, or add --delete");
+            return clash(if self.job.options.leaves_existing { "move it away" } else { "remove it, or add --delete" });
         }
         let survey =
             self.survey(level, path, target, self.standing_in_target(path, target, level.scope.standing)).await?;
@@ -222,7 +236,8 @@ impl Walk {
         let existing = target.same_kind();
         existing.map_or_else(|| plan.added.add(Amount::of(&source)), |target| plan.shared.add(Amount::of(target)));
         // The top may have to be more private than its source.
-        if !path.is_top() && existing.is_some_and(|it| job.rules.looks_identical(job.comparison(&path), &source, it)) {
+        let is_identical = |it: &Entry| !path.is_top() && job.rules.looks_identical(job.comparison(&path), &source, it);
+        if existing.is_some_and(|it| job.options.leaves_existing || is_identical(it)) {
             job.unchanged();
             job.visit_once(|| Visit::new(&path, &source, existing, Outcome::Skipped));
             return Ok(());
@@ -233,8 +248,7 @@ impl Walk {
         plan.new_names.add(existing.is_none().into());
         plan.new_bytes.add(growth);
         plan.new_replicated_bytes.add(growth.saturating_mul(replicas.into()));
-        job.progress.files_planned.add(1);
-        job.progress.bytes_planned.add(source.size);
+        job.progress.plan(source.size);
         if let Occupant::SameKind(target) = &mut target {
             target.hint.clear();
         }
@@ -308,8 +322,11 @@ impl Walk {
         }
         let op = DirectoryOp { id, path, source, target, is_staged_whole, is_passed: !is_included, zoning };
         let rules = job.rules.for_directory(&op);
-        let differs =
-            op.zoning.is_new || op.target.same_kind().is_none_or(|it| !rules.differences(&op.source, it).is_empty());
+        let differs = op.zoning.is_new
+            || op
+                .target
+                .same_kind()
+                .is_none_or(|it| !job.options.leaves_existing && !rules.differences(&op.source, it).is_empty());
         let level = Level::new(op, scope, Some(parent));
         // A directory that is only passed through is not made for nothing, but it must keep out whom its source does.
         if differs && (is_included || !is_new) {

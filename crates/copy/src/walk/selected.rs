@@ -99,6 +99,9 @@ impl Walk {
 fn report_missing(job: &Arc<Job>, directory: &Path, only: &Arc<Selection>) -> impl Fn(&Name) + Clone + Send + use<> {
     let (job, directory, only) = (job.clone(), directory.clone(), only.clone());
     move |name| {
+        if job.options.selection.as_ref().is_some_and(|all| all.is_of_changes) {
+            return;
+        }
         let path = directory.child(name);
         let place = job.source.join(&path);
         if !job.options.delete || only.children.get(name).is_some_and(|child| child.narrowing().is_some()) {

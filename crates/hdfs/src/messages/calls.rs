@@ -145,7 +145,7 @@ messages! {
         10 erasure_policy: Option<String> = (string, optional),
     }
 
-    SetErasurePolicyRequest {
+    PathAndName {
         1 path: String = (string, required),
         2 name: String = (string, required),
     }

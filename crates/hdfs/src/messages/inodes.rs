@@ -33,6 +33,7 @@ messages! {
         12 locations: Option<Bytes> = (bytes = "bytes", optional),
         13 id: u64 = (uint64),
         15 encryption: Option<EncryptedKey> = (message, optional),
+        16 storage_policy: u32 = (uint32),
         17 erasure_policy: Option<ErasurePolicy> = (message, optional),
         18 flags: u32 = (uint32),
     }
@@ -74,6 +75,7 @@ messages! {
     }
 
     ContentSummary {
+        1 bytes: u64 = (uint64, required),
         2 files: u64 = (uint64, required),
         3 directories: u64 = (uint64, required),
         4 name_quota: i64 = (int64, required),

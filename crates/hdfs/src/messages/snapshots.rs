@@ -1,4 +1,4 @@
-//! Snapshot diffs, whole and in pages.
+//! Snapshots, their diffs, and the files that are open when one is taken.
 
 messages! {
     /// An empty name stands for the directory as it is now.
@@ -7,6 +7,29 @@ messages! {
         2 from: String = (string, required),
         3 to: String = (string, required),
         4 cursor: Option<DiffCursor> = (message, optional),
+    }
+
+    RenameSnapshotRequest {
+        1 directory: String = (string, required),
+        2 from: String = (string, required),
+        3 to: String = (string, required),
+    }
+
+    OpenFilesRequest {
+        /// The inode after which the page begins.
+        1 after: i64 = (int64, required),
+        2 kinds: Vec<i32> = (int32, repeated, packed = "false"),
+        3 prefix: String = (string, required),
+    }
+
+    OpenFilesReply {
+        1 files: Vec<HeldFile> = (message, repeated),
+        2 has_more: bool = (bool, required),
+    }
+
+    HeldFile {
+        1 id: i64 = (int64, required),
+        2 path: String = (string, required),
     }
 
     DiffCursor {

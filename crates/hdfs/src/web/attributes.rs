@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::call::Call;
 use super::refusal::{is_unknown, unless};
-use super::{Client, get, json, put};
+use super::{Client, get, json, post, put};
 use crate::{AclEntry, Attributes, Error, Result, XAttr};
 
 /// In the order of their numbers.
@@ -45,8 +45,14 @@ impl Attributes for Client {
         Ok(self.ask::<json::Outcome>(put("SETREPLICATION", path).with("replication", replication)).await?.boolean)
     }
 
-    async fn set_erasure_policy(&self, path: &str, name: &str) -> Result<()> {
-        self.set("that erasure coding policy", &put("SETECPOLICY", path).with("ecpolicy", name)).await
+    async fn set_erasure_policy(&self, path: &str, name: Option<&str>) -> Result<()> {
+        let call = name.map_or(post("UNSETECPOLICY", path), |name| put("SETECPOLICY", path).with("ecpolicy", name));
+        self.set("that erasure coding policy", &call).await
+    }
+
+    async fn set_storage_policy(&self, path: &str, name: Option<&str>) -> Result<()> {
+        let set = |name| put("SETSTORAGEPOLICY", path).with("storagepolicy", name);
+        self.set("that storage policy", &name.map_or(post("UNSETSTORAGEPOLICY", path), set)).await
     }
 
     async fn check_readable(&self, path: &str) -> Result<()> {

@@ -54,6 +54,8 @@ objects! { "camelCase":
         #[serde(default)] enc_bit: bool,
         #[serde(default)] ec_bit: bool,
         ec_policy: Option<String>,
+ #[serde(default)]
+ storage_policy: u32,
     }
     Listing { partial_listing: ListReply, remaining_entries: u64, }
     AclStatus { entries: Vec<String>, }
@@ -108,6 +110,7 @@ impl From<Status> for FileStatus {
             locations: None,
             id: status.file_id.try_into().unwrap_or(0),
             encryption: None,
+            storage_policy: status.storage_policy,
             erasure_policy: is_striped.then(|| {
                 let unknown = ErasurePolicy { id: u32::MAX, schema: None, cell: None };
                 status.ec_policy.as_deref().and_then(policy_named).unwrap_or(unknown)

@@ -112,6 +112,10 @@ fn put(name: &str, path: &str) -> Call {
     operation(Method::PUT, name, path)
 }
 
+fn post(name: &str, path: &str) -> Call {
+    operation(Method::POST, name, path)
+}
+
 fn parent(path: &str) -> &str {
     &path[..path.rfind('/').unwrap_or(0).max(1)]
 }

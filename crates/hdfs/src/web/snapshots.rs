@@ -17,7 +17,8 @@ impl SnapshotDiffs for Client {
         // A gateway pages by itself.
         if has_pages(from, to)
             && self.is_namenode().await?
-            && let Some(entries) = unless(is_unknown, diff_in_pages(page).await)?
+            && let Some(entries) =
+                unless(|error| is_unknown(error) || matches!(error, Error::Unsupported(_)), diff_in_pages(page).await)?
         {
             return Ok(entries);
         }

@@ -2,6 +2,7 @@
 
 mod listing;
 mod lists;
+mod snapshots;
 
 use std::ffi::OsString;
 use std::io::{self, BufWriter, Write};
@@ -15,6 +16,7 @@ use store::{Clock, Error, ErrorKind, Place, Result};
 use self::listing::Named;
 use self::lists::List;
 use crate::exit::{Exit, unwritten};
+use crate::jobs::JobsFile;
 use crate::scope::{Finished, Scope};
 use crate::{json, log, summary};
 
@@ -31,6 +33,14 @@ pub struct Arguments {
     /// Another, which takes the --target options
     #[arg(value_name = "B")]
     target: OsString,
+
+    /// A and B are restore points of this job or target, by their names or numbers
+    #[arg(long, value_name = "JOB|TARGET")]
+    of: Option<String>,
+
+    /// Compare two snapshots of one directory as any two trees, instead of showing + - M R
+    #[arg(long)]
+    trees: bool,
 
     /// Write the paths that B lacks or that differ, for `copy --files-from`
     #[arg(long, value_name = "FILE")]
@@ -53,12 +63,26 @@ pub struct Arguments {
     content_only: bool,
 
     #[command(flatten)]
+    jobs: JobsFile,
+    #[command(flatten)]
     scope: Scope,
 }
 
 pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     let (copy_list, delete_list) = arguments.create_lists()?;
-    let places = (arguments.open(SOURCE)?, arguments.open(TARGET)?);
+    let places = match &arguments.of {
+        Some(word) => {
+            let [side, _] = arguments.scope.sides.each();
+            snapshots::of_points(arguments.jobs.find(word)?, &side, [&arguments.source, &arguments.target]).await?
+        }
+        None => (arguments.open(SOURCE)?, arguments.open(TARGET)?),
+    };
+    let has_options = arguments.content_only || copy_list.is_some() || delete_list.is_some();
+    if !(arguments.trees || has_options || arguments.scope.needs_the_trees())
+        && let Some(differences) = backup::between_snapshots(&places.0, &places.1).await?
+    {
+        return snapshots::print(&places, differences, as_json);
+    }
     let options = Options { mode: Mode::Diff { attributes: !arguments.content_only }, ..Options::default() };
     let finished = arguments.scope.run_on(places, [&arguments.source, &arguments.target], options).await?;
     let report = &finished.report;

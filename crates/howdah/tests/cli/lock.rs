@@ -10,7 +10,7 @@ use crate::running::Running;
 use crate::spot::{LOCK, Spot, pair, targets};
 
 /// It is listed before any real owner.
-const REMOTE_OWNER: &str = "1/v1_0.elsewhere_1_4242_1_0";
+pub const REMOTE_OWNER: &str = "1/v1_0.elsewhere_1_4242_1_0";
 
 fn paused_run(target: &Spot) -> (Spot, Running) {
     let source = Spot::on(&NEAR);

@@ -3,6 +3,7 @@
 //! This is one program, so that its tests can share clusters.
 
 mod attributes;
+mod backups;
 mod breakable;
 mod bytes;
 mod changes;

@@ -10,6 +10,17 @@ const LONGEST_HINT: usize = 2048;
 /// In the order of their numbers on the wire.
 const ACL_CLASSES: [AclClass; 4] = [AclClass::User, AclClass::Group, AclClass::Mask, AclClass::Other];
 
+const STORAGE_POLICIES: [(u8, &str); 8] = [
+    (1, "PROVIDED"),
+    (2, "COLD"),
+    (5, "WARM"),
+    (crate::ON_DISK, "HOT"),
+    (10, "ONE_SSD"),
+    (12, "ALL_SSD"),
+    (14, "ALL_NVDIMM"),
+    (15, "LAZY_PERSIST"),
+];
+
 pub(crate) fn entry(status: FileStatus) -> Entry {
     let kind = match FileType::try_from(status.file_type) {
         Ok(FileType::File) => Kind::File,
@@ -35,6 +46,7 @@ pub(crate) fn entry(status: FileStatus) -> Entry {
         has_other_links: false,
         is_encrypted: status.is_encrypted(),
         erasure_policy,
+        storage_policy: status.storage_policy as u8,
         hint: status.locations.as_deref().filter(|hint| hint.len() <= LONGEST_HINT).unwrap_or_default().to_vec(),
         owner: status.owner,
         group: status.group,
@@ -91,7 +103,19 @@ pub(super) async fn set(client: &impl Attributes, path: &str, setting: Setting) 
             };
             client.set_acl(path, AclEntry::complete(&entries, mode).into_iter().map(wire).collect()).await
         }
-        Setting::ErasurePolicy(name) => client.set_erasure_policy(path, &name).await,
+        Setting::ErasurePolicy(name) => match client.set_erasure_policy(path, name.as_deref()).await {
+            Err(error) if error.is("NoECPolicySetException") => Ok(()),
+            outcome => outcome.map_err(refused_policy),
+        },
+        Setting::StoragePolicy(0) => client.set_storage_policy(path, None).await.map_err(refused_policy),
+        Setting::StoragePolicy(id) => {
+            let name = STORAGE_POLICIES
+                .iter()
+                .find(|known| known.0 == id)
+                .ok_or(hdfs::Error::Unsupported("that storage policy"))?
+                .1;
+            client.set_storage_policy(path, Some(name)).await.map_err(refused_policy)
+        }
         Setting::NoDefaultAcl => client.remove_default_acl(path).await,
         Setting::XAttr { name, value } => {
             let xattr = std::str::from_utf8(&name).ok().and_then(|name| XAttr::named(name, value));
@@ -107,6 +131,12 @@ pub(super) async fn set(client: &impl Attributes, path: &str, setting: Setting) 
 
 pub(super) fn is_bad_replication(error: &hdfs::Error) -> bool {
     error.says("Requested replication")
+}
+
+/// The cluster may be too old for policies, or have them or this one turned off.
+fn refused_policy(error: hdfs::Error) -> hdfs::Error {
+    let is_refusal = error.is("RpcNoSuchMethodException") || error.is("IOException") && error.says("policy");
+    if is_refusal { hdfs::Error::Unsupported("that policy") } else { error }
 }
 
 fn millis(time: Time) -> Option<i64> {

@@ -23,7 +23,7 @@ pub(crate) use self::attributes::entry;
 pub(crate) use self::errors::translate;
 use crate::{
     Abilities, Blueprint, Detail, Entry, Error, ErrorKind, Extended, File, Kind, Limit, Name, Pages, Path, RawView,
-    Result, Setting, Snapshots, Store, Time, Upload,
+    Result, Setting, SnapshotKeeper, Snapshots, Store, Time, Upload,
 };
 
 /// What RPC and WebHDFS each do in a way of their own. `url` is for messages.
@@ -35,6 +35,10 @@ pub(crate) trait Protocol: Namespace + Attributes + SnapshotDiffs + Clone + Send
 
     /// Nothing if it cannot copy encrypted files as they are stored.
     fn raw_view(store: &HdfsStore<Self>) -> Option<&dyn RawView>;
+
+    fn snapshot_keeper(_: &HdfsStore<Self>) -> Option<&dyn SnapshotKeeper> {
+        None
+    }
 
     fn open_file(&self, path: &str, entry: &Entry, url: String) -> impl Answer<Arc<dyn File>>;
 

@@ -18,6 +18,10 @@ impl Protocol for Client {
         self.namenodes()
     }
 
+    fn snapshot_keeper(store: &HdfsStore) -> Option<&dyn crate::SnapshotKeeper> {
+        Some(store)
+    }
+
     fn raw_view(store: &HdfsStore) -> Option<&dyn RawView> {
         Some(store)
     }

@@ -67,6 +67,11 @@ async fn create_as_like_as_allowed(
             file.block_size = defaults.block_size;
         } else if is_bad_replication(&refusal) && u32::from(file.replication) != defaults.replication {
             file.replication = defaults.replication as u16;
+        } else if refusal.is("HadoopIllegalArgumentException")
+            && refusal.says("Policy")
+            && file.erasure_policy.is_some()
+        {
+            file.erasure_policy = None;
         } else {
             return Err(refusal);
         }

@@ -76,6 +76,7 @@ pub(super) fn set(path: &Path, setting: Setting, accounts: &Accounts) -> io::Res
         }
         Setting::Replication(_) => unsupported("replication"),
         Setting::ErasurePolicy(_) => unsupported("erasure coding"),
+        Setting::StoragePolicy(_) => unsupported("storage policy"),
         Setting::Acl { mode, entries } => acl::set(path, &entries, mode, accounts),
         Setting::NoDefaultAcl => remove_xattr(path, acl::DEFAULT.as_ref()),
         Setting::XAttr { name, .. } if !is_copied(&name) => unsupported("xattrs of that namespace"),

@@ -11,6 +11,8 @@ import java.util.Map;
 import java.util.stream.StreamSupport;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.hdfs.tools.ECAdmin;
+import org.apache.hadoop.hdfs.tools.StoragePolicyAdmin;
 import org.apache.hadoop.security.UserGroupInformation;
 import org.apache.hadoop.util.Tool;
 import org.apache.hadoop.util.ToolRunner;
@@ -49,20 +51,28 @@ final class Tools {
     System.setErr(new PrintStream(STDERR, true, StandardCharsets.UTF_8));
   }
 
+    private static Tool create(Class<? extends Tool> tool) throws ReflectiveOperationException {
+        if (tool == StoragePolicyAdmin.class || tool == ECAdmin.class) {
+      return tool.getConstructor(Configuration.class).newInstance(new Configuration());
+    }
+    Constructor<? extends Tool> constructor = tool.getDeclaredConstructor();
+    constructor.setAccessible(true);
+    return constructor.newInstance();
+  }
+
   static Object run(Request request) throws Exception {
     ByteArrayOutputStream stdout = STDOUT.capture();
     ByteArrayOutputStream stderr = STDERR.capture();
     String[] args = StreamSupport.stream(request.args().get("args").spliterator(), false)
         .map(arg -> arg.asText())
         .toArray(String[]::new);
-    Constructor<? extends Tool> tool =
-        Class.forName(request.text("class")).asSubclass(Tool.class).getDeclaredConstructor();
-    tool.setAccessible(true);
+        Class<? extends Tool> tool = Class.forName(request.text("class")).asSubclass(Tool.class);
+
     // A new user object gets new clients, which see the tool's -D options and which the tool may close.
     UserGroupInformation user = request.login().newUser();
     try {
       int code = user.doAs((PrivilegedExceptionAction<Integer>)
-          () -> ToolRunner.run(new Configuration(request.conf()), tool.newInstance(), args));
+          () -> ToolRunner.run(new Configuration(request.conf()), create(tool), args));
       return Map.of(
           "code", code & 0xff,
           "stdout", stdout.toString(StandardCharsets.UTF_8),

@@ -1,0 +1,90 @@
+//! The CRC32C of each version of each file, found by its inode, so that a rename changes nothing.
+//!
+//! Stored, they are the line `howdah checksums 1`, and then for each version its inode, size, time in milliseconds and
+//! CRC, as big-endian numbers of 8, 8, 8 and 4 bytes.
+
+use futures_util::TryStreamExt;
+use serde::{Deserialize, Serialize};
+use store::{Detail, Entry, ErrorKind, Place, Result, Time, WholeCrc};
+
+pub(crate) const HEADER: &[u8] = b"howdah checksums 1\n";
+const RECORD: usize = 28;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct Version {
+    pub id: u64,
+    pub size: u64,
+    pub millis: i64,
+}
+
+/// Sorted.
+#[derive(Default)]
+pub struct Checksums(Vec<(Version, u32)>);
+
+impl Version {
+    pub fn new(id: u64, size: u64, modified: Time) -> Version {
+        Version { id, size, millis: modified.in_units(Time::MILLISECOND) as i64 }
+    }
+
+    pub fn of(entry: &Entry) -> Version {
+        Version::new(entry.id, entry.size, entry.modified)
+    }
+
+    pub fn record(self, crc: u32) -> Vec<u8> {
+        [&self.id.to_be_bytes()[..], &self.size.to_be_bytes(), &self.millis.to_be_bytes(), &crc.to_be_bytes()].concat()
+    }
+}
+
+impl Checksums {
+    /// Reads all the files in a directory, which may be missing.
+    pub(crate) async fn load(directory: &Place) -> Result<Checksums> {
+        let mut all = Vec::new();
+        if directory.stat(Detail::Brief).await?.is_some() {
+            let mut listing = directory.list(Detail::Brief);
+            while let Some((name, entry)) = listing.next().await? {
+                all.reserve(entry.size as usize / RECORD);
+                read(&directory.child(&name), &entry, &mut all).await?;
+            }
+        }
+        all.sort_unstable();
+        Ok(Checksums(all))
+    }
+
+    pub(crate) fn get(&self, version: Version) -> Option<u32> {
+        self.0.binary_search_by_key(&version, |(version, _)| *version).ok().map(|index| self.0[index].1)
+    }
+
+    /// Reads a file's bytes, and fails unless they are those of `version`. Says whether a checksum was there to tell.
+    pub(crate) async fn check(&self, version: Version, file: &Place, entry: &Entry) -> Result<bool> {
+        let opened = file.open(entry).await?;
+        let read = WholeCrc::of(opened.read(0..opened.length())).await?;
+        match self.get(version) {
+            Some(crc) if read != (WholeCrc { crc, length: version.size }) => {
+                Err(file.error(ErrorKind::Corrupt, "its bytes are not those that were backed up"))
+            }
+            recorded => Ok(recorded.is_some()),
+        }
+    }
+}
+
+async fn read(place: &Place, entry: &Entry, all: &mut Vec<(Version, u32)>) -> Result<()> {
+    let unknown = || place.error(ErrorKind::Corrupt, "it is damaged, or from a later howdah; use the newest release");
+    let (mut pieces, mut held, mut has_header) = (place.open(entry).await?.read(0..entry.size), Vec::new(), false);
+    while let Some(piece) = pieces.try_next().await? {
+        held.extend_from_slice(piece.data());
+        if !has_header && held.len() >= HEADER.len() {
+            has_header = held.drain(..HEADER.len()).eq(HEADER.iter().copied());
+            has_header.then_some(()).ok_or_else(unknown)?;
+        }
+        let whole = if has_header { held.len() / RECORD * RECORD } else { 0 };
+        all.extend(held[..whole].chunks(RECORD).map(parse));
+        held.drain(..whole);
+    }
+    (has_header && held.is_empty()).then_some(()).ok_or_else(unknown)
+}
+
+fn parse(record: &[u8]) -> (Version, u32) {
+    let number =
+        |from: usize, to: usize| record[from..to].iter().fold(0, |number, byte| number << 8 | u64::from(*byte));
+    (Version { id: number(0, 8), size: number(8, 16), millis: number(16, 24) as i64 }, number(24, 28) as u32)
+}

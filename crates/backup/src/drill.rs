@@ -1,0 +1,125 @@
+//! Proves a point by restoring it, or a sample of it, to a scratch directory.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use copy::{Amount, Failure, Keeping, Mode, Options, Progress, Selection, Tenure};
+use futures_util::stream::{self, FuturesUnordered};
+use futures_util::{StreamExt, TryStreamExt};
+use store::{Detail, Entry, ErrorKind, Name, Path, Place, Result};
+
+use crate::checksums::{Checksums, Version};
+use crate::{Archive, Point, Watch, tree, verify};
+
+const FILES_AT_ONCE: usize = 32;
+
+pub struct Request {
+    pub point: Point,
+    /// The scratch directory is made in this one.
+    pub scratch: Place,
+    pub sample: Option<usize>,
+}
+
+pub struct Drilled {
+    pub restored: Amount,
+    pub whole: Amount,
+    pub elapsed: Duration,
+    /// What a restore of the whole point would take at the same pace.
+    pub estimate: Duration,
+    pub failures: Vec<Failure>,
+}
+
+pub async fn run(archive: &dyn Archive, request: &Request, watch: &Watch) -> Result<Drilled> {
+    // Under a lock of its own name, the next drill clears what a killed one has left.
+    let family = request.point.name.rsplit('-').next().unwrap_or_default();
+    let scratch = request.scratch.child(&Name::own(format_args!("howdah-drill-{family}")));
+    scratch.make_with_parents(0o700, 0o755).await?;
+    let tenure = Tenure::take(&scratch, &watch.interrupt).await?;
+    let tree = scratch.child(&Name::own("tree"));
+    let drilled = match tree.remove(true).await {
+        Ok(()) => rehearse(archive, request, &tree, watch).await,
+        Err(error) => Err(error),
+    };
+    let cleared = async {
+        tree.remove(true).await?;
+        tenure.release().await?;
+        scratch.remove(false).await
+    };
+    let cleared = cleared.await;
+    drilled.and_then(|drilled| cleared.map(|()| drilled))
+}
+
+async fn rehearse(
+    archive: &dyn Archive,
+    Request { point, sample, .. }: &Request,
+    to: &Place,
+    watch: &Watch,
+) -> Result<Drilled> {
+    let all = || tree::files(&point.tree, &Path::default(), &point.filter);
+    let (chosen, whole) = verify::sample(all(), sample.unwrap_or(0)).await?;
+    let selection = sample.map(|_| Arc::new(Selection::of_changes(chosen.iter().map(|(path, _)| path), [])));
+    let options =
+        Options { keeping: Keeping::AllWithPolicies, filter: point.filter.clone(), selection, ..Options::default() };
+    let began = Instant::now();
+    let report =
+        copy::run(point.tree.clone(), to.clone(), options.clone(), watch.progress.clone(), &watch.interrupt).await;
+    let (elapsed, mut failures) = (began.elapsed(), report.take_failures().collect::<Result<Vec<_>>>()?);
+    if let Some(error) = report.error {
+        return Err(error);
+    }
+    if failures.is_empty() {
+        let files = if sample.is_some() { stream::iter(chosen).map(Ok).boxed() } else { all() };
+        let checksums = archive.checksums(point).await?;
+        let compared = watch.interrupt.run_until_cancelled(compare_bytes(&checksums, files, to));
+        failures = compared.await.ok_or_else(|| to.error(ErrorKind::Interrupted, "interrupted"))??;
+        // What this user or this store cannot keep has been reported, and is no fault of the point.
+        report
+            .not_kept
+            .iter()
+            .for_each(|(attribute, lost)| tracing::warn!("{attribute} not kept for {} paths", lost.count));
+        failures.extend(
+            compare_trees(
+                point,
+                to,
+                Options { mode: Mode::Diff { attributes: report.not_kept.is_empty() }, ..options },
+                watch,
+            )
+            .await?,
+        );
+    }
+    let restored = Amount { files: report.counts.copied.get(), bytes: report.counts.bytes.get() };
+    let share = Progress::cost(whole) as f64 / Progress::cost(restored).max(1) as f64;
+    Ok(Drilled { restored, whole, elapsed, estimate: elapsed.mul_f64(share.clamp(1.0, 1e9)), failures })
+}
+
+async fn compare_bytes(
+    checksums: &Checksums,
+    mut files: stream::BoxStream<'static, Result<(Path, Entry)>>,
+    to: &Place,
+) -> Result<Vec<Failure>> {
+    let (mut reads, mut failures) = (FuturesUnordered::new(), Vec::new());
+    while let Some((path, stored)) = files.try_next().await? {
+        reads.push(async move {
+            let place = to.join(&path);
+            let checked =
+                async { checksums.check(Version::of(&stored), &place, &place.entry(Detail::Brief).await?).await };
+            checked.await.err().map(|error| Failure { path, error })
+        });
+        if reads.len() == FILES_AT_ONCE {
+            failures.extend(reads.next().await.flatten());
+        }
+    }
+    failures.extend(reads.collect::<Vec<_>>().await.into_iter().flatten());
+    Ok(failures)
+}
+
+async fn compare_trees(point: &Point, to: &Place, options: Options, watch: &Watch) -> Result<Vec<Failure>> {
+    let report = copy::run(point.tree.clone(), to.clone(), options, Arc::default(), &watch.interrupt).await;
+    let differs = |change: copy::Change| {
+        let error =
+            to.join(&change.path).error(ErrorKind::Other, format!("it differs from the point ({:?})", change.action));
+        Failure { path: change.path, error }
+    };
+    let failures = report.take_changes().map(|change| change.map(differs)).chain(report.take_failures()).collect();
+    report.error.map_or(failures, Err)
+}

@@ -1,0 +1,56 @@
+//! Which points hold a path.
+
+use futures_util::future::try_join_all;
+use store::{Detail, Entry, ErrorKind, Path, Result};
+
+use crate::Point;
+
+const POINTS_AT_ONCE: usize = 32;
+
+/// What each of the points has there.
+pub async fn of(points: &[Point], path: &Path) -> Result<Vec<Option<Entry>>> {
+    let mut entries = Vec::new();
+    for batch in points.chunks(POINTS_AT_ONCE) {
+        entries.extend(try_join_all(batch.iter().map(|point| find(point, path))).await?);
+    }
+    Ok(entries)
+}
+
+/// The last point that holds the path, and the first after it that shows it to be gone. `entries` are from [`of`].
+pub fn vanishing<'a>(points: &'a [Point], entries: &[Option<Entry>], path: &Path) -> Option<(&'a Point, &'a Point)> {
+    let last = points.iter().zip(entries).rposition(|(point, entry)| point.is_of_the_source() && entry.is_some())?;
+    Some((&points[last], points[last + 1..].iter().find(|point| point.is_of_the_source() && point.is_whole_at(path))?))
+}
+
+pub(crate) async fn find(point: &Point, path: &Path) -> Result<Option<Entry>> {
+    let entry = point.tree.join(path).stat(Detail::Brief).await?;
+    Ok(entry.filter(|entry| !point.filter.leaves_out_entry(path, copy::Whose::Source, entry.is_directory())))
+}
+
+/// Like [`find`], for what has to be there. The error names the last point that has it.
+pub(crate) async fn require(points: &[Point], point: &Point, path: &Path) -> Result<Entry> {
+    if let Some(entry) = find(point, path).await? {
+        return Ok(entry);
+    }
+    let last = of(points, path).await?.iter().rposition(Option::is_some).map(|index| &points[index].name);
+    let advice = last.map_or("nor is it in any other; check the path".into(), |name| format!("add --point {name}"));
+    Err(point.tree.join(path).error(ErrorKind::Invalid, format!("it is not in this point; {advice}")))
+}
+
+/// A path from the top of the source, or its full path or URL in the source or in the target.
+pub fn locate(typed: &str, points: &[Point], target: &str) -> Result<Path> {
+    let tops = points.iter().rev().filter_map(|point| point.source.as_deref()).chain([target]);
+    let without_host =
+        |url: &str| url.split_once("://").map(|(_, rest)| rest.find('/').map_or("/", |at| &rest[at..]).to_owned());
+    let full = without_host(typed).or(typed.starts_with('/').then(|| typed.to_owned()));
+    let invalid = |cause: &str| store::Error::new(ErrorKind::Invalid, cause).at(typed);
+    let path =
+        Path::parse(full.as_deref().unwrap_or(typed).as_bytes()).ok_or_else(|| invalid("write it without `..`"))?;
+    let mut tops = tops.filter_map(|top| Path::parse(without_host(top)?.as_bytes()));
+    match full.and_then(|_| tops.find_map(|top| path.below(&top))) {
+        None if typed.contains("://") => {
+            Err(invalid("it is not under the source; write its path from the source's top"))
+        }
+        below => Ok(below.unwrap_or(path)),
+    }
+}

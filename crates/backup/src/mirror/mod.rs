@@ -1,0 +1,214 @@
+//! A mirror: a plain copy of a directory on HDFS, of which each restore point is a snapshot.
+
+mod base;
+mod ledger;
+mod loss;
+mod names;
+mod pruning;
+mod records;
+mod run;
+mod strangers;
+mod update;
+
+use std::collections::HashMap;
+
+use async_trait::async_trait;
+use copy::{Filter, SnapshotDiff, Tenure};
+use futures_util::future::{join_all, try_join_all};
+use jiff::Timestamp;
+pub(crate) use records::is_record;
+pub use run::{BackedUp, Request, Stopped, back_up};
+use store::{Detail, ErrorKind, Name, Path, Place, Result};
+pub(crate) use strangers::have_the_same_attributes;
+
+use self::names::{Role, Snapshot};
+use self::records::{DamageNote, MirrorState, Pin, PointRecord, Writers};
+use crate::checksums::Checksums;
+use crate::retention::Retention;
+use crate::snapshotted::{Snapshotted, keeper};
+use crate::{Archive, Point, Pruned, State, Watch};
+
+const RECORDS_AT_ONCE: usize = 32;
+
+#[derive(Clone)]
+pub(crate) struct Mirror(Snapshotted);
+
+/// Leaves out howdah's own names too.
+fn filter(exclude: &[String]) -> Result<Filter> {
+    Ok(Filter::new(exclude, &[])?.and_at_the_top(Name::own(records::RECORDS)))
+}
+
+impl Mirror {
+    pub async fn find(top: &Place) -> Result<Mirror> {
+        let none = || top.error(ErrorKind::Invalid, "it has no restore points; name the target of a `howdah backup`");
+        Ok(Mirror(Snapshotted::find(top).await?.ok_or_else(none)?))
+    }
+
+    fn records(&self) -> Place {
+        self.0.live().child(&Name::own(records::RECORDS))
+    }
+
+    async fn snapshots(&self) -> Result<Vec<Snapshot>> {
+        Ok(Snapshot::among(self.0.names().await?))
+    }
+
+    /// Nothing unless the snapshot is a point of this mirror, and the very one that howdah took.
+    async fn record(&self, snapshot: Snapshot) -> Result<Option<PointRecord>> {
+        let tree = self.0.at(&snapshot.name());
+        let record = records::read::<PointRecord>(&records::place(&tree, records::POINT)).await?;
+        let Some(record) = record.filter(|record| record.name == snapshot.to_string()) else { return Ok(None) };
+        let staging = Path::parse(record.staging.as_bytes()).unwrap_or_default();
+        Ok(tree.child(&Name::own(records::RECORDS)).join(&staging).stat(Detail::Brief).await?.and(Some(record)))
+    }
+
+    async fn state(&self) -> Result<Option<MirrorState>> {
+        let (place, directory) = (records::place(&self.0.live(), records::STATE), self.records());
+        let (state, directory) = tokio::try_join!(records::read::<MirrorState>(&place), directory.stat(Detail::Brief))?;
+        Ok(state.filter(|state| directory.is_some_and(|directory| directory.id == state.inode)))
+    }
+
+    async fn newest_point(&self, snapshots: &[Snapshot]) -> Result<Option<Snapshot>> {
+        for snapshot in snapshots.iter().rev().filter(|it| it.role == Role::Point) {
+            if self.record(*snapshot).await?.is_some() {
+                return Ok(Some(*snapshot));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The mirror's id, and the tree that has its pins. If someone has deleted its records, the newest point has both.
+    async fn identify(&self, snapshots: &[Snapshot], state: Option<&MirrorState>) -> Result<Option<(u32, Place)>> {
+        Ok(match state {
+            Some(state) => Some((state.mirror, self.0.live())),
+            None => self.newest_point(snapshots).await?.map(|point| (point.mirror, self.0.at(&point.name()))),
+        })
+    }
+
+    /// A pin that cannot be read holds all the same.
+    async fn pins(tree: &Place) -> Result<HashMap<String, String>> {
+        let pins = records::read_all::<Pin>(&records::place(tree, records::PINS)).await?;
+        let reason = |pin: Result<Pin>| pin.map_or_else(|error| error.cause, |pin| pin.reason);
+        Ok(pins.into_iter().map(|(name, pin)| (name.to_string(), reason(pin))).collect())
+    }
+
+    async fn write_pin(&self, name: &str, reason: &str, tenure: Option<&Tenure>) -> Result<()> {
+        let place = records::place(&self.0.live(), records::PINS).child(&Name::own(name));
+        records::write(&place, &Pin { reason: reason.into() }, tenure).await
+    }
+
+    async fn describe(&self, snapshot: Snapshot, pins: &HashMap<String, String>) -> Result<Option<Point>> {
+        let (name, tree) = (snapshot.to_string(), self.0.at(&snapshot.name()));
+        let (number, time, pin) = (snapshot.number, snapshot.time, pins.get(&name).cloned());
+        let (state, source, amount, lacks, filter) = (State::Saved, None, None, Vec::new(), filter(&[])?);
+        let bare = Point { name, number, time, state, source, amount, pin, lacks, tree, filter };
+        let record = match self.record(snapshot).await {
+            _ if snapshot.role == Role::Saved => return Ok(Some(bare)),
+            Err(error) if matches!(error.kind, ErrorKind::Corrupt | ErrorKind::Unavailable) => {
+                return Ok(Some(Point { state: State::Unknown(error.to_string()), ..bare }));
+            }
+            record => record?,
+        };
+        let Some(record) = record else { return Ok(None) };
+        Ok(Some(Point {
+            time: Timestamp::from_millisecond(record.source.snapshot.millis).unwrap_or(time),
+            state: if record.failed == 0 { State::Complete } else { State::Incomplete(record.failed) },
+            source: Some(record.source.url),
+            amount: Some(record.amount),
+            lacks: records::paths(&record.lacks).collect(),
+            filter: self::filter(&[record.exclude, vec![copy::ASIDE_PATTERN.into()]].concat())?,
+            ..bare
+        }))
+    }
+
+    async fn record_of(&self, point: &Point) -> Result<Option<PointRecord>> {
+        let Some(snapshot) = Snapshot::parse(&point.name).filter(|_| point.is_of_the_source()) else { return Ok(None) };
+        self.record(snapshot).await
+    }
+}
+
+#[async_trait]
+impl Archive for Mirror {
+    async fn points(&self) -> Result<Vec<Point>> {
+        let (mut snapshots, state) = tokio::try_join!(self.snapshots(), self.state())?;
+        let Some((id, pinned_in)) = self.identify(&snapshots, state.as_ref()).await? else { return Ok(Vec::new()) };
+        snapshots.retain(|it| it.mirror == id && matches!(it.role, Role::Point | Role::Saved));
+        let (pins, mut points) = (Mirror::pins(&pinned_in).await?, Vec::new());
+        for batch in snapshots.chunks(RECORDS_AT_ONCE) {
+            points.extend(try_join_all(batch.iter().map(|it| self.describe(*it, &pins))).await?.into_iter().flatten());
+        }
+        Ok(points)
+    }
+
+    async fn checksums(&self, point: &Point) -> Result<Checksums> {
+        Checksums::load(&records::place(&point.tree, records::CHECKSUMS)).await
+    }
+
+    async fn follow(&self, paths: &[Path], from: &Point, to: &Point) -> Result<Vec<Path>> {
+        let differences = self.0.differences(&Name::own(&from.name), Some(&Name::own(&to.name))).await?;
+        let diff = SnapshotDiff::forwards(differences.unwrap_or_default());
+        Ok(paths.iter().map(|path| diff.later_path(path)).collect())
+    }
+
+    /// Asks only the cluster of `place`, since the source's may be gone.
+    async fn twin_near(&self, point: &Point, place: &Place) -> Result<Option<Place>> {
+        let record = self.record_of(point).await?.filter(|it| it.failed == 0 && keeper(place).is_ok());
+        let Some(PointRecord { source, .. }) = record else { return Ok(None) };
+        let [root, below] = [&source.root, &source.below].map(|text| Path::parse(text.as_bytes()).unwrap_or_default());
+        let (directory, name) = (Snapshotted { root: place.at(root), below }, Name::own(&point.name));
+        if directory.identity(&name).await.ok().flatten() != Some(source.snapshot) {
+            return Ok(None);
+        }
+        let twin = directory.at(&name);
+        let is_unchanged = match source.writers {
+            Writers::Hold(files) => {
+                let sizes = records::paths(&files).map(|path| has_one_size([twin.join(&path), point.tree.join(&path)]));
+                join_all(sizes).await.into_iter().all(|is_same| is_same)
+            }
+            Writers::BytesThen(bytes) => directory.bytes_in(&name).await? == Some(bytes),
+            Writers::Unknown => false,
+        };
+        Ok(is_unchanged.then_some(twin))
+    }
+
+    async fn pin(&self, point: &Point, reason: Option<&str>) -> Result<()> {
+        if self.state().await?.is_none() {
+            return Err(self.records().refusal("it has been deleted, and pins are kept in it; run a backup first"));
+        }
+        let Some(reason) = reason else {
+            return records::place(&self.0.live(), records::PINS).child(&Name::own(&point.name)).remove(false).await;
+        };
+        self.write_pin(&point.name, reason, None).await?;
+        // It may have been pruned just before.
+        point.tree.entry(Detail::Brief).await.map(drop)
+    }
+
+    async fn note_damage(&self, paths: &[Path]) -> Result<()> {
+        let name = Name::own(format_args!("{:x}", fastrand::u64(..)));
+        let note = DamageNote { paths: paths.iter().map(records::text).collect() };
+        records::write(&records::place(&self.0.live(), records::DAMAGE).child(&name), &note, None).await
+    }
+
+    async fn prune(
+        &self,
+        retention: &Retention,
+        source: Option<&Place>,
+        dry_run: bool,
+        watch: &Watch,
+    ) -> Result<Pruned> {
+        let source = match source {
+            Some(source) => Snapshotted::find(source).await?,
+            None => None,
+        };
+        if dry_run {
+            return pruning::prune(self, source.as_ref(), retention, None).await;
+        }
+        let tenure = Tenure::take(&self.records(), &watch.interrupt).await?;
+        let pruned = pruning::prune(self, source.as_ref(), retention, Some(&tenure)).await;
+        tenure.release().await.and(pruned)
+    }
+}
+
+async fn has_one_size([a, b]: [Place; 2]) -> bool {
+    let both = tokio::try_join!(a.stat(Detail::Brief), b.stat(Detail::Brief));
+    both.is_ok_and(|(a, b)| a.map(|it| it.size) == b.map(|it| it.size))
+}

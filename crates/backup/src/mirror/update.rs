@@ -1,0 +1,136 @@
+//! Brings the mirror up to the source's new snapshot: by the diff alone where that can be trusted, or else by
+//! comparing the trees, after the diff's renames if there is one.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use copy::{Comparison, Fate, Options, Selection, SnapshotDiff};
+use jiff::Timestamp;
+use store::{Difference, ErrorKind, Name, Path, Result};
+
+use super::base::{Common, Start};
+use super::records::{self, DamageNote, PointRecord, Writers};
+use super::{Mirror, Request};
+
+/// Listing a tree of this many files costs no more than a diff does.
+const FEW_FILES: u64 = 1000;
+/// Each run adds a file of checksums, and comparing the trees joins them.
+const MOST_RUNS_BETWEEN_COMPARISONS: u32 = 1000;
+
+pub(super) struct Update {
+    pub options: Options,
+    /// Why the whole trees are compared, if they are.
+    pub compares: Option<&'static str>,
+    /// The notes of damage that it answers.
+    pub notes: Vec<Name>,
+}
+
+pub(super) struct Planner<'a> {
+    pub request: &'a Request,
+    pub source: &'a Mirror,
+    pub mirror: &'a Mirror,
+    pub start: &'a Start,
+}
+
+impl Planner<'_> {
+    /// Makes the renames, and returns the options that do the rest.
+    pub async fn prepare(&self, mut options: Options) -> Result<Update> {
+        let (live, last) = (self.mirror.0.live(), self.start.last.as_ref());
+        let (notes, damaged) = self.damage().await?;
+        let lacks = last.iter().flat_map(|(_, record)| records::paths(&record.lacks));
+        let mut doubted: Vec<_> = lacks.chain(last.iter().flat_map(|(_, record)| open_files(record))).collect();
+        let Some((common, differences)) = self.source_differences().await? else {
+            let compares = Some(if last.is_some() { "the base is gone" } else { "there is no point yet" });
+            let comparison = by_path(SnapshotDiff::default(), damaged, true);
+            options = Options { compares_xattrs: true, comparison_by_path: Some(comparison), ..options };
+            return Ok(Update { options, compares, notes });
+        };
+        let mut touched = Vec::new();
+        let is_at_the_base = self.start.reference == Some(common.snapshot());
+        if !is_at_the_base {
+            let own = self.mirror.0.differences(&common.snapshot().name(), None).await?;
+            options.compares_xattrs = own.is_none();
+            let mut undone = SnapshotDiff::backwards(own.unwrap_or_default());
+            undone.rename(&live, &options).await?;
+            doubted.extend(undone.rewritten().cloned());
+            touched.extend(undone.touched().cloned());
+        }
+        let mut diff = SnapshotDiff::forwards(differences);
+        touched.iter().for_each(|path| diff.touch(diff.later_path(path)));
+        // The open files were named just after their snapshot, so a rename may have come between.
+        doubted.iter().for_each(|path| diff.doubt([path.clone(), diff.later_path(path)]));
+        let damaged = damaged.iter().map(|path| diff.later_path(path)).collect::<HashSet<_>>();
+        diff.doubt(damaged.iter().cloned());
+        diff.rename(&live, &options).await?;
+        let compares = match last.filter(|(snapshot, _)| is_at_the_base && common == Common::Point(*snapshot)) {
+            Some((snapshot, record)) => self.reason_to_compare(&snapshot.name(), record).await?,
+            None if matches!(common, Common::Reversed(_)) => Some("source and target have changed places"),
+            None => Some("the mirror is not as its base left it"),
+        };
+        if compares.is_none() {
+            options.selection = Some(Arc::new(Selection::of_changes(diff.rewritten(), diff.touched())));
+            options.target_amount = last.map(|(_, record)| record.amount);
+        }
+        options.comparison_by_path = Some(by_path(diff, damaged, !is_at_the_base));
+        Ok(Update { options, compares, notes })
+    }
+
+    async fn source_differences(&self) -> Result<Option<(Common, Vec<Difference>)>> {
+        let Some(common) = self.start.common else { return Ok(None) };
+        match self.source.0.differences(&common.snapshot().name(), Some(&self.start.snapshot.name())).await {
+            // A diff takes the right to read every directory, also the excluded ones.
+            Err(error) if !copy::ends_the_run(&error) && error.kind != ErrorKind::Unavailable => {
+                tracing::warn!("the source gives no diff: {error}");
+                Ok(None)
+            }
+            differences => Ok(differences?.map(|differences| (common, differences))),
+        }
+    }
+
+    async fn damage(&self) -> Result<(Vec<Name>, HashSet<Path>)> {
+        let notes = records::read_all::<DamageNote>(&records::place(&self.mirror.0.live(), records::DAMAGE)).await?;
+        let paths = notes.iter().flat_map(|(_, note)| note).flat_map(|note| records::paths(&note.paths)).collect();
+        Ok((notes.into_iter().map(|(name, _)| name).collect(), paths))
+    }
+
+    /// A diff shows neither a new time nor new bytes at an old length, so the trees are compared now and then.
+    async fn reason_to_compare(&self, base: &Name, record: &PointRecord) -> Result<Option<&'static str>> {
+        let (then, runs) = record.compared;
+        let since =
+            u64::try_from(Timestamp::now().as_millisecond() - then).map_or(Duration::MAX, Duration::from_millis);
+        let every = self.request.compare_every;
+        let has_grown = match record.source.writers {
+            Writers::Hold(_) => false,
+            Writers::BytesThen(bytes) => self.source.0.bytes_in(base).await? != Some(bytes),
+            Writers::Unknown => true,
+        };
+        let reasons = [
+            (every == Some(Duration::ZERO), "that was asked for"),
+            (record.is_behind, "the last point is incomplete"),
+            (record.exclude != self.request.exclude, "the exclusions have changed"),
+            (has_grown, "files may have been open in the base"),
+            (every.is_some() && record.amount.files <= FEW_FILES, "they are small"),
+            (every.is_some_and(|every| since >= every) || runs >= MOST_RUNS_BETWEEN_COMPARISONS, "that is due"),
+        ];
+        Ok(reasons.into_iter().find_map(|(applies, reason)| applies.then_some(reason)))
+    }
+}
+
+fn open_files(record: &PointRecord) -> Vec<Path> {
+    if let Writers::Hold(files) = &record.source.writers { records::paths(files).collect() } else { Vec::new() }
+}
+
+/// `may_have_new` says that the mirror can have some of what is new already.
+fn by_path(
+    diff: SnapshotDiff,
+    damaged: HashSet<Path>,
+    may_have_new: bool,
+) -> Arc<dyn Fn(&Path) -> Comparison + Send + Sync> {
+    Arc::new(move |path| match diff.fate(path) {
+        _ if damaged.contains(path) => Comparison::Nothing,
+        Fate::Untouched => Comparison::SizeAndTime,
+        Fate::Created if !may_have_new => Comparison::Nothing,
+        Fate::Created | Fate::Modified => Comparison::Checksum,
+    })
+}

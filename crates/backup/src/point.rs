@@ -1,0 +1,76 @@
+//! A restore point, and the ways of naming one.
+
+use copy::{Amount, Filter};
+use jiff::Timestamp;
+use store::{Error, ErrorKind, Path, Place, Result};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum State {
+    Complete,
+    /// This many paths could not be copied.
+    Incomplete(u64),
+    /// The target as others had left it, from just before howdah wrote over that.
+    Saved,
+    /// Its record cannot be read, for this reason.
+    Unknown(String),
+}
+
+#[derive(Clone)]
+pub struct Point {
+    pub name: String,
+    /// Later points have higher numbers, whatever the clock did.
+    pub number: u64,
+    pub time: Timestamp,
+    pub state: State,
+    pub source: Option<String>,
+    pub amount: Option<Amount>,
+    /// Why it is kept for good.
+    pub pin: Option<String>,
+    /// Those that could not be copied, or the first of very many.
+    pub lacks: Vec<Path>,
+    /// Its files. What `filter` leaves out is no part of it.
+    pub tree: Place,
+    pub filter: Filter,
+}
+
+#[derive(Clone, Debug, Default)]
+pub enum Choice {
+    #[default]
+    Newest,
+    /// By its name or its number.
+    Named(String),
+    /// The newest one at or before this time.
+    At(Timestamp),
+}
+
+impl Point {
+    /// Whether it stands for the source at some time.
+    pub fn is_of_the_source(&self) -> bool {
+        matches!(self.state, State::Complete | State::Incomplete(_))
+    }
+
+    /// Whether this path, and all under it, is as the source had it.
+    pub fn is_whole_at(&self, path: &Path) -> bool {
+        let State::Incomplete(count) = self.state else { return !matches!(self.state, State::Unknown(_)) };
+        let overlaps = |lacking: &Path| lacking.below(path).or(path.below(lacking)).is_some();
+        count == self.lacks.len() as u64 && count > 0 && !self.lacks.iter().any(overlaps)
+    }
+}
+
+impl Choice {
+    /// `points` are in the order of their numbers.
+    pub fn among(&self, points: &[Point]) -> Result<Point> {
+        // One whose record is unreadable is chosen too, or an older one would pass for the newest.
+        let mut backups = points.iter().rev().filter(|point| point.state != State::Saved);
+        let (found, problem) = match self {
+            Choice::Named(name) if !name.eq_ignore_ascii_case("latest") => {
+                let by_number = backups.find(|point| name.parse() == Ok(point.number));
+                (points.iter().find(|point| point.name == *name).or(by_number), format!("no point is called {name:?}"))
+            }
+            Choice::At(time) => (backups.find(|point| point.time <= *time), format!("no point is as old as {time}")),
+            _ => (backups.next(), "there is no restore point".into()),
+        };
+        let missing = || Error::new(ErrorKind::Invalid, format!("{problem}; `howdah points` lists them"));
+        found.cloned().ok_or_else(missing)
+    }
+}

@@ -1,0 +1,118 @@
+//! Brings a point, or one path of it, back to any place.
+
+use std::num::NonZeroU64;
+use std::sync::Arc;
+
+use copy::{Comparison, Fate, Keeping, Mode, Options, Report, SnapshotDiff};
+use jiff::Timestamp;
+use store::{Detail, ErrorKind, Name, Path, Place, Result};
+
+use crate::snapshotted::{Snapshotted, keeper};
+use crate::{Archive, Point, Watch, history};
+
+/// What to do about data that is at the destination already.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Existing {
+    #[default]
+    Refuse,
+    /// Add only what is missing.
+    Leave,
+    /// Take a snapshot, and make it equal.
+    Replace,
+}
+
+pub struct Request {
+    pub point: Point,
+    pub path: Path,
+    pub to: Place,
+    pub existing: Existing,
+    pub dry_run: bool,
+    pub allow_decrypt: bool,
+    pub bandwidth: Option<NonZeroU64>,
+}
+
+pub struct Restored {
+    /// What was read.
+    pub from: Place,
+    /// The destination as it was before it was replaced.
+    pub saved: Option<Place>,
+    pub report: Report,
+}
+
+pub async fn run(archive: &dyn Archive, points: &[Point], request: &Request, watch: &Watch) -> Result<Restored> {
+    let Request { point, path, to, existing, .. } = request;
+    let entry = history::require(points, point, path).await?;
+    let there = to.stat(Detail::Brief).await?;
+    if let Some(there) = there.as_ref().filter(|there| there.kind != entry.kind) {
+        let (is, has) = (there.kind.noun(), entry.kind.noun());
+        return Err(
+            to.error(ErrorKind::Invalid, format!("it is a {is}, and the point has a {has}; name the {has} itself"))
+        );
+    }
+    let has_data = there.is_some() && (!entry.is_directory() || !copy::is_empty(to).await?);
+    if has_data && *existing == Existing::Refuse {
+        return Err(to.refusal("it has data; add --missing-only to overwrite nothing, or --replace to make it equal"));
+    }
+    let stored = point.tree.join(path);
+    let twin = archive.twin_near(point, to).await?.map(|twin| twin.join(path));
+    let (mut options, mut saved) = (options(request, has_data), None);
+    if has_data && *existing == Existing::Replace && !request.dry_run {
+        let (directory, snapshot) = save(to, entry.is_directory()).await?;
+        saved = Some(directory.at(&snapshot).join(&to.path.below(&directory.live().path).unwrap_or_default()));
+        let mut own = twin.iter().chain([&stored]).filter_map(Snapshotted::of_snapshot);
+        if let Some((_, earlier)) = own.find(|(of, _)| entry.is_directory() && of.is_same_as(&directory)) {
+            options = undo(&directory, &earlier, &snapshot, options).await?;
+        }
+    }
+    let copy =
+        |from: &Place| copy::run(from.clone(), to.clone(), options.clone(), watch.progress.clone(), &watch.interrupt);
+    let Some(twin) = twin else { return Ok(Restored { report: copy(&stored).await, from: stored, saved }) };
+    let report = copy(&twin).await;
+    if report.counts.failed.get() == 0 || watch.interrupt.is_cancelled() {
+        return Ok(Restored { from: twin, saved, report });
+    }
+    tracing::warn!("not all of {twin} could be restored; taking the rest from {stored}");
+    let report = copy::run(stored.clone(), to.clone(), options, Arc::default(), &watch.interrupt).await;
+    Ok(Restored { from: stored, saved, report })
+}
+
+fn options(request: &Request, has_data: bool) -> Options {
+    let replaces = request.existing == Existing::Replace;
+    Options {
+        mode: if request.dry_run { Mode::DryRun } else { Mode::Copy },
+        keeping: Keeping::AllWithPolicies,
+        // Whatever did the harm may have put the times back.
+        comparison: Comparison::Checksum,
+        leaves_existing: has_data && !replaces,
+        delete: replaces,
+        allow_mass_delete: true,
+        skip_trash: true,
+        allow_decrypt: request.allow_decrypt,
+        filter: request.point.filter.under(&request.path),
+        bandwidth: request.bandwidth,
+        ..Options::default()
+    }
+}
+
+/// No retention ever removes a snapshot of this name.
+async fn save(to: &Place, is_directory: bool) -> Result<(Snapshotted, Name)> {
+    if keeper(to).is_err() {
+        return Err(
+            to.refusal("--replace begins with a snapshot, which this store cannot take; move the data aside yourself")
+        );
+    }
+    let directory = Snapshotted::find_or_allow(&to.parent().filter(|_| !is_directory).unwrap_or(to.clone())).await?;
+    let name = Name::own(format_args!("howdah-before-restore-{}", Timestamp::now().strftime("%Y%m%dT%H%M%S%.3fZ")));
+    directory.take(&name).await.map(|()| (directory, name))
+}
+
+/// Where the point is a snapshot of the destination itself, its diff tells what to rename back and what to look at.
+async fn undo(directory: &Snapshotted, point: &Name, now: &Name, options: Options) -> Result<Options> {
+    let Some(differences) = directory.differences(point, Some(now)).await? else { return Ok(options) };
+    let mut diff = SnapshotDiff::backwards(differences);
+    diff.rename(&directory.live(), &options).await?;
+    let comparison = move |path: &Path| {
+        if diff.fate(path) == Fate::Untouched { Comparison::SizeAndTime } else { Comparison::Checksum }
+    };
+    Ok(Options { comparison_by_path: Some(Arc::new(comparison)), ..options })
+}

@@ -1,0 +1,231 @@
+//! A directory and its snapshots, which may be those of a directory above it.
+
+use std::collections::HashMap;
+
+use futures_util::future::try_join_all;
+use serde::{Deserialize, Serialize};
+use store::{Detail, Difference, ErrorKind, Name, Path, Place, Result, SnapshotKeeper, Snapshots, Time};
+
+const SNAPSHOTS: &str = ".snapshot";
+
+#[derive(Clone)]
+pub(crate) struct Snapshotted {
+    /// The directory that allows snapshots.
+    pub root: Place,
+    pub below: Path,
+}
+
+/// Tells a snapshot from another that has taken its name: its directory's inode, and when it was taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Identity {
+    pub inode: u64,
+    pub millis: i64,
+}
+
+impl Snapshotted {
+    pub async fn find(directory: &Place) -> Result<Option<Snapshotted>> {
+        snapshots(directory)?;
+        let roots = Vec::from_iter(std::iter::once(directory.path.clone()).chain(directory.path.ancestors()));
+        let marks: Vec<_> = roots.iter().map(|root| directory.at(root.child(&Name::own(SNAPSHOTS)))).collect();
+        let found = try_join_all(marks.iter().map(|mark| mark.stat(Detail::Brief))).await?;
+        let root = roots.into_iter().zip(found).find_map(|(root, mark)| mark.and(Some(root)));
+        let Some(found) = root.map(|root| Snapshotted::under(root, directory)) else { return Ok(None) };
+        // The top of HDFS looks snapshottable whether it is or not.
+        let is_doubtful = found.root.path.is_top() && found.all().list(Detail::Brief).peek().await?.is_none();
+        Ok((!is_doubtful).then_some(found))
+    }
+
+    fn under(root: Path, directory: &Place) -> Snapshotted {
+        Snapshotted { below: directory.path.below(&root).unwrap_or_default(), root: directory.at(root) }
+    }
+
+    pub async fn find_or_allow(directory: &Place) -> Result<Snapshotted> {
+        if let Some(found) = Snapshotted::find(directory).await? {
+            return Ok(found);
+        }
+        let quoted = directory.to_string().replace('\'', r"'\''");
+        match keeper(directory)?.allow(&directory.path).await {
+            Ok(()) => Ok(Snapshotted::under(directory.path.clone(), directory)),
+            Err(error) if error.cause.contains("the ancestor / is already") => {
+                Ok(Snapshotted::under(Path::default(), directory))
+            }
+            Err(error) if error.kind == ErrorKind::Denied => Err(directory.error(
+                ErrorKind::Invalid,
+                format!(
+                    "it does not allow snapshots; have an administrator run: hdfs dfsadmin -allowSnapshot '{quoted}'"
+                ),
+            )),
+            Err(error) if error.kind == ErrorKind::Other => Err(directory.error(
+                ErrorKind::Invalid,
+                format!(
+                    "it cannot allow snapshots ({}); name a directory with no snapshottable one in it",
+                    error.cause
+                ),
+            )),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub fn live(&self) -> Place {
+        self.root.join(&self.below)
+    }
+
+    fn all(&self) -> Place {
+        self.root.child(&Name::own(SNAPSHOTS))
+    }
+
+    pub fn at(&self, snapshot: &Name) -> Place {
+        self.all().child(snapshot).join(&self.below)
+    }
+
+    pub async fn names(&self) -> Result<Vec<Name>> {
+        let (mut listing, mut names) = (self.all().list(Detail::Brief), Vec::new());
+        while let Some((name, _)) = listing.next().await? {
+            names.push(name);
+        }
+        Ok(names)
+    }
+
+    pub async fn identity(&self, snapshot: &Name) -> Result<Option<Identity>> {
+        let entry = self.all().child(snapshot).stat(Detail::Brief).await?;
+        Ok(entry.map(|entry| Identity { inode: entry.id, millis: entry.modified.in_units(Time::MILLISECOND) as i64 }))
+    }
+
+    pub async fn take(&self, snapshot: &Name) -> Result<()> {
+        keeper(&self.root)?.create(&self.root.path, snapshot).await
+    }
+
+    pub async fn rename(&self, from: &Name, to: &Name) -> Result<()> {
+        keeper(&self.root)?.rename(&self.root.path, from, to).await
+    }
+
+    pub async fn delete(&self, snapshot: &Name) -> Result<()> {
+        keeper(&self.root)?.delete(&self.root.path, snapshot).await
+    }
+
+    /// No later snapshot stands for the live tree. Nothing if the directory itself was replaced between them.
+    pub async fn differences(&self, earlier: &Name, later: Option<&Name>) -> Result<Option<Vec<Difference>>> {
+        Ok(within(snapshots(&self.root)?.differences(&self.root.path, Some(earlier), later).await?, &self.below))
+    }
+
+    /// The files that writers hold now, if the store tells this user.
+    pub async fn open_files(&self) -> Result<Option<Vec<Path>>> {
+        let live = self.live();
+        let open = keeper(&live)?.open_files(&live.path).await?;
+        Ok(open.map(|paths| paths.iter().filter_map(|path| path.below(&live.path)).collect()))
+    }
+
+    /// The bytes in a snapshot, if this user may list all of it.
+    pub async fn bytes_in(&self, snapshot: &Name) -> Result<Option<u64>> {
+        match keeper(&self.root)?.bytes_in(&self.at(snapshot).path).await {
+            Err(error) if error.kind == ErrorKind::Denied => Ok(None),
+            bytes => bytes.map(Some),
+        }
+    }
+
+    /// The directory and the snapshot that a path goes through.
+    pub fn of_snapshot(place: &Place) -> Option<(Snapshotted, Name)> {
+        let mut names = place.path.names();
+        let root = names.by_ref().take_while(|name| name.as_bytes() != SNAPSHOTS.as_bytes()).collect();
+        let snapshot = names.next().filter(|_| place.store.snapshots().is_some())?;
+        Some((Snapshotted { root: place.at(root), below: names.collect() }, snapshot))
+    }
+
+    pub fn is_same_as(&self, other: &Snapshotted) -> bool {
+        let address = |it: &Snapshotted| it.root.store.address(&it.root.path);
+        address(self) == address(other) && self.below == other.below
+    }
+}
+
+pub(crate) fn keeper(place: &Place) -> Result<&dyn SnapshotKeeper> {
+    snapshots(place)?
+        .keeper()
+        .ok_or_else(|| place.error(ErrorKind::Invalid, "snapshots are taken by RPC; name it by its hdfs:// URL"))
+}
+
+fn snapshots(place: &Place) -> Result<&dyn Snapshots> {
+    let unsupported = || place.error(ErrorKind::Invalid, "it has no snapshots; name a directory by its hdfs:// URL");
+    place.store.snapshots().ok_or_else(unsupported)
+}
+
+/// What leads from `a` to `b`, if they are one directory in two snapshots. howdah's own records are left out.
+pub async fn between_snapshots(a: &Place, b: &Place) -> Result<Option<Vec<Difference>>> {
+    let both = Snapshotted::of_snapshot(a).zip(Snapshotted::of_snapshot(b));
+    let Some(((directory, from), (_, to))) = both.filter(|(a, b)| a.0.is_same_as(&b.0)) else { return Ok(None) };
+    if !tokio::try_join!(a.entry(Detail::Brief), b.entry(Detail::Brief))
+        .map(|(a, b)| a.is_directory() && b.is_directory())?
+    {
+        return Ok(None);
+    }
+    let differences = directory.differences(&from, Some(&to)).await?;
+    let Some(differences) = differences else { return Ok(None) };
+    let (records, mut rest): (Vec<_>, Vec<_>) =
+        differences.into_iter().partition(|it| crate::mirror::is_record(it.path()));
+    // The top is modified by the records too.
+    if !records.is_empty()
+        && rest.iter().all(|it| it.path().is_top())
+        && crate::mirror::have_the_same_attributes(a, b).await?
+    {
+        rest.clear();
+    }
+    Ok(Some(rest))
+}
+
+/// A rename across the directory's edge becomes a creation or a deletion.
+fn within(differences: Vec<Difference>, directory: &Path) -> Option<Vec<Difference>> {
+    if directory.is_top() {
+        return Some(differences);
+    }
+    let old_names: HashMap<_, _> =
+        differences.iter().filter_map(|it| it.rename().map(|(from, to)| (to, from))).collect();
+    let by_old_names = |path: &Path| {
+        let renamed = path.ancestors().find_map(|new| Some(old_names.get(&new)?.join(&path.below(&new)?)));
+        renamed.unwrap_or_else(|| path.clone())
+    };
+    let (inside, holds_it) = (|path: &Path| path.below(directory), |path: &Path| directory.below(path).is_some());
+    let mut kept = Vec::new();
+    for difference in &differences {
+        kept.extend(match difference {
+            Difference::Modified(path) => inside(path).map(Difference::Modified),
+            _ if holds_it(difference.path()) || difference.rename().is_some_and(|(_, to)| holds_it(to)) => return None,
+            Difference::Created(path) => inside(path).map(Difference::Created),
+            Difference::Deleted(path) => inside(path).map(Difference::Deleted),
+            Difference::Renamed { from, to } => match (inside(from), inside(to)) {
+                (Some(from), Some(to)) => Some(Difference::Renamed { from, to }),
+                (Some(from), None) => Some(Difference::Deleted(from)),
+                (None, new) => new.and(inside(&by_old_names(to))).map(Difference::Created),
+            },
+        });
+    }
+    Some(kept)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn path(text: &str) -> Path {
+        Path::parse(text.as_bytes()).unwrap()
+    }
+
+    fn renamed(from: &str, to: &str) -> Difference {
+        Difference::Renamed { from: path(from), to: path(to) }
+    }
+
+    #[test]
+    fn a_diff_is_cut_down_to_one_directory_unless_that_was_replaced() {
+        let all = vec![
+            Difference::Modified(path("")),
+            Difference::Modified(path("in")),
+            Difference::Created(path("inner")),
+            renamed("in/a", "in/b"),
+            renamed("in/left", "out/left"),
+            renamed("out/came", "in/b/came"),
+        ];
+        let (left, came) = (Difference::Deleted(path("left")), Difference::Created(path("a/came")));
+        assert_eq!(within(all, &path("in")).unwrap(), [Difference::Modified(path("")), renamed("a", "b"), left, came]);
+        for change in [renamed("top", "old"), renamed("new", "top/in"), Difference::Deleted(path("top/in"))] {
+            assert_eq!(within(vec![change], &path("top/in")), None);
+        }
+    }
+}

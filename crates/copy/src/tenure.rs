@@ -1,0 +1,64 @@
+//! A lock that its caller holds across more than one run of the engine.
+
+use std::sync::Arc;
+
+use store::{Error, Place, Result};
+use tokio_util::sync::CancellationToken;
+
+use crate::Options;
+use crate::job::Job;
+use crate::lock::{self, Lock};
+
+pub struct Tenure {
+    pub(crate) lock: Arc<Lock>,
+    /// It copies nothing, and is what the lock stops if it is lost.
+    holder: Arc<Job>,
+}
+
+impl Tenure {
+    /// The lock is made in `directory`.
+    pub async fn take(directory: &Place, interrupt: &CancellationToken) -> Result<Tenure> {
+        let (options, stop) = (Options::default(), interrupt.child_token());
+        let holder = Arc::new(Job::new(directory.clone().into(), directory.clone(), options, Arc::default(), stop));
+        Ok(Tenure { lock: Lock::claim(&holder, lock::run_directory(&holder, directory)).await?.into(), holder })
+    }
+
+    /// Cancelled by an interrupt, or when the lock is lost.
+    pub fn stop(&self) -> &CancellationToken {
+        &self.holder.stop
+    }
+
+    /// Why it has stopped, if it has.
+    pub fn loss(&self) -> Option<Error> {
+        self.holder.report().error
+    }
+
+    /// Comes before each change that does not go through staging.
+    pub async fn check(&self) -> Result<()> {
+        self.holder.check_running()?;
+        self.lock.check().await
+    }
+
+    /// Proves that the lock has been held until now.
+    pub async fn renew(&self) -> Result<()> {
+        self.holder.check_running()?;
+        self.lock.renew().await.inspect_err(|error| {
+            if error.kind == store::ErrorKind::Refused {
+                self.holder.abort(error.clone());
+            }
+        })
+    }
+
+    /// An unused name, which is gone once the lock is.
+    pub fn stage(&self) -> Place {
+        self.lock.stage()
+    }
+
+    pub fn staging(&self) -> &Place {
+        self.lock.staging()
+    }
+
+    pub async fn release(&self) -> Result<()> {
+        self.lock.release().await
+    }
+}

@@ -1,0 +1,177 @@
+//! `howdah backup`.
+
+use std::io::{self, BufWriter, Write};
+use std::time::{Duration, Instant};
+
+use backup::mirror::{self, BackedUp, Request, Stopped};
+use backup::when;
+use serde_json::{Value, json};
+use store::Result;
+
+use super::{difference_json, difference_line, invalid, pruned_json, say, watch};
+use crate::exit::{Exit, unwritten};
+use crate::jobs::{Job, JobsFile};
+use crate::keep::KeepOptions;
+use crate::scope::{Finished, parse_rate};
+use crate::side::Sides;
+use crate::{copy_command, json, log, patterns, summary};
+
+const USUAL_COMPARISON: &str = "7d";
+const MOST_CHANGES_SHOWN: usize = 30;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A job in howdah.toml, or the directory to back up: hdfs://HOST:PORT/PATH
+    #[arg(value_name = "JOB|SOURCE")]
+    first: String,
+
+    /// The mirror, on HDFS
+    target: Option<String>,
+
+    /// Leave matching paths out. A glob without a slash matches a name at any depth
+    #[arg(long, value_name = "GLOB")]
+    exclude: Vec<String>,
+
+    /// Keep what others have changed in the mirror in a pinned snapshot, and go on
+    #[arg(long)]
+    overwrite_target: bool,
+
+    /// Go on even if over half of the mirror is to be deleted, or the source is empty
+    #[arg(long)]
+    allow_mass_delete: bool,
+
+    /// Let files from an encryption zone be stored where they are not encrypted
+    #[arg(long)]
+    allow_decrypt: bool,
+
+    /// Keep the new point until its pin is lifted
+    #[arg(long)]
+    pin: bool,
+
+    /// How often to compare the whole trees, for what no snapshot diff shows: a time, always or never [default: 7d]
+    #[arg(long, value_name = "TIME")]
+    compare_every: Option<String>,
+
+    /// Read at most this much a second, such as 100MiB
+    #[arg(long, value_name = "SIZE")]
+    bandwidth: Option<String>,
+
+    /// Show what would change, and change nothing
+    #[arg(short = 'n', long)]
+    dry_run: bool,
+
+    #[command(flatten)]
+    jobs: JobsFile,
+    #[command(flatten)]
+    keep: KeepOptions,
+    #[command(flatten)]
+    sides: Sides,
+}
+
+pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
+    let (request, began) = (arguments.request()?, Instant::now());
+    let target = request.target.clone();
+    let done = match watch(|watch| async move { mirror::back_up(&request, &watch).await }).await? {
+        Ok(done) => done,
+        Err(stopped) => return tell_of(stopped, as_json),
+    };
+    let exit = match (Exit::of_report(&done.report), &done.pruned) {
+        (Exit::Done, Err(error)) => Exit::of_error(error),
+        (Exit::Done, _) if !done.is_complete => Exit::Failed,
+        (exit, _) => exit,
+    };
+    let (fields, notes) = (fields(&done), notes(&done));
+    let finished = Finished { source: done.from.into(), target, report: done.report, elapsed: began.elapsed() };
+    let out = &mut BufWriter::new(io::stdout());
+    if as_json {
+        copy_command::print_json(out, &finished, arguments.dry_run, exit as u8, fields)?;
+    } else {
+        copy_command::print_text(out, &finished, arguments.dry_run)?;
+        let state = if done.is_complete { "complete" } else { "incomplete" };
+        done.point.iter().try_for_each(|point| writeln!(out, "{state} restore point {point}")).map_err(unwritten)?;
+    }
+    out.flush().map_err(unwritten)?;
+    notes.iter().for_each(|note| log::line(format_args!("howdah: {note}")));
+    summary::print_error(&finished.report);
+    Ok(exit)
+}
+
+impl Arguments {
+    fn request(&self) -> Result<Request> {
+        let named = match &self.target {
+            Some(target) => {
+                self.jobs.with(Job { source: Some(self.first.clone()), target: target.clone(), ..Job::default() })?
+            }
+            None => self.jobs.find(&self.first)?,
+        };
+        let (job, [from, to]) = (&named.job, self.sides.each());
+        let typed =
+            job.source.as_deref().ok_or_else(|| invalid("name a source and a target, or a job that has both"))?;
+        let (source, target) = (named.resolve(typed, &from)?, named.resolve(&job.target, &to)?);
+        let mut exclude = [&job.exclude[..], &self.exclude].concat();
+        exclude.sort();
+        exclude.dedup();
+        patterns::check_relative(exclude.iter(), &[&source, &target].map(|top| format!("/{}", top.path)))?;
+        let bandwidth = self.bandwidth.as_ref().or(job.bandwidth.as_ref());
+        let every = self.compare_every.as_deref().or(job.compare_every.as_deref()).unwrap_or(USUAL_COMPARISON);
+        Ok(Request {
+            source,
+            target,
+            exclude,
+            overwrite_target: self.overwrite_target,
+            allow_mass_delete: self.allow_mass_delete,
+            allow_decrypt: self.allow_decrypt,
+            pin: self.pin,
+            compare_every: match every.to_lowercase().as_str() {
+                "never" => None,
+                "always" => Some(Duration::ZERO),
+                _ => Some(when::length(every).map_err(invalid)?),
+            },
+            bandwidth: bandwidth
+                .map(|text| parse_rate(text).map_err(|cause| invalid(cause).at("bandwidth")))
+                .transpose()?,
+            retention: self.keep.retention(job)?,
+            dry_run: self.dry_run,
+        })
+    }
+}
+
+fn tell_of(Stopped { error, changes }: Stopped, as_json: bool) -> Result<Exit> {
+    if changes.is_empty() {
+        return Err(error);
+    }
+    let exit = Exit::of_error(&error);
+    if as_json {
+        let changes = Vec::from_iter(changes.iter().map(difference_json));
+        say(json!({ "exit_code": exit as u8, "error": error.to_string(), "changes": changes }))?;
+    } else {
+        changes.iter().take(MOST_CHANGES_SHOWN).try_for_each(|change| say(difference_line(change)))?;
+        (changes.len() > MOST_CHANGES_SHOWN).then(|| say("and more; --json names up to a thousand")).transpose()?;
+    }
+    log::line(format_args!("howdah: {error}"));
+    Ok(exit)
+}
+
+fn fields(done: &BackedUp) -> Value {
+    json!({
+        "point": done.point,
+        "complete": done.is_complete,
+        "compared": done.compared,
+        "saved": done.saved,
+        "alert": done.alert,
+        "pruned": done.pruned.as_ref().map_or_else(|error| json!({ "error": error.to_string() }), pruned_json),
+        "unrecorded": Vec::from_iter(done.unrecorded.iter().map(|failure| json::path(&failure.path))),
+    })
+}
+
+fn notes(done: &BackedUp) -> Vec<String> {
+    let compared = done.compared.map(|reason| format!("the whole trees were compared, because {reason}"));
+    compared.filter(|_| done.point.is_some()).inspect(|note| tracing::info!("{note}"));
+    let saved = done.saved.as_ref().map(|name| format!("what the target held before is in the pinned snapshot {name}"));
+    let pruned = match &done.pruned {
+        Ok(pruned) => super::prune::tally(pruned).map(|tally| format!("pruned {tally}")),
+        Err(error) => Some(format!("the point is made, but pruning failed: {error}")),
+    };
+    let unrecorded = done.unrecorded.iter().map(|failure| format!("no checksum could be taken: {}", failure.error));
+    unrecorded.chain(saved).chain(pruned).chain(done.alert.as_ref().map(|alert| format!("ALERT: {alert}"))).collect()
+}

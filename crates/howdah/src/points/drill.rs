@@ -1,0 +1,65 @@
+//! `howdah drill`.
+
+use std::num::NonZeroUsize;
+
+use backup::drill::{self, Drilled, Request};
+use bytesize::ByteSize;
+use indicatif::HumanDuration;
+use serde_json::json;
+use store::{Name, Path, Result};
+
+use super::{Subject, Which, point_json, say, title, watch};
+use crate::exit::Exit;
+use crate::side::Sides;
+use crate::{json, log, summary};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    subject: Subject,
+
+    #[command(flatten)]
+    which: Which,
+
+    /// Where to make the scratch directory. It takes the --target options [default: /tmp on the backup's cluster]
+    #[arg(long, value_name = "DIR")]
+    to: Option<String>,
+
+    /// Restore only this many files, taken at random
+    #[arg(long, value_name = "FILES")]
+    sample: Option<NonZeroUsize>,
+
+    #[command(flatten)]
+    sides: Sides,
+}
+
+pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
+    let [from, to] = arguments.sides.each();
+    let opened = arguments.subject.open(&from).await?;
+    let point = arguments.which.among(&opened.points)?;
+    let usual = || Ok(opened.target.at(Path::default().child(&Name::own("tmp"))));
+    let scratch = arguments.to.as_deref().map_or_else(usual, |url| opened.named.resolve(url, &to))?;
+    let request = Request { point: point.clone(), scratch, sample: arguments.sample.map(usize::from) };
+    let drilled = watch(|watch| async move { drill::run(&*opened.archive, &request, &watch).await });
+    let Drilled { restored, whole, elapsed, estimate, failures } = drilled.await??;
+    let is_passed = failures.is_empty() && point.is_whole_at(&Path::default());
+    let exit = if is_passed { Exit::Done } else { Exit::Failed };
+    if as_json {
+        say(json!({
+            "exit_code": exit as u8,
+            "point": point_json(&point),
+            "files": restored.files,
+            "bytes": restored.bytes,
+            "seconds": elapsed.as_secs_f64(),
+            "full_restore_seconds": estimate.as_secs_f64(),
+            "failures": Vec::from_iter(failures.into_iter().map(json::failure)),
+        }))?;
+        return Ok(exit);
+    }
+    failures.iter().for_each(|failure| log::line(format_args!("failed: {}", failure.error)));
+    let [restored, whole] =
+        [restored, whole].map(|it| format!("{}, {}", summary::count(it.files, "file", "files"), ByteSize(it.bytes)));
+    say(format_args!("{}: {}", title(&point), if is_passed { "passed" } else { "FAILED" }))?;
+    say(format_args!("restored {restored} in {:.1} s, and compared them", elapsed.as_secs_f64()))?;
+    say(format_args!("a full restore of {whole} would take about {}", HumanDuration(estimate))).map(|()| exit)
+}

@@ -1,0 +1,50 @@
+//! `howdah pin`.
+
+use backup::Choice;
+use serde_json::json;
+use store::Result;
+
+use super::{Subject, say};
+use crate::exit::Exit;
+use crate::side::Side;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    subject: Subject,
+
+    /// By its name or number, or `latest`
+    point: String,
+
+    /// Why it is kept, for `howdah points` to show
+    #[arg(long, value_name = "TEXT", default_value = "asked for", conflicts_with = "remove")]
+    reason: String,
+
+    /// Lift its pin, so that retention may delete it
+    #[arg(long)]
+    remove: bool,
+
+    /// Name the point, and change nothing
+    #[arg(short = 'n', long)]
+    dry_run: bool,
+
+    #[command(flatten)]
+    side: Side,
+}
+
+pub async fn run(
+    Arguments { subject, point, reason, remove, dry_run, side }: Arguments,
+    as_json: bool,
+) -> Result<Exit> {
+    let opened = subject.open(&side).await?;
+    let point = Choice::Named(point).among(&opened.points)?;
+    if !dry_run {
+        opened.archive.pin(&point, (!remove).then_some(&reason)).await?;
+    }
+    let prefix = if dry_run { "dry run: " } else { "" };
+    match as_json {
+        true => say(json!({ "exit_code": 0, "dry_run": dry_run, "point": point.name, "pinned": !remove })),
+        false => say(format_args!("{prefix}{} is {}", point.name, if remove { "no longer pinned" } else { "pinned" })),
+    }
+    .map(|()| Exit::Done)
+}

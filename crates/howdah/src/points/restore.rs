@@ -1,0 +1,111 @@
+//! `howdah restore`.
+
+use std::io::{self, BufWriter, Write};
+use std::num::NonZeroU64;
+use std::time::Instant;
+
+use backup::restore::{self, Existing, Request, Restored};
+use backup::{Point, State};
+use serde_json::json;
+use store::{Path, Result};
+
+use super::{Opened, Subject, Which, point_json, title, watch};
+use crate::exit::{Exit, unwritten};
+use crate::scope::{Finished, parse_rate};
+use crate::side::Sides;
+use crate::{copy_command, log, summary};
+
+const MOST_LACKING_SHOWN: usize = 10;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    subject: Subject,
+
+    /// The restored thing's own name, on any store. It takes the --target options, and the backup the --source options
+    #[arg(long, value_name = "DEST")]
+    to: String,
+
+    #[command(flatten)]
+    which: Which,
+
+    /// Only this file or directory: its path from the top of the source, or its full path there
+    #[arg(long)]
+    path: Option<String>,
+
+    /// If DEST has data, add only what it lacks
+    #[arg(long, conflicts_with = "replace")]
+    missing_only: bool,
+
+    /// If DEST has data, take a snapshot of it and then make it equal to the point
+    #[arg(long)]
+    replace: bool,
+
+    /// Let files from an encryption zone be stored where they are not encrypted
+    #[arg(long)]
+    allow_decrypt: bool,
+
+    /// Read at most this much a second, such as 100MiB
+    #[arg(long, value_name = "SIZE", value_parser = parse_rate)]
+    bandwidth: Option<NonZeroU64>,
+
+    /// Show what would change, and change nothing
+    #[arg(short = 'n', long)]
+    dry_run: bool,
+
+    #[command(flatten)]
+    sides: Sides,
+}
+
+pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
+    let (began, [from, to]) = (Instant::now(), arguments.sides.each());
+    let opened = arguments.subject.open(&from).await?;
+    let (point, path) = (arguments.which.among(&opened.points)?, opened.path(arguments.path.as_deref())?);
+    let (target, gaps) = (opened.named.resolve(&arguments.to, &to)?, gaps(&opened, &point, &path));
+    log::line(format_args!("howdah: restoring from {}", title(&point)));
+    let (existing, described) = (arguments.existing(), point_json(&point));
+    let Arguments { dry_run, allow_decrypt, bandwidth, .. } = arguments;
+    let request = Request { point, path, to: target.clone(), existing, dry_run, allow_decrypt, bandwidth };
+    let restored = watch(|watch| async move { restore::run(&*opened.archive, &opened.points, &request, &watch).await });
+    let Restored { from, saved, report } = restored.await??;
+    let exit =
+        Some(Exit::of_report(&report)).filter(|exit| *exit != Exit::Done || gaps.is_none()).unwrap_or(Exit::Failed);
+    let finished = Finished { source: from.into(), target, report, elapsed: began.elapsed() };
+    let (out, saved) = (&mut BufWriter::new(io::stdout()), saved.map(|place| place.to_string()));
+    match as_json {
+        true => {
+            copy_command::print_json(out, &finished, dry_run, exit as u8, json!({ "point": described, "saved": saved }))
+        }
+        false => copy_command::print_text(out, &finished, dry_run),
+    }?;
+    out.flush().map_err(unwritten)?;
+    let saved =
+        saved.map(|url| format!("what was there before is in {url}; delete that snapshot when it is not needed"));
+    let is_cut_off = !finished.report.is_complete() && existing == Existing::Refuse && !dry_run;
+    let resume = is_cut_off.then(|| "to go on with this restore, add --missing-only".to_owned());
+    summary::print_error(&finished.report);
+    [saved, gaps, resume].iter().flatten().for_each(|note| log::line(format_args!("howdah: {note}")));
+    Ok(exit)
+}
+
+impl Arguments {
+    fn existing(&self) -> Existing {
+        match (self.missing_only, self.replace) {
+            (true, _) => Existing::Leave,
+            (_, true) => Existing::Replace,
+            _ => Existing::Refuse,
+        }
+    }
+}
+
+/// What the point lacks under this path, if anything.
+fn gaps(opened: &Opened, point: &Point, path: &Path) -> Option<String> {
+    let lacks = point.lacks.iter().take(MOST_LACKING_SHOWN).map(|path| format!("\n  {path}")).collect::<String>();
+    let complete = opened.points.iter().rfind(|it| it.state == State::Complete && it.number < point.number);
+    let other = complete.map(|point| format!("\nthe last complete point is {}", title(point))).unwrap_or_default();
+    match &point.state {
+        State::Unknown(reason) => Some(format!("whether the point is complete is not known: {reason}{other}")),
+        _ if point.is_whole_at(path) => None,
+        _ => Some(format!("the point is incomplete; these are among the paths that are missing or old:{lacks}{other}")),
+    }
+}

@@ -1,0 +1,78 @@
+//! `howdah verify`.
+
+use std::num::NonZeroUsize;
+
+use backup::State;
+use backup::verify::{self, Damage, Request, Verified};
+use bytesize::ByteSize;
+use serde_json::json;
+use store::{Error, ErrorKind, Result};
+
+use super::{Subject, Which, say, title, watch};
+use crate::exit::Exit;
+use crate::side::Side;
+use crate::{json, log, summary};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    subject: Subject,
+
+    #[command(flatten)]
+    which: Which,
+
+    /// Every point. A file that several have is read once
+    #[arg(long, conflicts_with_all = ["point", "at"])]
+    all: bool,
+
+    /// Only this file or directory
+    #[arg(long)]
+    path: Option<String>,
+
+    /// Only this many files of each point, taken at random
+    #[arg(long, value_name = "FILES")]
+    sample: Option<NonZeroUsize>,
+
+    #[command(flatten)]
+    side: Side,
+}
+
+pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
+    let opened = arguments.subject.open(&arguments.side).await?;
+    let points = if arguments.all { opened.points.clone() } else { vec![arguments.which.among(&opened.points)?] };
+    let doubts = points.iter().filter(|it| matches!(it.state, State::Unknown(_) | State::Incomplete(_)));
+    let (doubts, names) = (Vec::from_iter(doubts.map(title)), Vec::from_iter(points.iter().map(|it| it.name.clone())));
+    let is_unreadable = points.iter().any(|point| matches!(point.state, State::Unknown(_)));
+    let request =
+        Request { points, path: opened.path(arguments.path.as_deref())?, sample: arguments.sample.map(usize::from) };
+    let verified = watch(|watch| async move {
+        watch.interrupt.run_until_cancelled(verify::run(&*opened.archive, &opened.points, &request, &watch)).await
+    });
+    let Verified { read, unrecorded, damage } =
+        verified.await?.ok_or(Error::new(ErrorKind::Interrupted, "interrupted"))??;
+    let exit = if damage.is_empty() && !is_unreadable { Exit::Done } else { Exit::Failed };
+    doubts.iter().for_each(|title| log::line(format_args!("howdah: {title} may lack files")));
+    if as_json {
+        let damage = Vec::from_iter(damage.iter().map(damage_json));
+        let (files, bytes) = (read.files, read.bytes);
+        say(
+            json!({ "exit_code": exit as u8, "points": names, "files": files, "bytes": bytes, "unrecorded": unrecorded, "damage": damage }),
+        )?;
+        return Ok(exit);
+    }
+    for Damage { error, harms } in &damage {
+        say(format_args!("damaged: {error}"))?;
+        harms.iter().try_for_each(|(point, path)| say(format_args!("  harms {point}: {path}")))?;
+    }
+    let unrecorded =
+        Some(unrecorded).filter(|count| *count > 0).map(|count| format!(", {count} with no recorded checksum"));
+    let what = if let [name] = &names[..] { name.clone() } else { format!("{} points", names.len()) };
+    let (files, bytes) = (summary::count(read.files, "file", "files"), ByteSize(read.bytes));
+    say(format_args!("{what}: {files} read, {bytes}; {} damaged{}", damage.len(), unrecorded.unwrap_or_default()))
+        .map(|()| exit)
+}
+
+fn damage_json(Damage { error, harms }: &Damage) -> serde_json::Value {
+    let harms = harms.iter().map(|(point, path)| json!({ "point": point, "path": json::path(path) }));
+    json!({ "error": error.to_string(), "harms": Vec::from_iter(harms) })
+}

@@ -1,0 +1,114 @@
+//! Random histories, with backups that are killed at random moments. A seed decides the changes and the moments.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+use nix::sys::signal::Signal;
+use testkit::{FileSpec, Kind, wait_until};
+
+use super::{Job, name_of, snapshots};
+use crate::clusters::{FAR, NEAR};
+use crate::soak::seeds;
+use crate::spot::Spot;
+
+/// Each changes the source, may kill a backup or several, and makes a point.
+const ROUNDS_FOR_A_SEED: u32 = 5;
+const NAMES: [&str; 4] = ["a", "b", "c", "d"];
+const BLOCK: u64 = 2048;
+
+#[test]
+fn every_point_equals_its_sources_snapshot() {
+    for seed in seeds(0..3) {
+        let began = Instant::now();
+        match panic::catch_unwind(AssertUnwindSafe(|| history(seed))) {
+            Ok(kills) => {
+                println!("seed {seed} passed {ROUNDS_FOR_A_SEED} rounds in {:.1?}, with {kills} kills", began.elapsed())
+            }
+            Err(_) => {
+                panic!("seed {seed} failed; repeat it with `cargo xtask soak --test backups {seed}..{}`", seed + 1)
+            }
+        }
+    }
+}
+
+/// Returns how many backups were killed before they had ended.
+fn history(seed: u64) -> u32 {
+    let random = &mut Rng::with_seed(seed);
+    let job = Job {
+        source: Spot::on(&NEAR).with(&["still"]),
+        mirror: Spot::on(if seed.is_multiple_of(4) { &FAR } else { &NEAR }),
+    };
+    let (mut usual, mut kills, mut points) = (Duration::from_millis(300), 0, Vec::new());
+    let backup = || job.backup(&["--allow-mass-delete"]);
+    change(&job.source, 10, random);
+    for _ in 0..ROUNDS_FOR_A_SEED {
+        change(&job.source, random.usize(1..9), random);
+        while random.bool() {
+            let run = backup().start();
+            std::thread::sleep(usual.mul_f64(random.f64()));
+            run.signal(Signal::SIGKILL);
+            match run.wait() {
+                ended if ended.code.is_none() => kills += 1,
+                ended => _ = ended.exits(0),
+            }
+            change(&job.source, random.usize(..4), random);
+        }
+        let report = backup().report(0);
+        usual = Duration::from_secs_f64(report["seconds"].as_f64().unwrap());
+        assert!(report["saved"].is_null(), "{report}");
+        points.push(name_of(&report));
+    }
+    let all = Vec::from_iter(job.points("name").iter().map(|name| name.as_str().unwrap().to_owned()));
+    assert!(points.iter().all(|point| all.contains(point)), "{points:?} against {all:?}");
+    assert_eq!((&all, &all), (&snapshots(&job.source), &snapshots(&job.mirror)));
+    all.iter().for_each(|point| job.assert_faithful(point));
+    assert_eq!(job.ask("verify", &["--all"]).report(0)["unrecorded"], 0);
+    kills
+}
+
+fn change(source: &Spot, count: usize, random: &mut Rng) {
+    let judge = &source.judge;
+    for _ in 0..count {
+        let tree = source.list();
+        let of_kind = |kind| {
+            Vec::from_iter(tree.iter().filter(|(name, it)| it.kind == kind && *name != "still").map(|(name, _)| name))
+        };
+        let (files, directories) = (of_kind(Kind::File), of_kind(Kind::Directory));
+        let all = Vec::from_iter(files.iter().chain(&directories[1..]).copied());
+        let new = [random.choice(&directories).unwrap(), random.choice(NAMES).unwrap()]
+            .join("/")
+            .trim_start_matches('/')
+            .to_owned();
+        let (file, any, other) = (random.choice(&files), random.choice(&all), random.choice(&all));
+        let is_under = |inner: &str, outer: &str| format!("{inner}/").starts_with(&format!("{outer}/"));
+        let spec = FileSpec::new(random.u64(..3 * BLOCK)).block_size(BLOCK);
+        match (random.u8(..16), file, any) {
+            (0..2, Some(file), _) => judge.append(&source.at(file), random.u64(1..BLOCK)),
+            (2, Some(file), _) => source.write(file, spec),
+            // A block's edge needs no recovery. What is then appended must not restore the length, which no diff shows.
+            (3, Some(file), _) if !tree[*file].length.is_multiple_of(BLOCK) => {
+                judge.truncate(&source.at(file), tree[*file].length / BLOCK * BLOCK);
+                wait_until("it is closed", || !source.join(file).describe()[""].open);
+            }
+            (4, _, Some(any)) => judge.delete(&source.at(any)),
+            (5..8, _, Some(any)) if !tree.contains_key(&new) && !is_under(&new, any) => {
+                judge.rename(&source.at(any), &source.at(&new))
+            }
+            (8, _, Some(a)) if let Some(b) = other.filter(|b| !is_under(a, b) && !is_under(b, a)) => {
+                [(*a, "t"), (b, a), (&"t".into(), b)]
+                    .iter()
+                    .for_each(|(from, to)| judge.rename(&source.at(from), &source.at(to)));
+            }
+            (9, _, Some(any)) => judge.set_mode(&source.at(any), random.u16(..0o1000)),
+            (10, _, Some(any)) if random.bool() => {
+                judge.add_acl(&source.at(any), &format!("user:u{}:r-x", random.u8(..3)))
+            }
+            (10, _, Some(any)) => judge.remove_acl(&source.at(any)),
+            (11, _, Some(any)) => judge.set_xattr(&source.at(any), "user.x", [random.u8(..)]),
+            _ if tree.contains_key(&new) => {}
+            (12..14, ..) => judge.mkdir(&source.at(&new)),
+            _ => source.write(&new, spec),
+        }
+    }
+}
