@@ -31,6 +31,16 @@ pub struct Timing {
     pub link_cpu: f64,
 }
 
+impl Timing {
+    /// Of two programs, one after the other.
+    pub fn then(mut self, next: Timing) -> Timing {
+        self.client.wall += next.client.wall;
+        self.client.cpu += next.client.cpu;
+        self.client.peak_mib = self.client.peak_mib.max(next.client.peak_mib);
+        Timing { daemons_cpu: self.daemons_cpu + next.daemons_cpu, ..self }
+    }
+}
+
 /// A tree on the source cluster.
 #[derive(Clone)]
 pub struct SourceTree {
@@ -125,11 +135,28 @@ impl Arena {
 
     /// Times one copy, and has Java's client check that it is complete.
     pub fn time(&self, contestant: Contestant, tree: &SourceTree, errand: &Errand, limit: Option<f64>) -> Timing {
-        let (label, command) = (contestant.label(), contestant.command(self, errand));
-        let written_before = self.target.datanode_counter("BytesWritten");
+        let (label, written_before) = (contestant.label(), self.target.datanode_counter("BytesWritten"));
+        let timing = self.time_command(contestant, &contestant.command(self, errand), limit);
+        if errand.situation == Situation::Unchanged {
+            let written = self.target.datanode_counter("BytesWritten") - written_before;
+            assert!(written == 0, "{label} wrote {written} bytes to a tree that was already complete");
+        } else {
+            if errand.route == Route::ToS3 && !timing.client.cut_off {
+                let urls = [&tree.url, &errand.to].map(|url| rclone_remote(url));
+                testkit::setup::run(rclone(self, "check").arg("--download").args(urls));
+            } else if !timing.client.cut_off {
+                self.assert_complete(label, tree);
+            }
+            self.clear(errand);
+        }
+        timing
+    }
+
+    pub fn time_command(&self, contestant: Contestant, command: &Command, limit: Option<f64>) -> Timing {
+        let label = contestant.label();
         self.settle();
         let (daemons_before, own_before) = (self.daemons_cpu(), cpu_time(UsageWho::RUSAGE_SELF));
-        let client = measure(&command, limit, 0).unwrap_or_else(|output| panic!("{label} failed:\n{output}"));
+        let client = measure(command, limit, 0).unwrap_or_else(|output| panic!("{label} failed:\n{output}"));
         let link_cpu = cpu_time(UsageWho::RUSAGE_SELF) - own_before;
         if contestant == Contestant::DistCpOnYarn {
             // A container's CPU time is known only once it has ended.
@@ -137,21 +164,7 @@ impl Arena {
                 || self.source.bean(Daemon::NodeManager, "NodeManagerMetrics")["AllocatedContainers"].take();
             wait_until("the job's containers have ended", || containers() == 0);
         }
-        let daemons_cpu = self.daemons_cpu() - daemons_before;
-
-        if errand.situation == Situation::Unchanged {
-            let written = self.target.datanode_counter("BytesWritten") - written_before;
-            assert!(written == 0, "{label} wrote {written} bytes to a tree that was already complete");
-        } else {
-            if errand.route == Route::ToS3 && !client.cut_off {
-                let urls = [&tree.url, &errand.to].map(|url| rclone_remote(url));
-                testkit::setup::run(rclone(self, "check").arg("--download").args(urls));
-            } else if !client.cut_off {
-                self.assert_complete(label, tree);
-            }
-            self.clear(errand);
-        }
-        Timing { contestant, client, daemons_cpu, link_cpu }
+        Timing { contestant, client, daemons_cpu: self.daemons_cpu() - daemons_before, link_cpu }
     }
 
     pub fn assert_complete(&self, copier: &str, tree: &SourceTree) {
@@ -206,7 +219,7 @@ impl Arena {
 }
 
 /// Of several timings, the one with the median wall time.
-pub fn median_of(runs: u16, time: impl Fn() -> Timing) -> Timing {
+pub fn median_of(runs: u16, mut time: impl FnMut() -> Timing) -> Timing {
     let mut timings: Vec<Timing> = (0..runs).map(|_| time()).collect();
     timings.sort_by(|a, b| a.client.wall.total_cmp(&b.client.wall));
     timings[timings.len() / 2]

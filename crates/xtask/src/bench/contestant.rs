@@ -10,11 +10,11 @@ use super::clusters::Clusters;
 use super::race::Situation;
 use super::route::Route;
 
-const DISTCP: &str = "org.apache.hadoop.tools.DistCp";
+pub const DISTCP: &str = "org.apache.hadoop.tools.DistCp";
 /// Without this, Java's client sleeps 400 ms on about half of all small files.
-const RETRY_SOON: &str = "-Ddfs.client.block.write.locateFollowingBlock.initial.delay.ms=10";
+pub const RETRY_SOON: &str = "-Ddfs.client.block.write.locateFollowingBlock.initial.delay.ms=10";
 /// The shorter sleeps must still add up to enough on a busy machine.
-const RETRY_OFTEN: &str = "-Ddfs.client.block.write.locateFollowingBlock.retries=12";
+pub const RETRY_OFTEN: &str = "-Ddfs.client.block.write.locateFollowingBlock.retries=12";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Contestant {

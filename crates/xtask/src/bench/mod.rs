@@ -5,6 +5,7 @@ mod clusters;
 mod contestant;
 mod goal;
 mod listings;
+mod mirror;
 mod race;
 mod report;
 mod route;
@@ -27,7 +28,7 @@ use crate::workspace::{HowdahChoice, build};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The rows to run [default: all but million]
+    /// The rows to run [default: all but those of a million files]
     names: Vec<Name>,
     /// Which peers to time
     #[arg(long, default_value = "fastest")]
@@ -56,7 +57,7 @@ fn positive(text: &str) -> Result<f64, &'static str> {
 
 pub fn run(options: &Options) -> ExitCode {
     let chosen =
-        |name: &&Name| if options.names.is_empty() { **name != Name::Million } else { options.names.contains(name) };
+        |name: &&Name| if options.names.is_empty() { name.runs_by_default() } else { options.names.contains(name) };
     let rows: Vec<(Name, Plan)> =
         Name::value_variants().iter().filter(chosen).map(|name| (*name, name.plan(options.peers))).collect();
     if cfg!(debug_assertions) && rows.iter().any(|(_, plan)| plan.crosses_link()) {
@@ -83,7 +84,7 @@ pub fn run(options: &Options) -> ExitCode {
         for (name, plan) in rows {
             let verdicts = match plan {
                 Plan::Race(race) => race.run(*name, &mut arena, options.runs),
-                Plan::Scaling => scaling::run(*name, &mut arena, options.runs),
+                Plan::Own(run) => run(*name, &mut arena, options.runs),
                 Plan::Listings => unreachable!("it needs no clusters"),
             };
             report::verdicts(&verdicts);

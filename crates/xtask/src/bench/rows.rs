@@ -4,14 +4,15 @@ use std::fmt;
 
 use clap::ValueEnum;
 
-use super::Peers;
+use super::arena::Arena;
 use super::clusters::Clusters;
 use super::contestant::Contestant::{self, DfsCp, DistCpLocal, DistCpOnYarn, Howdah, Rclone};
 use super::goal::Goal::{LessCpu, Sooner};
-use super::goal::{Limit, Rival};
+use super::goal::{Limit, Rival, Verdict};
 use super::race::{Race, Situation};
 use super::route::Route;
 use super::workload::Workload;
+use super::{Peers, mirror, scaling};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Name {
@@ -63,15 +64,24 @@ pub enum Name {
     Erasure,
     /// diff of two saved listings of 400,000 files, and of 4,000,000
     Listings,
+    /// backup of 100 changes among 10,000 and 100,000 files, beside a script with distcp -diff
+    Mirror,
+    /// Memory of backup, verify and restore at a million files
+    MirrorMillion,
 }
 
 pub enum Plan {
     Race(Race),
-    Scaling,
+    /// A row with steps of its own, on the plain clusters.
+    Own(fn(Name, &mut Arena, u16) -> Vec<Verdict>),
     Listings,
 }
 
 impl Name {
+    pub fn runs_by_default(self) -> bool {
+        !matches!(self, Self::Million | Self::MirrorMillion)
+    }
+
     pub fn plan(self, peers: Peers) -> Plan {
         let sooner = |times, than, unless_near| Sooner { times, than, unless_near };
         let bulk = vec![
@@ -113,7 +123,9 @@ impl Name {
             Self::RelaySmall => (Workload::Fewer, Situation::Fresh, &[Howdah], relayed),
             Self::RelayLarge => (Workload::Large, Situation::Fresh, &[Howdah], relayed),
             Self::Listings => return Plan::Listings,
-            Self::Million => return Plan::Scaling,
+            Self::Million => return Plan::Own(scaling::run),
+            Self::Mirror => return Plan::Own(mirror::changes),
+            Self::MirrorMillion => return Plan::Own(mirror::million),
             Self::Kerberos | Self::Erasure => {
                 (Workload::Large, Situation::Fresh, &[DistCpLocal, DistCpOnYarn], vec![sooner(2.0, Rival::DistCp, &[])])
             }
@@ -160,7 +172,7 @@ impl Plan {
     pub fn clusters(&self) -> Option<Clusters> {
         match self {
             Self::Race(race) => Some(race.clusters),
-            Self::Scaling => Some(Clusters::Plain),
+            Self::Own(_) => Some(Clusters::Plain),
             Self::Listings => None,
         }
     }
