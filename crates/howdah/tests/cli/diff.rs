@@ -32,7 +32,7 @@ fn two_snapshots_can_be_compared() {
         tree.judge.snapshot(&tree.path, name);
     }
     let compare = || diff(tree.join(".snapshot/before"), tree.join(".snapshot/after"));
-    compare().run().exits(0);
+    compare().args(["--trees"]).run().exits(0);
     assert_eq!(listed(&compare().args(["--checksum"]).report(1), "differences", "path"), ["swapped"]);
 }
 
