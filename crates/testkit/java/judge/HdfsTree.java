@@ -1,5 +1,6 @@
 package judge;
 
+import java.io.FileNotFoundException;
 import java.io.IOException;
 import java.util.HashMap;
 import java.util.Map;
@@ -29,12 +30,17 @@ final class HdfsTree {
   }
 
   private void list(String name, FileStatus status) throws IOException {
+    FileStatus[] children;
+    try {
+      children = status.isDirectory() ? fs.listStatus(status.getPath()) : new FileStatus[0];
+    } catch (FileNotFoundException gone) {
+      // A rename that a paused client had already sent can land in the middle of a walk.
+      return;
+    }
     statuses.put(name, status);
     entries.put(name, fromListing(status));
-    if (status.isDirectory()) {
-      for (FileStatus child : fs.listStatus(status.getPath())) {
-        list((name.isEmpty() ? "" : name + "/") + child.getPath().getName(), child);
-      }
+    for (FileStatus child : children) {
+      list((name.isEmpty() ? "" : name + "/") + child.getPath().getName(), child);
     }
   }
 
