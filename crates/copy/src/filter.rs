@@ -89,8 +89,7 @@ impl Filter {
 
     /// Whether it leaves out a directory and, as far as can be told without listing it, all that is in it.
     pub(crate) fn leaves_out_all_of(&self, directory: &Path) -> bool {
-        let paths = [directory.clone(), directory.child(&Name::own(uuid::Uuid::new_v4()))];
-        paths.iter().all(|path| self.leaves_out(path, Whose::Source))
+        holds_for_all_of(directory, |path| self.leaves_out(path, Whose::Source))
     }
 
     pub(crate) fn top(&self) -> Standing {
@@ -151,6 +150,11 @@ impl Patterns {
         let set = if is_directory { &self.for_directories } else { &self.for_files };
         !set.is_empty() && set.is_match(OsStr::from_bytes(path.as_bytes()))
     }
+}
+
+/// Whether a test of paths holds for a directory and for whatever is in it, going by a name that no rule can foresee.
+pub fn holds_for_all_of(directory: &Path, test: impl Fn(&Path) -> bool) -> bool {
+    test(directory) && test(&directory.child(&Name::own(uuid::Uuid::new_v4())))
 }
 
 #[cfg(test)]

@@ -30,7 +30,7 @@ mod walk;
 
 pub use aside::{ASIDE_PATTERN, is_aside};
 pub use compare::{Attribute, crc_of};
-pub use filter::{Filter, Whose};
+pub use filter::{Filter, Whose, holds_for_all_of};
 pub use job::ends_the_run;
 pub use keeping::{Asked, Keeping};
 pub use lock::is_run_directory;

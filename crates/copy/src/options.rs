@@ -3,7 +3,8 @@
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::sync::Arc;
 
-use store::Path;
+use futures_util::future::BoxFuture;
+use store::{Path, Result};
 
 use crate::{Amount, Filter, Keeping, Selection, Tenure, Visit};
 
@@ -33,6 +34,8 @@ pub enum Comparison {
 
 pub type ComparisonByPath = Arc<dyn Fn(&Path) -> Comparison + Send + Sync>;
 
+pub type Check = Arc<dyn Fn() -> BoxFuture<'static, Result<()>> + Send + Sync>;
+
 #[derive(Clone, Default)]
 pub struct Options {
     pub mode: Mode,
@@ -53,6 +56,8 @@ pub struct Options {
     pub allow_mass_delete: bool,
     /// Delete what two listings confirm, even if each listing finds new files.
     pub delete_while_changing: bool,
+    /// The caller's last word on the deletes.
+    pub before_deletes: Option<Check>,
     pub skip_trash: bool,
     /// How much the target holds, where a selection keeps the run from seeing that.
     pub target_amount: Option<Amount>,

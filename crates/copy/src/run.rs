@@ -133,6 +133,7 @@ async fn delete(job: &Job, executor: &Arc<Executor>, plan: &Plan, whole: Amount,
         return Err(job.source.top.error(ErrorKind::Changed, cause));
     }
     guard::check(job, plan.extra.get(), whole)?;
+    OptionFuture::from(job.options.before_deletes.as_ref().map(|check| check())).await.transpose()?;
     // A renamed file's new name must be on disk before its old one goes. Other directories are synced when left.
     job.target.sync_directory().await?;
     executor.apply(&plan.deletes).await;

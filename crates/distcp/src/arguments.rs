@@ -25,7 +25,7 @@ const NEEDS: [(&str, &[&str]); 6] = [
     ("tmp", &["atomic"]),
     ("v", &["log"]),
 ];
-const CLASHES: [(&str, &str); 8] = [
+const CLASHES: [(&str, &str); 12] = [
     ("update", "overwrite"),
     ("update", "atomic"),
     ("append", "skipcrccheck"),
@@ -34,6 +34,10 @@ const CLASHES: [(&str, &str); 8] = [
     ("diff", "rdiff"),
     ("atomic", "filelimit"),
     ("atomic", "sizelimit"),
+    ("diff", "filelimit"),
+    ("diff", "sizelimit"),
+    ("rdiff", "filelimit"),
+    ("rdiff", "sizelimit"),
 ];
 const BARE_P: &str = "rbugpct";
 

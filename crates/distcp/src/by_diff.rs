@@ -5,12 +5,13 @@
 
 use std::sync::Arc;
 
-use copy::{Attribute, Comparison, Fate, Options, SnapshotDiff};
+use copy::{Action, Attribute, CancellationToken, Change, Comparison, Fate, Filter, Mode, Options, SnapshotDiff};
 use store::{Detail, Difference, ErrorKind, Name, Path, Place, Result as StoreResult};
 
 use crate::Arguments;
 use crate::exit::{Code, Result};
 use crate::file_systems::{FileSystems, Uri};
+use crate::hazards::ON_PURPOSE;
 use crate::layout::Target;
 use crate::sources::Found;
 
@@ -20,6 +21,8 @@ pub(crate) struct ByDiff {
     /// The directory that it is a snapshot of.
     pub live: Uri,
     pub diff: SnapshotDiff,
+    /// The source's and the target's snapshots that are taken to be alike.
+    pub bases: [Place; 2],
 }
 
 /// Nothing stands for the live tree.
@@ -47,8 +50,28 @@ impl ByDiff {
         let differences = differences(history, earlier, later).await?;
         let diff = if is_reversed { SnapshotDiff::backwards(differences) } else { SnapshotDiff::forwards(differences) };
         let (uri, entry) = (live.join(&path_of(&to)), find(&source, &to).await?);
-        Ok(Some(ByDiff { source: Found { place: source.join(&path_of(&to)), uri, entry }, live, diff }))
+        let bases = [&source, &target.place].map(|side| side.join(&path_of(earlier)));
+        Ok(Some(ByDiff { source: Found { place: source.join(&path_of(&to)), uri, entry }, live, diff, bases }))
     }
+}
+
+/// DistCp deletes only what the diff names. Making the target equal would delete what it alone has always had too.
+pub(crate) async fn check_extras([source, target]: [Place; 2], filter: Filter, stop: &CancellationToken) -> Result<()> {
+    if source.to_string() == target.to_string() || source.stat(Detail::Brief).await?.is_none() {
+        return Ok(());
+    }
+    let (mode, comparison) = (Mode::Diff { attributes: false }, Comparison::Existence);
+    let options = Options { mode, comparison, filter, ..Options::default() };
+    let report = copy::run(source.clone(), target.clone(), options, Arc::default(), stop).await;
+    let is_extra = |change: &StoreResult<Change>| change.as_ref().map_or(true, |it| it.action == Action::Delete);
+    let Some(extra) = report.take_changes().find(is_extra).transpose()? else {
+        return report.error.map_or(Ok(()), |error| Err(error.into()));
+    };
+    Err(Code::Failed.because(format_args!(
+        "refused: {target} has paths that {source} lacks, such as {}, so DistCp would have left the two unequal. To keep \
+         them, add them to -filters; to delete them, put -D{ON_PURPOSE}=true first",
+        extra.path
+    )))
 }
 
 /// What the diff does not name is taken on trust where the listings agree, if the target has been getting its times.

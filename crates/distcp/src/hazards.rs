@@ -10,7 +10,7 @@ use crate::file_systems::Uri;
 use crate::layout::Target;
 use crate::sources::Found;
 
-const ON_PURPOSE: &str = "howdah.distcp.allow-mass-delete";
+pub(crate) const ON_PURPOSE: &str = "howdah.distcp.allow-mass-delete";
 
 pub(crate) async fn check_target(arguments: &Arguments, config: &Config, target: &Target) -> Result<()> {
     check_attributes(arguments, &target.uri)?;
@@ -32,6 +32,16 @@ pub(crate) fn check_attributes(arguments: &Arguments, side: &Uri) -> Result<()> 
     unmet.map_or(Ok(()), |(_, code, what, letter)| {
         Err(code.because(format_args!("{side} has no {what} for Hadoop; leave -p{letter} out")))
     })
+}
+
+/// A log is `part-m-00000`, as the output of many a job is.
+pub(crate) async fn check_log(log: &Place, target: &Target) -> Result<()> {
+    let cause = match log.stat(Detail::Brief).await? {
+        _ if log.to_string() == target.place.to_string() => "is the target, whose files the log could replace",
+        Some(entry) if !entry.is_directory() => "is a file",
+        _ => return Ok(()),
+    };
+    Err(Code::Failed.because(format_args!("{log} {cause}; name another directory for -log")))
 }
 
 async fn has_acls_off(place: &Place) -> bool {
@@ -68,8 +78,14 @@ pub(crate) async fn check_deletes(config: &Config, sources: &[Found], target: &T
 
 async fn are_empty(sources: &[Found]) -> Result<bool> {
     for source in sources {
-        if !source.entry.is_directory() || !copy::is_empty(&source.place).await? {
+        if !source.entry.is_directory() {
             return Ok(false);
+        }
+        let mut listing = source.place.list(Detail::Brief);
+        while let Some((name, _)) = listing.next().await? {
+            if !copy::is_run_directory(&name) && !source.uri.child(&name).is_hidden() {
+                return Ok(false);
+            }
         }
     }
     Ok(true)

@@ -9,7 +9,9 @@ use std::time::Instant;
 use copy::{
     CancellationToken, Comparison, Filter, Mode, Options, Outcome, Progress, Report, SnapshotDiff, Visit, Whose,
 };
-use futures_util::future::OptionFuture;
+use futures_channel::mpsc::{self, UnboundedReceiver};
+use futures_util::StreamExt;
+use futures_util::future::{OptionFuture, join};
 use nix::sys::stat;
 use store::{Detail, Error, ErrorKind, Path, Place};
 use tempfile::TempDir;
@@ -21,7 +23,8 @@ use crate::file_systems::{FileSystems, Uri};
 use crate::filters::Filters;
 use crate::layout::{Layout, Target};
 use crate::ledger::{Book, Ledger};
-use crate::{Arguments, Counter, hazards, options, sources, track};
+use crate::recheck::{self, Recheck};
+use crate::{Arguments, Counter, hazards, options, sidecars, sources, track};
 
 pub struct Ended {
     pub code: Code,
@@ -32,18 +35,20 @@ pub struct Ended {
 }
 
 struct Job<'a> {
-    arguments: &'a Arguments,
-    systems: FileSystems,
+    arguments: Arc<Arguments>,
+    systems: Arc<FileSystems>,
     target: Target,
     layout: Arc<Layout>,
     filters: Arc<Filters>,
     /// For a diff: the directory whose snapshot is the source.
     live_source: Option<Uri>,
+    /// Nothing for a diff.
+    recheck: Option<Arc<Recheck>>,
     interrupt: &'a CancellationToken,
 }
 
-pub async fn run(arguments: &Arguments, progress: Arc<Progress>, interrupt: &CancellationToken) -> Result<Ended> {
-    let began = Instant::now();
+pub async fn run(arguments: Arguments, progress: Arc<Progress>, interrupt: &CancellationToken) -> Result<Ended> {
+    let (began, arguments) = (Instant::now(), &Arc::new(arguments));
     let planned = interrupt.run_until_cancelled(Job::plan(arguments, interrupt)).await;
     let (job, diff) =
         planned.ok_or_else(|| Error::new(ErrorKind::Interrupted, "interrupted; nothing was changed"))??;
@@ -54,25 +59,35 @@ pub async fn run(arguments: &Arguments, progress: Arc<Progress>, interrupt: &Can
     let work = work.filter(|_| is_real);
     let [log, track] = ["log", "xtrack"].map(|flag| arguments.value(flag).filter(|_| is_real));
     let (log, track) = (job.own_files(log)?, job.own_files(track.filter(|_| !options.delete && work.is_none()))?);
+    OptionFuture::from(log.as_ref().map(|(_, log)| hazards::check_log(log, &job.target))).await.transpose()?;
     if job.target.uri.is_local() {
         // Hadoop gives a local file the mode that its own umask leaves, whatever the shell's is.
         stat::umask(stat::Mode::from_bits_truncate(job.systems.config.umask()?.into()));
     }
     let is_idle = job.is_idle().await?;
     let diff = job.replay(diff, &options).await?;
-    let ledger = Arc::new(job.ledger(diff.clone(), log.as_ref().map(|(directory, _)| directory))?);
+    let (ledger, copied_locally) = job.ledger(diff.clone(), log.as_ref().map(|(directory, _)| directory))?;
     let observer = ledger.clone();
     options.observer = Some(Arc::new(move |visit| observer.record(&visit)));
     let options = diff.into_iter().fold(options, |options, diff| by_diff::options(diff, options));
 
     let destination = work.as_ref().map_or(&job.target.place, |work| &work.place).clone();
-    let mut report = match is_idle {
-        true => Report::of_nothing(progress),
-        false => copy::run(job.layout.source.clone(), destination, options, progress, interrupt).await,
+    let copied = async {
+        let report = match is_idle {
+            true => Report::of_nothing(progress),
+            false => copy::run(job.layout.source.clone(), destination, options, progress, interrupt).await,
+        };
+        ledger.copied_locally.close_channel();
+        report
     };
+    let dropped = sidecars::drop_stale(copied_locally.boxed(), job.layout.clone(), job.target.place.clone());
+    let (mut report, dropped) = join(copied, dropped).await;
     let Book { counters, log: lines, error } = std::mem::take(&mut *ledger.book());
     let unwritten = error.or(lines.and_then(|mut lines| lines.flush().err())).map(temporary);
-    report.error = report.error.or(unwritten).or(job.filters.failure.get().cloned());
+    report.error = report.error.or(unwritten).or(dropped.err()).or(job.filters.failure.get().cloned());
+    if let Some(recheck) = job.recheck.as_ref().filter(|_| report.is_complete() && report.counts.vanished.get() > 0) {
+        report.error = recheck.after_vanishing().await.err();
+    }
     if let Some(work) = work {
         report.error = job.commit(&work, &report, counters.failed()).await.err().or(report.error);
     }
@@ -91,40 +106,59 @@ pub async fn run(arguments: &Arguments, progress: Arc<Progress>, interrupt: &Can
 impl<'a> Job<'a> {
     /// Makes each check in DistCp's order, which decides the exit code when several would fail.
     async fn plan(
-        arguments: &'a Arguments,
+        arguments: &Arc<Arguments>,
         interrupt: &'a CancellationToken,
     ) -> Result<(Job<'a>, Option<SnapshotDiff>)> {
         let config = arguments.generic.config(arguments.value("mapredSslConf"))?;
-        let systems = FileSystems::new(config, arguments.generic.token_files.clone());
+        let systems = Arc::new(FileSystems::new(config, arguments.generic.token_files.clone()));
         let target =
             find_target(&systems, &arguments.target).await.map_err(|error| Stop { code: Code::Invalid, error })?;
         hazards::check_target(arguments, &systems.config, &target).await?;
         let filters = Arc::new(Filters::load(arguments, &systems).await?);
-        let (layout, live_source, diff) = match ByDiff::plan(arguments, &systems, &target).await? {
-            Some(ByDiff { source, live, diff }) => {
-                hazards::check_views(std::slice::from_ref(&source), &target)?;
-                (Layout::of_one(source, arguments.has("updateRoot")), Some(live), Some(diff))
+        let (arguments, live_source, recheck) = (arguments.clone(), None, None);
+        if let Some(ByDiff { source, live, diff, bases }) = ByDiff::plan(&arguments, &systems, &target).await? {
+            hazards::check_views(std::slice::from_ref(&source), &target)?;
+            let layout = Arc::new(Layout::of_one(source, arguments.has("updateRoot")));
+            let job = Job { arguments, systems, target, layout, filters, live_source: Some(live), recheck, interrupt };
+            if job.systems.config.flag(hazards::ON_PURPOSE)? != Some(true) {
+                by_diff::check_extras(bases, job.filter(), interrupt).await?;
             }
-            None => {
-                let sources = sources::find(arguments, &systems).await?;
-                hazards::check_views(&sources, &target)?;
-                let layout = Layout::of(arguments, &sources, &target, &filters).await?;
-                sources.iter().try_for_each(|source| hazards::check_attributes(arguments, &source.uri))?;
-                if arguments.has("delete") {
-                    hazards::check_deletes(&systems.config, &sources, &target).await?;
-                }
-                (layout, None, None)
-            }
-        };
-        Ok((Job { arguments, systems, target, layout: Arc::new(layout), filters, live_source, interrupt }, diff))
+            return Ok((job, Some(diff)));
+        }
+        let globs = sources::globs(&arguments, &systems).await?;
+        let sources = sources::find(&globs, &systems).await?;
+        hazards::check_views(&sources, &target)?;
+        let layout = Arc::new(Layout::of(&arguments, &sources, &target, &filters).await?);
+        sources.iter().try_for_each(|source| hazards::check_attributes(&arguments, &source.uri))?;
+        if arguments.has("delete") {
+            hazards::check_deletes(&systems.config, &sources, &target).await?;
+        }
+        let recheck = Some(Arc::new(Recheck {
+            arguments: arguments.clone(),
+            systems: systems.clone(),
+            filters: filters.clone(),
+            target: target.clone(),
+            layout: layout.clone(),
+            globs,
+            directories: recheck::directories(&sources),
+        }));
+        Ok((Job { arguments, systems, target, layout, filters, live_source, recheck, interrupt }, None))
     }
 
     fn options(&self) -> Result<Options> {
-        let mut options = options::for_the_copy(self.arguments, &self.systems.config, self.layout.copies_top)?;
+        let mut options = options::for_the_copy(&self.arguments, &self.systems.config, self.layout.copies_top)?;
         if self.layout.is_one_file() {
             options.comparison = Comparison::Nothing;
         }
-        Ok(Options { filter: Filter::leaving_out(Arc::new(self.path_test())), ..options })
+        if let Some(recheck) = self.recheck.clone() {
+            let check = |recheck: Arc<Recheck>| async move { recheck.before_deletes().await };
+            options.before_deletes = Some(Arc::new(move || Box::pin(check(recheck.clone()))));
+        }
+        Ok(Options { filter: self.filter(), ..options })
+    }
+
+    fn filter(&self) -> Filter {
+        Filter::leaving_out(Arc::new(self.path_test()))
     }
 
     /// What only the target has stays if a filter matches its own URI, or the one that its source would have.
@@ -165,15 +199,20 @@ impl<'a> Job<'a> {
         Ok(Some(Arc::new(diff)))
     }
 
-    fn ledger(&self, diff: Option<Arc<SnapshotDiff>>, log: Option<&TempDir>) -> Result<Ledger> {
+    fn ledger(
+        &self,
+        diff: Option<Arc<SnapshotDiff>>,
+        log: Option<&TempDir>,
+    ) -> Result<(Arc<Ledger>, UnboundedReceiver<Path>)> {
         let log = log.map(|directory| File::create(directory.path().join("part-m-00000")).map(BufWriter::new));
         let book = Mutex::new(Book { log: log.transpose().map_err(temporary)?, ..Book::default() });
         let (layout, target) = (self.layout.clone(), self.target.uri.clone());
-        let ledger = Ledger { layout, target, diff, is_verbose: self.arguments.has("v"), book };
+        let (copied_locally, receiver) = mpsc::unbounded();
+        let ledger = Ledger { layout, target, diff, is_verbose: self.arguments.has("v"), copied_locally, book };
         if self.layout.copies_top && !self.layout.is_one_file() && self.live_source.is_none() {
             ledger.record(&Visit::new(&Path::default(), &self.layout.top.entry, None, Outcome::Directory));
         }
-        Ok(ledger)
+        Ok((Arc::new(ledger), receiver))
     }
 
     async fn commit(&self, work: &Work, report: &Report, unreadable: u64) -> store::Result<()> {
@@ -220,7 +259,7 @@ impl<'a> Job<'a> {
     }
 
     async fn publish(&self, local: &std::path::Path, place: Place) -> store::Result<()> {
-        let source = store::resolve(local.as_os_str(), &self.systems)?;
+        let source = store::resolve(local.as_os_str(), &*self.systems)?;
         let options = options::for_own_files(&self.systems.config).map_err(|stop| stop.error)?;
         let report = copy::run(source, place, options, Arc::default(), self.interrupt).await;
         let failure = report.take_failures().next().transpose()?.map(|failure| failure.error);

@@ -1,6 +1,6 @@
 //! Where DistCp puts things: which source has each name at the top of the target.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use copy::{Source, Whose};
 use store::{Detail, Entry, Name, Path, Place};
@@ -11,6 +11,7 @@ use crate::file_systems::Uri;
 use crate::filters::Filters;
 use crate::sources::Found;
 
+#[derive(Clone)]
 pub(crate) struct Target {
     pub uri: Uri,
     pub place: Place,
@@ -46,7 +47,8 @@ impl Layout {
             }
             _ => {}
         }
-        let mut gathering = Gathering { filters, target: &target.uri, children: BTreeMap::new() };
+        let mut gathering =
+            Gathering { filters, target: &target.uri, children: BTreeMap::new(), unseen: HashSet::new() };
         for source in sources {
             match is_merged(source) {
                 true => gathering.add_contents(source).await?,
@@ -90,6 +92,15 @@ impl Layout {
         false
     }
 
+    /// One of the sources at its top that the other lacks.
+    pub fn source_not_in(&self, other: &Layout) -> Option<&Uri> {
+        match (&self.gathered, &other.gathered) {
+            (Some(own), Some(others)) => own.iter().find(|(name, uri)| others.get(name) != Some(uri)).map(|it| it.1),
+            (None, None) if self.top.uri == other.top.uri => None,
+            _ => Some(&self.top.uri),
+        }
+    }
+
     /// What comes, or would come, to this path of the target.
     pub fn source_uri(&self, path: &Path) -> Option<Uri> {
         let mut names = path.names();
@@ -104,15 +115,17 @@ struct Gathering<'a> {
     filters: &'a Filters,
     target: &'a Uri,
     children: BTreeMap<Name, (Uri, Place)>,
+    /// The children that are filtered out, with all that is in them.
+    unseen: HashSet<Name>,
 }
 
 impl Gathering<'_> {
     async fn add_contents(&mut self, directory: &Found) -> Result<()> {
         let mut listing = directory.place.list(Detail::Brief);
-        while let Some((name, _)) = listing.next().await? {
+        while let Some((name, entry)) = listing.next().await? {
             let uri = directory.uri.child(&name);
             if !copy::is_run_directory(&name) && !uri.is_hidden() {
-                self.add(&name, uri, directory.place.child(&name))?;
+                self.add(&name, Found { uri, place: directory.place.child(&name), entry })?;
             }
         }
         Ok(())
@@ -128,15 +141,22 @@ impl Gathering<'_> {
                 self.target
             );
         }
-        self.add(&name, source.uri.clone(), source.place.clone())
+        self.add(&name, source.clone())
     }
 
     /// What is filtered out clashes with nothing. It keeps its name only so that its old copy is not deleted.
-    fn add(&mut self, name: &Name, uri: Uri, place: Place) -> Result<()> {
+    fn add(&mut self, name: &Name, Found { uri, place, entry }: Found) -> Result<()> {
+        let is_left_out = |below: &Path| self.filters.leave_out(&uri.join(below));
+        let is_unseen = match entry.is_directory() {
+            true => copy::holds_for_all_of(&Path::default(), is_left_out),
+            false => is_left_out(&Path::default()),
+        };
         match self.children.get(name) {
-            Some(_) if self.filters.leave_out(&uri) => Ok(()),
-            Some((other, _)) if !self.filters.leave_out(other) => Err(duplicate(other, &uri, &self.target.child(name))),
+            Some(_) if is_unseen => Ok(()),
+            Some((other, _)) if !self.unseen.remove(name) => Err(duplicate(other, &uri, &self.target.child(name))),
             _ => {
+                self.unseen.extend(is_unseen.then(|| name.clone()));
+
                 self.children.insert(name.clone(), (uri, place));
                 Ok(())
             }

@@ -1,12 +1,13 @@
 //! Keeps the counters and the lines for `-log` as the engine tells what became of each path.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
-use std::os::unix::ffi::OsStrExt;
+
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use copy::{Fate, Outcome, SnapshotDiff, Visit};
-use store::{Name, Path};
+use futures_channel::mpsc::UnboundedSender;
+use store::Path;
 
 use crate::counters::Counters;
 use crate::file_systems::Uri;
@@ -18,6 +19,7 @@ pub(crate) struct Ledger {
     /// DistCp hears only of what a diff names.
     pub diff: Option<Arc<SnapshotDiff>>,
     pub is_verbose: bool,
+    pub copied_locally: UnboundedSender<Path>,
     pub book: Mutex<Book>,
 }
 
@@ -38,13 +40,12 @@ impl Ledger {
         if is_idle && self.diff.as_ref().is_some_and(|diff| diff.fate(&visit.path) == Fate::Untouched) {
             return;
         }
-        let dropped = match &visit.outcome {
-            Outcome::Copied(_) if self.target.is_local() => drop_old_checksums(&self.target.join(&visit.path).path),
-            _ => Ok(()),
-        };
+        if self.target.is_local() && matches!(visit.outcome, Outcome::Copied(_)) {
+            let _ = self.copied_locally.unbounded_send(visit.path.clone());
+        }
         let book = &mut *self.book();
         book.counters.count(visit);
-        if let Err(error) = book.log.as_mut().map_or(Ok(()), |log| self.write(log, visit)).and(dropped) {
+        if let Err(error) = book.log.as_mut().map_or(Ok(()), |log| self.write(log, visit)) {
             book.error.get_or_insert(error);
         }
     }
@@ -63,13 +64,4 @@ impl Ledger {
             false => Ok(()),
         }
     }
-}
-
-/// Hadoop would take a local file for corrupt if it found the checksums of an earlier version beside it.
-fn drop_old_checksums(file: &Path) -> io::Result<()> {
-    let name = file.name().and_then(|name| Name::new([b".", name.as_bytes(), b".crc"].concat()));
-    let Some((directory, name)) = file.parent().zip(name) else { return Ok(()) };
-    let checksums = [b"/", directory.child(&name).as_bytes()].concat();
-    let checksums = std::path::Path::new(std::ffi::OsStr::from_bytes(&checksums));
-    if checksums.is_file() { fs::remove_file(checksums) } else { Ok(()) }
 }

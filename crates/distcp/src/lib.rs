@@ -14,6 +14,8 @@ mod job;
 mod layout;
 mod ledger;
 mod options;
+mod recheck;
+mod sidecars;
 mod sources;
 mod track;
 

@@ -18,7 +18,7 @@ pub(crate) struct Found {
 }
 
 /// Never empty.
-pub(crate) async fn find(arguments: &Arguments, systems: &FileSystems) -> Result<Vec<Found>> {
+pub(crate) async fn globs(arguments: &Arguments, systems: &FileSystems) -> Result<Vec<String>> {
     let globs = match arguments.value("f") {
         Some(list) => systems.lines(&systems.uri(list)?).await?.into_iter().map(|(_, line)| line).collect(),
         None => arguments.sources.clone(),
@@ -26,7 +26,12 @@ pub(crate) async fn find(arguments: &Arguments, systems: &FileSystems) -> Result
     if globs.is_empty() {
         return Err(Code::Invalid.because("the list for -f names no source; write one path a line"));
     }
-    let mut expanded = stream::iter(globs)
+    Ok(globs)
+}
+
+/// Each glob must match something.
+pub(crate) async fn find(globs: &[String], systems: &FileSystems) -> Result<Vec<Found>> {
+    let mut expanded = stream::iter(globs.to_vec())
         .map(|glob| async move { glob::expand(systems, &glob).await.map(|matches| (glob, matches)) })
         .buffered(LOOKUPS_AT_ONCE);
     let (mut seen, mut found) = (HashSet::new(), Vec::new());

@@ -39,7 +39,7 @@ async fn execute(arguments: Arguments, as_json: bool) -> Result<Code, Stop> {
         return Ok(Code::Done);
     }
     let (began, is_dry) = (Instant::now(), arguments.has("dry-run"));
-    let run = scope::watch(|progress, interrupt| async move { distcp::run(&arguments, progress, &interrupt).await });
+    let run = scope::watch(|progress, interrupt| async move { distcp::run(arguments, progress, &interrupt).await });
     let Ended { code, source, target, report, counters } = run.await??;
     let finished = Finished { source, target, report, elapsed: began.elapsed() };
     if is_dry {

@@ -199,7 +199,7 @@ impl Walk {
         let refuse = |cause: String| Err(self.job.source.join(path).error(ErrorKind::Unsupported, cause));
         match source.kind {
             Kind::Symlink | Kind::Special | Kind::Misnamed => {
-                refuse(format!("it is a {}, which howdah does not copy or compare; --exclude it", source.kind.noun()))
+                refuse(format!("it is a {}, which howdah does not copy or compare; exclude it", source.kind.noun()))
             }
             Kind::File if has_selected_children => {
                 refuse("the list of files has it as a directory; correct the list".into())

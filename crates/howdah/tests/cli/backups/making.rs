@@ -181,6 +181,6 @@ fn a_point_and_its_records_are_synced_and_hadoop_2_works_on_either_side() {
         assert_counts(&job.back_up(&[]), [("bytes", 50_000)]);
         job.ask("verify", &["--all"]).run().exits(0);
     }
-        let by_java = 4;
+    let by_java = 4;
     assert_eq!(old.datanode_counter("FsyncCount") + by_java, old.datanode_counter("WriteBlockOpNumOps"));
 }

@@ -2,12 +2,10 @@
 
 use testkit::FileSpec;
 
-use super::{counter, distcp, local_file};
+use super::{ON_PURPOSE, counter, distcp, local_file};
 use crate::clusters::{FAR, NEAR};
 use crate::command::howdah;
 use crate::spot::{SMALL, Spot, pair};
-
-const ON_PURPOSE: &str = "-Dhowdah.distcp.allow-mass-delete=true";
 
 #[test]
 fn an_empty_source_or_one_file_empties_the_target_only_on_purpose() {
@@ -132,4 +130,35 @@ fn hadoop_can_read_a_local_file_that_it_wrote_and_howdah_replaced() {
     source.judge.write_bytes(&source.at("a"), "new");
     howdah(["distcp", "-update", &source.url, &target.path]).run().exits(0);
     assert_eq!(source.judge.shell(&["-cat", &target.at("a")]).assert_success(), "new");
+}
+
+#[test]
+fn a_filter_for_a_directory_alone_does_not_hide_its_clash() {
+    let (top, target) = (Spot::on(&NEAR).with(&["a/work/x", "b/work/y"]), Spot::on(&FAR).with(&["work/y"]));
+    for (filter, code) in [(".*/work", 254), (".*/work(/.*)?", 0)] {
+        let flags = format!("-update -delete -filters {}", local_file(filter));
+        distcp(&flags, &[&top.join("a"), &top.join("b"), &target]).run().exits(code);
+        assert_eq!(target.files(), ["work/y"]);
+    }
+}
+
+#[test]
+fn local_checksum_files_go_with_their_old_versions_unless_the_source_has_them() {
+    let (source, target) = (Spot::on(&NEAR).with(&["-a", ".-a.crc", "b", ".b.crc", "c"]), Spot::local());
+    std::fs::create_dir(target.on_disk()).unwrap();
+    std::fs::write(target.join(".c.crc").on_disk(), "stale").unwrap();
+    distcp("-overwrite", &[&source, &target]).run().exits(0);
+    assert_eq!([".-a.crc", ".b.crc", ".c.crc"].map(|name| target.join(name).on_disk().exists()), [true, true, false]);
+
+    ["-a", "b", "c"].iter().for_each(|name| std::fs::remove_file(target.join(name).on_disk()).unwrap());
+    distcp("-update -delete", &[&target, &source]).run().exits(25).says("is empty");
+}
+
+#[test]
+fn a_log_replaces_none_of_the_targets_files() {
+    let (source, target) = pair(&["part-m-00000"]);
+    for log in [&target, &source.join("part-m-00000")] {
+        distcp(&format!("-update -log {}", log.url), &[&source, &target]).run().exits(25).says("for -log");
+        assert!(!target.exists());
+    }
 }

@@ -2,6 +2,7 @@
 
 mod hazards;
 mod limits;
+mod live;
 mod reports;
 mod sharing;
 mod snapshots;
@@ -9,6 +10,8 @@ pub mod stores;
 
 use crate::command::{Ended, Howdah, howdah};
 use crate::spot::Spot;
+
+const ON_PURPOSE: &str = "-Dhowdah.distcp.allow-mass-delete=true";
 
 pub fn distcp(flags: &str, paths: &[&Spot]) -> Howdah {
     howdah(["distcp"]).args(flags.split_whitespace()).args(paths)

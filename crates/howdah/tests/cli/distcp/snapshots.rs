@@ -2,7 +2,7 @@
 
 use testkit::FileSpec;
 
-use super::{counter, distcp};
+use super::{ON_PURPOSE, counter, distcp};
 use crate::clusters::{FAR, with_small_blocks};
 use crate::spot::{SMALL, Spot, pair};
 
@@ -20,7 +20,10 @@ fn a_target_whose_snapshot_only_has_the_right_name_is_made_equal() {
     target.judge.snapshot(&target.path, "s1");
     source.judge.rename(&source.at("renamed"), &source.at("new name"));
     source.judge.snapshot(&source.path, "s2");
-    assert_eq!(counter(distcp("-update -diff s1 s2", &[&source, &target]).run().exits(0), "COPY"), Some(3));
+    distcp("-update -diff s1 s2", &[&source, &target]).run().exits(25).says("such as extra").says(ON_PURPOSE);
+    target.assert_has_bytes_of(&target.join(".snapshot/s1"));
+    let flags = format!("{ON_PURPOSE} -update -diff s1 s2");
+    assert_eq!(counter(distcp(&flags, &[&source, &target]).run().exits(0), "COPY"), Some(3));
     target.assert_has_bytes_of(&source.join(".snapshot/s2"));
 }
 
