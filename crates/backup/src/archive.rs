@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use copy::{CancellationToken, Progress};
+use copy::{CancellationToken, Homecoming, Progress};
 use store::{Path, Place, Result};
 
 use crate::Point;
@@ -38,6 +38,16 @@ pub trait Archive: Send + Sync {
 
     /// The same tree as the point's, if there is one on the store of `place`.
     async fn twin_near(&self, point: &Point, place: &Place) -> Result<Option<Place>>;
+
+    /// Something if `place` is where this path of the point came from.
+    async fn homecoming(&self, _point: &Point, _path: &Path, _place: &Place) -> Result<Option<Homecoming>> {
+        Ok(None)
+    }
+
+    /// What someone who relies on it should know first.
+    async fn warning(&self) -> Result<Option<String>> {
+        Ok(None)
+    }
 
     /// No reason lifts the pin.
     async fn pin(&self, point: &Point, reason: Option<&str>) -> Result<()>;

@@ -18,6 +18,7 @@ pub struct Request {
     /// The scratch directory is made in this one.
     pub scratch: Place,
     pub sample: Option<usize>,
+    pub allow_decrypt: bool,
 }
 
 pub struct Drilled {
@@ -33,7 +34,7 @@ pub async fn run(archive: &dyn Archive, request: &Request, watch: &Watch) -> Res
     // Under a lock of its own name, the next drill clears what a killed one has left.
     let family = request.point.name.rsplit('-').next().unwrap_or_default();
     let scratch = request.scratch.child(&Name::own(format_args!("howdah-drill-{family}")));
-    scratch.make_with_parents(0o700, 0o755).await?;
+    let made = scratch.make_with_parents(0o700, 0o755).await?;
     let tenure = Tenure::take(&scratch, &watch.interrupt).await?;
     let tree = scratch.child(&Name::own("tree"));
     let drilled = match tree.remove(true).await {
@@ -46,20 +47,30 @@ pub async fn run(archive: &dyn Archive, request: &Request, watch: &Watch) -> Res
         scratch.remove(false).await
     };
     let cleared = cleared.await;
+    for parent in made.iter().skip(1) {
+        // It stays if someone has begun to use it.
+        let _ = parent.remove(false).await;
+    }
+
     drilled.and_then(|drilled| cleared.map(|()| drilled))
 }
 
 async fn rehearse(
     archive: &dyn Archive,
-    Request { point, sample, .. }: &Request,
+    Request { point, sample, allow_decrypt, .. }: &Request,
     to: &Place,
     watch: &Watch,
 ) -> Result<Drilled> {
     let all = || tree::files(&point.tree, &Path::default(), &point.filter);
     let (chosen, whole) = verify::sample(all(), sample.unwrap_or(0)).await?;
     let selection = sample.map(|_| Arc::new(Selection::of_changes(chosen.iter().map(|(path, _)| path), [])));
-    let options =
-        Options { keeping: Keeping::AllWithPolicies, filter: point.filter.clone(), selection, ..Options::default() };
+    let options = Options {
+        keeping: Keeping::AllWithPolicies,
+        filter: point.filter.clone(),
+        selection,
+        allow_decrypt: *allow_decrypt,
+        ..Options::default()
+    };
     let began = Instant::now();
     let report =
         copy::run(point.tree.clone(), to.clone(), options.clone(), watch.progress.clone(), &watch.interrupt).await;

@@ -26,7 +26,7 @@ pub struct Point {
     pub amount: Option<Amount>,
     /// Why it is kept for good.
     pub pin: Option<String>,
-    /// Those that could not be copied, or the first of very many.
+    /// Those that could not be copied, or the first of very many. The top stands for deletes that were held back.
     pub lacks: Vec<Path>,
     /// Its files. What `filter` leaves out is no part of it.
     pub tree: Place,

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use store::{Detail, ErrorKind, Name, Path, Place, Result};
 
 use crate::snapshotted::{Snapshotted, keeper};
-use crate::{Archive, Point, Watch, history};
+use crate::{Archive, Point, State, Watch, history};
 
 /// What to do about data that is at the destination already.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -50,12 +50,17 @@ pub async fn run(archive: &dyn Archive, points: &[Point], request: &Request, wat
         );
     }
     let has_data = there.is_some() && (!entry.is_directory() || !copy::is_empty(to).await?);
+    if has_data && entry.is_directory() {
+        check_is_no_parent(request).await?;
+    }
     if has_data && *existing == Existing::Refuse {
         return Err(to.refusal("it has data; add --missing-only to overwrite nothing, or --replace to make it equal"));
     }
     let stored = point.tree.join(path);
     let twin = archive.twin_near(point, to).await?.map(|twin| twin.join(path));
-    let (mut options, mut saved) = (options(request, has_data), None);
+    let (mut options, mut saved) = (options(request, has_data).await?, None);
+    options.homecoming = archive.homecoming(point, path, to).await?;
+
     if has_data && *existing == Existing::Replace && !request.dry_run {
         let (directory, snapshot) = save(to, entry.is_directory()).await?;
         saved = Some(directory.at(&snapshot).join(&to.path.below(&directory.live().path).unwrap_or_default()));
@@ -76,22 +81,42 @@ pub async fn run(archive: &dyn Archive, points: &[Point], request: &Request, wat
     Ok(Restored { from: stored, saved, report })
 }
 
-fn options(request: &Request, has_data: bool) -> Options {
-    let replaces = request.existing == Existing::Replace;
-    Options {
+/// `--to` is easily taken for the directory to restore into.
+async fn check_is_no_parent(Request { point, path, to, .. }: &Request) -> Result<()> {
+    let tails = path.ancestors().filter_map(|above| path.below(&above)).filter(|_| to.path.name() != path.name());
+    for tail in tails {
+        let meant = to.join(&tail);
+        if meant.stat(Detail::Brief).await?.is_some() && history::find(point, &path.join(&tail)).await?.is_none() {
+            return Err(to.refusal(format_args!(
+                "it has {tail} in it, and --to is the restored directory itself; write --to {meant}"
+            )));
+        }
+    }
+    Ok(())
+}
+
+async fn options(request: &Request, has_data: bool) -> Result<Options> {
+    let Request { point, path, to, .. } = request;
+    let (replaces, mut spared) = (request.existing == Existing::Replace, Vec::new());
+    // What the destination has of that which the point lacks is better than nothing, or an old version.
+    for (lacking, below) in point.lacks.iter().filter_map(|it| Some((it, it.below(path)?))).filter(|_| has_data) {
+        spared.extend(to.join(&below).stat(Detail::Brief).await?.map(|_| lacking.clone()));
+    }
+    let lacks_unnamed = matches!(point.state, State::Incomplete(count) if count > point.lacks.len() as u64);
+    Ok(Options {
         mode: if request.dry_run { Mode::DryRun } else { Mode::Copy },
         keeping: Keeping::AllWithPolicies,
         // Whatever did the harm may have put the times back.
         comparison: Comparison::Checksum,
         leaves_existing: has_data && !replaces,
-        delete: replaces,
+        delete: replaces && !lacks_unnamed,
         allow_mass_delete: true,
         skip_trash: true,
         allow_decrypt: request.allow_decrypt,
-        filter: request.point.filter.under(&request.path),
+        filter: point.filter.clone().and_trees(spared).under(path),
         bandwidth: request.bandwidth,
         ..Options::default()
-    }
+    })
 }
 
 /// No retention ever removes a snapshot of this name.

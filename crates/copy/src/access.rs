@@ -74,12 +74,18 @@ pub(crate) fn exposes(copy: &Described, source: &Described) -> bool {
 pub(crate) struct Ancestors {
     pub above_source: Vec<Described>,
     pub above_target: Vec<Described>,
+    /// The mode and owner that take the place of the top's own.
+    pub top: Option<(u16, String)>,
 }
 
 impl Ancestors {
     /// Closes a copy's top to those whom a directory above the source keeps out, unless one above the target does.
     pub fn shield(&self, top: &Described) -> Described {
         let mut shielded = top.clone();
+        if let Some(own) = self.top.clone() {
+            (shielded.entry.mode, shielded.entry.owner) = own;
+        }
+
         for barrier in self.above_source.iter().filter(|it| !lets_all_pass(it)) {
             if self.above_target.iter().any(|ancestor| is_as_strict(ancestor, barrier, top)) {
                 continue;
@@ -194,7 +200,8 @@ mod tests {
             let random = &mut fastrand::Rng::with_seed(seed);
             let (top, above_source, above_target) = (any_inode(random), [any_inode(random)], [any_inode(random)]);
             let shield = |above_target: &[Described]| {
-                Ancestors { above_source: above_source.to_vec(), above_target: above_target.to_vec() }.shield(&top)
+                Ancestors { above_source: above_source.to_vec(), above_target: above_target.to_vec(), top: None }
+                    .shield(&top)
             };
             let copy = shield(&above_target);
             for (user, groups) in strangers() {

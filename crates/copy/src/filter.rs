@@ -1,5 +1,6 @@
 //! Which paths a run leaves alone, on both sides. Patterns are globs, read as in a `.gitignore`.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
@@ -13,8 +14,8 @@ pub struct Filter {
     include: Patterns,
     /// Takes the place of the patterns.
     test: Option<PathTest>,
-    /// A name that is left out at the top alone.
-    reserved: Option<Name>,
+    /// Left out as if patterns named just these.
+    trees: Arc<HashSet<Path>>,
     /// The way from where the patterns start to the top of the run.
     prefix: Path,
 }
@@ -55,7 +56,12 @@ impl Filter {
     }
 
     pub fn and_at_the_top(self, name: Name) -> Filter {
-        Filter { reserved: Some(name), ..self }
+        self.and_trees([Path::default().child(&name)])
+    }
+
+    pub fn and_trees(mut self, trees: impl IntoIterator<Item = Path>) -> Filter {
+        Arc::make_mut(&mut self.trees).extend(trees);
+        self
     }
 
     /// For a run whose top is at this path of the tree that the patterns are for.
@@ -80,10 +86,7 @@ impl Filter {
     }
 
     fn excludes(&self, path: &Path, is_directory: bool) -> bool {
-        let matches = |path: &Path| {
-            self.reserved.as_ref().is_some_and(|name| name.as_bytes() == path.as_bytes())
-                || self.exclude.matches(path, is_directory)
-        };
+        let matches = |path: &Path| self.trees.contains(path) || self.exclude.matches(path, is_directory);
         if self.prefix.is_top() { matches(path) } else { matches(&self.prefix.join(path)) }
     }
 

@@ -34,7 +34,7 @@ pub use filter::{Filter, Whose, holds_for_all_of};
 pub use job::ends_the_run;
 pub use keeping::{Asked, Keeping};
 pub use lock::is_run_directory;
-pub use options::{Comparison, Mode, Options};
+pub use options::{Comparison, Homecoming, Mode, Options};
 pub use plan::Amount;
 pub use preflight::is_empty;
 pub use progress::{Counter, Progress};

@@ -36,6 +36,13 @@ pub type ComparisonByPath = Arc<dyn Fn(&Path) -> Comparison + Send + Sync>;
 
 pub type Check = Arc<dyn Fn() -> BoxFuture<'static, Result<()>> + Send + Sync>;
 
+/// A copy is going back to where it came from, and the directories above that guard it as they did before.
+#[derive(Clone, Default)]
+pub struct Homecoming {
+    /// The mode and owner that its top had there.
+    pub top: Option<(u16, String)>,
+}
+
 #[derive(Clone, Default)]
 pub struct Options {
     pub mode: Mode,
@@ -49,6 +56,7 @@ pub struct Options {
     /// Only add: change nothing of a file or directory that the target has.
     pub leaves_existing: bool,
     pub keeping: Keeping,
+    pub homecoming: Option<Homecoming>,
     /// Repeat passes, up to this many in all, until one finds nothing to do.
     pub until_stable: Option<NonZeroU64>,
 
@@ -56,6 +64,8 @@ pub struct Options {
     pub allow_mass_delete: bool,
     /// Delete what two listings confirm, even if each listing finds new files.
     pub delete_while_changing: bool,
+    /// Delete though some paths failed. It is for a frozen source, and a target whose snapshot keeps what goes.
+    pub delete_despite_failures: bool,
     /// The caller's last word on the deletes.
     pub before_deletes: Option<Check>,
     pub skip_trash: bool,

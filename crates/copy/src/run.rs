@@ -119,7 +119,7 @@ async fn passes(job: &Arc<Job>, tops: &mut Tops, executor: &Arc<Executor>, mut w
 }
 
 async fn delete(job: &Job, executor: &Arc<Executor>, plan: &Plan, whole: Amount, is_settled: bool) -> Result<()> {
-    if !job.is_clean() {
+    if !(job.is_clean() || job.options.delete_despite_failures && is_settled) {
         job.progress.held_deletes.store(true, std::sync::atomic::Ordering::Relaxed);
         let cause = "nothing was deleted, because some files failed; mend those and run again";
         return Err(job.target.error(ErrorKind::Other, cause));

@@ -89,8 +89,8 @@ impl Place {
         upload.finish().await
     }
 
-    /// Makes the missing directories above it too. One that is there keeps its mode.
-    pub async fn make_with_parents(&self, mode: u16, mode_of_parents: u16) -> Result<()> {
+    /// Makes the missing directories above it too. One that is there keeps its mode. Returns those made, deepest first.
+    pub async fn make_with_parents(&self, mode: u16, mode_of_parents: u16) -> Result<Vec<Place>> {
         let mut missing = Vec::new();
         for place in std::iter::successors(Some(self.clone()), Place::parent) {
             if place.stat(Detail::Brief).await?.is_some() {
@@ -98,10 +98,10 @@ impl Place {
             }
             missing.push(place);
         }
-        while let Some(place) = missing.pop() {
-            place.make_directory(if missing.is_empty() { mode } else { mode_of_parents }).await?;
+        for (height, place) in missing.iter().enumerate().rev() {
+            place.make_directory(if height == 0 { mode } else { mode_of_parents }).await?;
         }
-        Ok(())
+        Ok(missing)
     }
 
     pub async fn rename(&self, to: &Place, overwrite: bool) -> Result<()> {

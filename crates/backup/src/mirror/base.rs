@@ -14,6 +14,8 @@ pub(super) struct Start {
     /// The mirror's newest point.
     pub last: Option<(Snapshot, PointRecord)>,
     pub common: Option<Common>,
+    /// The source's record of the common point, if the two have changed places since.
+    pub reversed: Option<PointRecord>,
     /// The source's snapshot that a run began to copy, and of which there is no point.
     pub cut_off: Option<Snapshot>,
     /// The same, even if a checkpoint has since accounted for what it did.
@@ -45,7 +47,7 @@ impl Start {
         let id = mirror.identify(&in_mirror, state.as_ref()).await?.map_or_else(|| fastrand::u32(..), |(id, _)| id);
         let applying = state.as_ref().and_then(|state| Snapshot::parse(state.applying.as_ref()?));
         let highest = in_source.last().into_iter().chain(in_mirror.last()).chain(&applying).map(|it| it.number).max();
-        let (mut reference, mut last, mut common) = (None, None, None);
+        let (mut reference, mut last, mut common, mut reversed) = (None, None, None, None);
         for snapshot in in_mirror.iter().rev().copied().filter(|it| it.role != Role::Pending) {
             let (is_own, is_shared) = (snapshot.mirror == id, in_source.binary_search(&snapshot).is_ok());
             if is_own && snapshot.role != Role::Point {
@@ -60,7 +62,7 @@ impl Start {
             } else if !is_own && is_shared && common.is_none() {
                 let Some(record) = readable(source.record(snapshot).await)? else { continue };
                 if is_copy(&record, mirror, snapshot).await? {
-                    common = Some(Common::Reversed(snapshot));
+                    (common, reversed) = (Some(Common::Reversed(snapshot)), Some(record));
                     reference.get_or_insert(snapshot);
                 }
             }
@@ -73,6 +75,7 @@ impl Start {
             reference,
             last,
             common,
+            reversed,
             state,
         })
     }
@@ -84,7 +87,7 @@ async fn is_copy(record: &PointRecord, of: &Mirror, snapshot: Snapshot) -> Resul
 }
 
 /// A point whose record is lost, or is another user's, is passed over.
-fn readable(record: Result<Option<PointRecord>>) -> Result<Option<PointRecord>> {
+pub(super) fn readable(record: Result<Option<PointRecord>>) -> Result<Option<PointRecord>> {
     match record {
         Err(error) if matches!(error.kind, ErrorKind::Corrupt | ErrorKind::Denied) => {
             tracing::warn!("a point is passed over: {error}");

@@ -1,23 +1,30 @@
 //! A mirror: a plain copy of a directory on HDFS, of which each restore point is a snapshot.
 
 mod base;
+mod changes;
+mod commit;
+mod home;
 mod ledger;
 mod loss;
 mod names;
 mod pruning;
 mod records;
+mod request;
 mod run;
+mod securing;
+mod sides;
 mod strangers;
 mod update;
 
 use std::collections::HashMap;
 
 use async_trait::async_trait;
-use copy::{Filter, SnapshotDiff, Tenure};
+use copy::{Filter, Homecoming, SnapshotDiff, Tenure};
 use futures_util::future::{join_all, try_join_all};
 use jiff::Timestamp;
 pub(crate) use records::is_record;
-pub use run::{BackedUp, Request, Stopped, back_up};
+pub use request::{BackedUp, Request, Stopped};
+pub use run::back_up;
 use store::{Detail, ErrorKind, Name, Path, Place, Result};
 pub(crate) use strangers::have_the_same_attributes;
 
@@ -114,7 +121,7 @@ impl Mirror {
             state: if record.failed == 0 { State::Complete } else { State::Incomplete(record.failed) },
             source: Some(record.source.url),
             amount: Some(record.amount),
-            lacks: records::paths(&record.lacks).collect(),
+            lacks: records::paths(&record.lacks).chain(record.is_behind.then(Path::default)).collect(),
             filter: self::filter(&[record.exclude, vec![copy::ASIDE_PATTERN.into()]].concat())?,
             ..bare
         }))
@@ -168,6 +175,24 @@ impl Archive for Mirror {
             Writers::Unknown => false,
         };
         Ok(is_unchanged.then_some(twin))
+    }
+
+    async fn homecoming(&self, point: &Point, path: &Path, place: &Place) -> Result<Option<Homecoming>> {
+        let Some(record) = self.record_of(point).await? else { return Ok(None) };
+        home::homecoming(&record, &point.tree, path, place).await
+    }
+
+    async fn warning(&self) -> Result<Option<String>> {
+        let (snapshots, state) = tokio::try_join!(self.snapshots(), self.state())?;
+        let applying = state.and_then(|state| Snapshot::parse(&state.applying?));
+        let has_followed = |it: &Snapshot| it.role == Role::Point && Some(*it) >= applying;
+        let live = self.0.live();
+        Ok((applying.is_some() && !snapshots.iter().any(has_followed)).then(|| {
+            format!(
+                "a backup is running or did not end, so the live mirror may be half way between two points; before \
+                 you use it, run `howdah restore {live} --to {live} --replace`"
+            )
+        }))
     }
 
     async fn pin(&self, point: &Point, reason: Option<&str>) -> Result<()> {

@@ -23,6 +23,11 @@ pub(super) async fn prune(
     let Some(newest) = points.iter().rfind(|it| it.is_of_the_source()).and_then(|it| Snapshot::parse(&it.name)) else {
         return Ok(Pruned::default());
     };
+    if let Some(source) = source
+        && Mirror(source.clone()).record(newest).await.is_ok_and(|record| record.is_some())
+    {
+        return Err(source.live().refusal("it is the mirror, so its snapshots are the points; name the source"));
+    }
     let (mut pruned, pins) = (Pruned::default(), records::place(&mirror.0.live(), records::PINS));
     for name in doomed_points(&points, newest, retention) {
         // A pin needs no lock, so one may have come since.
@@ -37,7 +42,8 @@ pub(super) async fn prune(
     snapshots.retain(|it| it.mirror == newest.mirror && it.role == Role::Point && *it <= newest);
     let by_name: HashMap<_, _> = points.iter().map(|point| (point.name.clone(), point)).collect();
     let candidates = snapshots.iter().map(|snapshot| match by_name.get(&snapshot.to_string()) {
-        Some(point) => (point.name.clone(), candidate(point)),
+        // A pin may never be lifted, and a snapshot keeps what production has deleted.
+        Some(point) => (point.name.clone(), Candidate { is_pinned: false, ..candidate(point) }),
         None => (snapshot.to_string(), Candidate { time: snapshot.time, is_complete: true, is_pinned: false }),
     });
     for name in let_go(retention.source_snapshots, retention, candidates.collect()) {

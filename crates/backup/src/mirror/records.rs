@@ -17,6 +17,8 @@ pub(super) const CHECKSUMS: &str = "checksums";
 pub(super) const PINS: &str = "pins";
 /// One file for each verification that found damage.
 pub(super) const DAMAGE: &str = "damage";
+/// Of failed or open files. A record of more says only that there are more.
+pub(super) const MOST_PATHS_RECORDED: usize = 10_000;
 const VERSION: u32 = 1;
 pub(super) const PRIVATE: u16 = 0o700;
 
@@ -44,6 +46,10 @@ pub(super) struct PointRecord {
     pub is_behind: bool,
     /// When the whole trees were last compared, in milliseconds, and how many runs have gone by since.
     pub compared: (i64, u32),
+    /// The mode and owner of the source's top, and of the mirror's, which may be closed to more people.
+    pub tops: [(u16, String); 2],
+    /// Whether this went back to where its source had come from.
+    pub is_failback: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -9,7 +9,7 @@ use store::{Described, Detail, Difference, Entry, Listing, Path, Place, Result};
 
 const CHANGES_AT_ONCE: usize = 64;
 /// Enough to show what has been going on.
-const MOST_FOUND: usize = 1000;
+pub(super) const MOST_FOUND: usize = 1000;
 
 pub(super) struct Inquiry {
     /// The mirror as it was known to be, and as it is.

@@ -46,10 +46,12 @@ impl Planner<'_> {
             options = Options { compares_xattrs: true, comparison_by_path: Some(comparison), ..options };
             return Ok(Update { options, compares, notes });
         };
+        // The diff names what is gone, so one file that stays unreadable need not hold every delete back.
+        options.delete_despite_failures = true;
         let mut touched = Vec::new();
         let is_at_the_base = self.start.reference == Some(common.snapshot());
         if !is_at_the_base {
-            let own = self.mirror.0.differences(&common.snapshot().name(), None).await?;
+            let own = self.mirror.changes(common.snapshot(), None, &options.filter).await?;
             options.compares_xattrs = own.is_none();
             let mut undone = SnapshotDiff::backwards(own.unwrap_or_default());
             undone.rename(&live, &options).await?;

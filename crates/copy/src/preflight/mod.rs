@@ -46,7 +46,7 @@ pub(crate) async fn inspect(job: &Job) -> Result<Tops> {
     if !job.options.is_diff() && job.source.gathered.is_none() {
         overlaps |= overlap::check(job, (&Default::default(), &job.source.top), &source_chain, &target_chain).await?;
     }
-    if job.options.keeping.asked().is_some() {
+    if job.options.keeping.asked().is_some() || job.options.homecoming.is_some() {
         // Who may read the copy is then the caller's choice.
         above_source.clear();
     }
@@ -58,7 +58,11 @@ pub(crate) async fn inspect(job: &Job) -> Result<Tops> {
     }
     Ok(Tops {
         zoning: plan_zoning(job, &source, &target_chain).await?,
-        ancestors: Ancestors { above_source, above_target: target_chain.described() },
+        ancestors: Ancestors {
+            above_source,
+            above_target: target_chain.described(),
+            top: job.options.homecoming.clone().and_then(|it| it.top),
+        },
         source,
         overlaps,
         missing: target_chain.missing().rev().collect(),

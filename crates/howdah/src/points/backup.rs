@@ -28,6 +28,10 @@ pub struct Arguments {
     /// The mirror, on HDFS
     target: Option<String>,
 
+    /// Go from the job's target to its source, with its logins and exclusions but not its retention
+    #[arg(long, conflicts_with = "target")]
+    reverse: bool,
+
     /// Leave matching paths out. A glob without a slash matches a name at any depth
     #[arg(long, value_name = "GLOB")]
     exclude: Vec<String>,
@@ -98,12 +102,18 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
 
 impl Arguments {
     fn request(&self) -> Result<Request> {
-        let named = match &self.target {
+        let mut named = match &self.target {
             Some(target) => {
                 self.jobs.with(Job { source: Some(self.first.clone()), target: target.clone(), ..Job::default() })?
             }
             None => self.jobs.find(&self.first)?,
         };
+        if let Job { source: Some(source), target, keep, source_keep, .. } = &mut named.job
+            && self.reverse
+        {
+            std::mem::swap(source, target);
+            (*keep, *source_keep) = Default::default();
+        }
         let (job, [from, to]) = (&named.job, self.sides.each());
         let typed =
             job.source.as_deref().ok_or_else(|| invalid("name a source and a target, or a job that has both"))?;

@@ -29,6 +29,14 @@ pub struct Arguments {
     #[arg(long, value_name = "FILES")]
     sample: Option<NonZeroUsize>,
 
+    /// Let files from an encryption zone be stored where they are not encrypted
+    #[arg(long)]
+    allow_decrypt: bool,
+
+    /// Name the point and the scratch place, and restore nothing
+    #[arg(short = 'n', long)]
+    dry_run: bool,
+
     #[command(flatten)]
     sides: Sides,
 }
@@ -39,7 +47,14 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     let point = arguments.which.among(&opened.points)?;
     let usual = || Ok(opened.target.at(Path::default().child(&Name::own("tmp"))));
     let scratch = arguments.to.as_deref().map_or_else(usual, |url| opened.named.resolve(url, &to))?;
-    let request = Request { point: point.clone(), scratch, sample: arguments.sample.map(usize::from) };
+    if arguments.dry_run {
+        let report =
+            json!({ "exit_code": 0, "dry_run": true, "point": point_json(&point), "scratch": scratch.to_string() });
+        let sentence = format!("dry run: would restore {} in {scratch}", title(&point));
+        return say(if as_json { report.to_string() } else { sentence }).map(|()| Exit::Done);
+    }
+    let (sample, allow_decrypt) = (arguments.sample.map(usize::from), arguments.allow_decrypt);
+    let request = Request { point: point.clone(), scratch, sample, allow_decrypt };
     let drilled = watch(|watch| async move { drill::run(&*opened.archive, &request, &watch).await });
     let Drilled { restored, whole, elapsed, estimate, failures } = drilled.await??;
     let is_passed = failures.is_empty() && point.is_whole_at(&Path::default());

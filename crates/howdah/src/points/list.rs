@@ -42,6 +42,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
             .map_err(unwritten)?,
     }
     out.flush().map_err(unwritten)?;
+    opened.archive.warning().await?.inspect(|warning| log::line(format_args!("howdah: {warning}")));
     warn_if_late(&opened).map(|()| Exit::Done)
 }
 
@@ -104,8 +105,10 @@ fn modified(entry: &Entry) -> Timestamp {
 
 fn warn_if_late(opened: &Opened) -> Result<()> {
     let Some(text) = &opened.named.job.rpo else { return Ok(()) };
-    let (rpo, newest) =
-        (when::length(text).map_err(invalid)?, opened.points.iter().rfind(|it| it.state == State::Complete));
+    let (rpo, newest) = (
+        when::length(text).map_err(|cause| invalid(cause).at("the job's rpo"))?,
+        opened.points.iter().rfind(|it| it.state == State::Complete),
+    );
     if newest.is_none_or(|point| Timestamp::now().duration_since(point.time).as_secs_f64() > rpo.as_secs_f64()) {
         log::line(format_args!("howdah: no complete point is within the job's rpo of {text}"));
     }

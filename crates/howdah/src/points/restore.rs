@@ -100,12 +100,20 @@ impl Arguments {
 
 /// What the point lacks under this path, if anything.
 fn gaps(opened: &Opened, point: &Point, path: &Path) -> Option<String> {
-    let lacks = point.lacks.iter().take(MOST_LACKING_SHOWN).map(|path| format!("\n  {path}")).collect::<String>();
+    let lacks = point
+        .lacks
+        .iter()
+        .filter(|it| !it.is_top())
+        .take(MOST_LACKING_SHOWN)
+        .map(|path| format!("\n  {path}"))
+        .collect::<String>();
     let complete = opened.points.iter().rfind(|it| it.state == State::Complete && it.number < point.number);
     let other = complete.map(|point| format!("\nthe last complete point is {}", title(point))).unwrap_or_default();
     match &point.state {
         State::Unknown(reason) => Some(format!("whether the point is complete is not known: {reason}{other}")),
         _ if point.is_whole_at(path) => None,
-        _ => Some(format!("the point is incomplete; these are among the paths that are missing or old:{lacks}{other}")),
+        _ => Some(format!(
+            "the point is incomplete, and may have files that had been deleted; these are among the paths that are missing or old:{lacks}{other}"
+        )),
     }
 }

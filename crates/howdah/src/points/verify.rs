@@ -2,8 +2,8 @@
 
 use std::num::NonZeroUsize;
 
-use backup::State;
 use backup::verify::{self, Damage, Request, Verified};
+use backup::{Point, State};
 use bytesize::ByteSize;
 use serde_json::json;
 use store::{Error, ErrorKind, Result};
@@ -42,15 +42,17 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     let points = if arguments.all { opened.points.clone() } else { vec![arguments.which.among(&opened.points)?] };
     let doubts = points.iter().filter(|it| matches!(it.state, State::Unknown(_) | State::Incomplete(_)));
     let (doubts, names) = (Vec::from_iter(doubts.map(title)), Vec::from_iter(points.iter().map(|it| it.name.clone())));
-    let is_unreadable = points.iter().any(|point| matches!(point.state, State::Unknown(_)));
-    let request =
-        Request { points, path: opened.path(arguments.path.as_deref())?, sample: arguments.sample.map(usize::from) };
+    let path = opened.path(arguments.path.as_deref())?;
+    // Among all points, an old incomplete one is no news.
+    let is_lacking = |it: &Point| matches!(it.state, State::Unknown(_)) || !arguments.all && !it.is_whole_at(&path);
+    let is_lacking = points.iter().any(is_lacking);
+    let request = Request { points, path, sample: arguments.sample.map(usize::from) };
     let verified = watch(|watch| async move {
         watch.interrupt.run_until_cancelled(verify::run(&*opened.archive, &opened.points, &request, &watch)).await
     });
     let Verified { read, unrecorded, damage } =
         verified.await?.ok_or(Error::new(ErrorKind::Interrupted, "interrupted"))??;
-    let exit = if damage.is_empty() && !is_unreadable { Exit::Done } else { Exit::Failed };
+    let exit = if damage.is_empty() && !is_lacking { Exit::Done } else { Exit::Failed };
     doubts.iter().for_each(|title| log::line(format_args!("howdah: {title} may lack files")));
     if as_json {
         let damage = Vec::from_iter(damage.iter().map(damage_json));

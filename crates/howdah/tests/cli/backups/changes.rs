@@ -3,8 +3,8 @@
 use serde_json::Value;
 use testkit::FileSpec;
 
-use super::{BALLAST, Job, name_of, snapshot, snapshots, without_records};
-use crate::clusters::FAR;
+use super::{ASPECTS, BALLAST, Job, name_of, snapshot, snapshots, without_records};
+use crate::clusters::{FAR, with_small_blocks};
 use crate::command::{assert_counts, howdah};
 use crate::spot::{SMALL, Spot};
 
@@ -186,4 +186,20 @@ fn a_run_costs_what_changed_and_not_what_exists() {
             - before
     });
     assert!(calls[1] <= calls[0] + 5, "{calls:?}");
+}
+
+#[test]
+#[ignore = "starts a cluster of its own"]
+fn a_diff_of_many_pages_and_open_files_that_a_snapshot_freezes_come_out_right() {
+    let cluster = with_small_blocks().property("dfs.namenode.snapshotdiff.listing.limit", 3);
+    let cluster = cluster.property("dfs.namenode.snapshot.capture.openfiles", true).start();
+    let job = Job { source: Spot::on(&cluster).with(&BALLAST), mirror: Spot::on(&cluster) };
+    let log = job.source.judge.hold_open(&job.source.at("log"), FileSpec::new(SMALL));
+    job.back_up(&[]);
+    log.add(10);
+    BALLAST.iter().for_each(|name| change(&job.source, &format!("{name}>{name}.old +{name}")));
+    assert!(job.back_up(&["--bandwidth", "1MiB"])["compared"].is_null());
+    log.close();
+    job.back_up(&[]);
+    without_records(job.mirror.describe()).assert_same(&job.source.describe(), ASPECTS);
 }

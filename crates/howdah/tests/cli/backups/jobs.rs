@@ -32,6 +32,9 @@ fn a_job_serves_every_verb_with_its_clusters_own_settings() {
         assert!(restored.join("a").exists() && !restored.join("working").exists());
     }
     assert_eq!((snapshots(&job.source).len(), snapshots(&job.mirror).len()), (1, 2));
+    job.mirror.judge.rename(&job.mirror.at("a"), &job.mirror.at("b"));
+    howdah(["backup", "iot", "--reverse", "--config", &with_file(&clean)]).run().exits(0);
+    assert!(job.source.join("b").exists() && job.source.join("working/b").exists());
 }
 
 #[test]

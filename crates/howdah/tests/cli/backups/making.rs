@@ -117,6 +117,7 @@ fn a_directory_that_cannot_be_listed_is_not_empty_and_nothing_is_deleted() {
     job.source.judge.delete(&job.source.at("gone"));
     job.backup(&[]).as_user("ann").run().exits(1).says("nothing was deleted");
     assert!(job.mirror.join("closed/a").exists() && job.mirror.join("gone").exists());
+    job.ask("restore", &["--path", "gone", "--to", &Spot::local().url]).run().exits(1).says("had been deleted");
     job.source.judge.set_owner(&job.source.at("closed"), "ann", "supergroup");
     job.backup(&[]).as_user("ann").report(0);
     assert!(job.mirror.join("closed/a").exists() && !job.mirror.join("gone").exists());
@@ -183,4 +184,37 @@ fn a_point_and_its_records_are_synced_and_hadoop_2_works_on_either_side() {
     }
     let by_java = 4;
     assert_eq!(old.datanode_counter("FsyncCount") + by_java, old.datanode_counter("WriteBlockOpNumOps"));
+}
+
+#[test]
+fn a_file_that_stays_unreadable_holds_back_no_delete_and_is_spared_by_a_restore() {
+    let job = Job::new(&["t/part1", "t/part2"]);
+    job.back_up(&[]);
+    job.source.clone().with(&["bad", "t/compacted"]);
+    NEAR.replicas(&job.source.at("bad"))[0].flip_bit(0);
+    for part in ["t/part1", "t/part2"] {
+        job.source.judge.delete(&job.source.at(part));
+        assert!(job.backup(&[]).report(1)["compared"].is_null());
+    }
+    let restored = Spot::local();
+    job.ask("restore", &["--path", "t", "--to", &restored.url]).run().exits(0);
+    assert_eq!(restored.files(), ["compacted"]);
+    job.ask("verify", &[]).run().exits(1).says("may lack files");
+    job.source.write("later", FileSpec::new(10));
+    job.ask("restore", &["--to", &job.source.url, "--replace"]).run().exits(1);
+    assert!(job.source.join("bad").exists() && !job.source.join("later").exists());
+}
+
+#[test]
+fn a_refused_run_leaves_the_target_as_it_was() {
+    let (job, mistyped) = (Job::new(&["keep/a"]), Spot::on(&FAR).with(&["theirs"]));
+    Job { mirror: mistyped.clone(), ..job.clone() }.backup(&[]).run().exits(3).says("would delete");
+    assert!(mistyped.list().names() == ["theirs"] && snapshots(&mistyped).is_empty());
+    job.back_up(&[]);
+    let before = without_records(job.mirror.describe());
+    job.source.judge.delete(&job.source.at("z"));
+    job.source.judge.rename(&job.source.at("keep"), &job.source.at("z"));
+    job.backup(&[]).run().exits(3).says("would delete");
+    assert_eq!(Vec::from_iter(without_records(job.mirror.describe()).files()), Vec::from_iter(before.files()));
+    job.back_up(&["--allow-mass-delete"]);
 }

@@ -84,6 +84,6 @@ fn a_drill_restores_a_point_or_a_sample_and_cleans_up() {
         let sample = job.ask("drill", &["--to", &scratch.url, "--sample", "3"]).report(0);
         assert_counts(&sample, [("files", 3)]);
         let share = sample["full_restore_seconds"].as_f64().unwrap() / sample["seconds"].as_f64().unwrap();
-        assert!((share - 4.0).abs() < 0.01 && scratch.list().names().is_empty(), "{sample}");
+        assert!((share - 4.0).abs() < 0.01 && !scratch.exists(), "{sample}");
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 use testkit::{Aspect, FileSpec};
 
-use super::{ASPECTS, Job, name_of, snapshot};
+use super::{ASPECTS, Job, name_of, snapshot, without_records};
 use crate::clusters::{FAR, NEAR};
 use crate::command::assert_counts;
 use crate::spot::{SMALL, Spot};
@@ -92,4 +92,27 @@ fn replacing_takes_a_snapshot_moves_the_difference_and_leaves_what_is_excluded()
     let local = Spot::local().with(&["theirs"]);
     job.ask("restore", &["--to", &local.url, "--replace"]).run().exits(3).says("snapshot");
     assert_eq!(local.files(), ["theirs"]);
+}
+
+#[test]
+fn a_destination_that_is_the_paths_parent_is_refused() {
+    let job = Job::new(&["t/orders/a"]);
+    job.back_up(&[]);
+    for parent in [job.source.clone(), job.source.join("t")] {
+        let restore = job.ask("restore", &["--path", "t/orders", "--to", &parent.url, "--replace"]);
+        restore.run().exits(3).says(&format!("--to {}", job.source.join("t/orders").url));
+    }
+}
+
+#[test]
+fn a_mirror_that_a_killed_run_left_half_way_is_put_back() {
+    let job = Job::new(&["a", "d/b"]);
+    let point = name_of(&job.back_up(&[]));
+    assert!(job.ask("points", &[]).run().exits(0).stderr.is_empty());
+    job.source.judge.rename(&job.source.at("d"), &job.source.at("e"));
+    job.paused_backup().kill();
+    job.ask("points", &[]).run().exits(0).says("half way");
+    assert_eq!(job.ask("restore", &["--to", &job.mirror.url, "--replace"]).report(0)["bytes"], 0);
+    without_records(job.mirror.describe()).assert_same(&snapshot(&job.source, &point).describe(), ASPECTS);
+    job.back_up(&[]);
 }

@@ -27,7 +27,9 @@ fn each_side_keeps_what_was_asked_for_and_what_howdah_did_not_make() {
     assert_eq!(numbers(&job.mirror), [1, 3, 4, 5, 6]);
 
     job.back_up(&["--keep-last", "3", "--source-keep-last", "1"]);
-    assert_eq!((numbers(&job.mirror), numbers(&job.source)), (vec![1, 5, 6, 7], vec![1, 2, 7]));
+    assert_eq!((numbers(&job.mirror), numbers(&job.source)), (vec![1, 5, 6, 7], vec![2, 7]));
+    let mistake = ["--keep-last", "9", "--source-keep-last", "1", "--source", &job.mirror.url];
+    job.ask("prune", &mistake).run().exits(3).says("it is the mirror");
     job.ask("pin", &["1", "--remove"]).run().exits(0);
     job.ask("pin", &["5", "--reason", "audit"]).run().exits(0);
     job.ask("prune", &["--keep-yearly", "5", "--source", &job.source.url]).run().exits(0);
@@ -60,7 +62,7 @@ fn much_that_is_overwritten_pins_the_point_before() {
         .says(&format!("ALERT: {} is now pinned", name_of(&good)))
         .says("3 of its 10 files");
     job.back_up(&["--keep-last", "1"]);
-    assert_eq!(numbers(&job.mirror), [2, 4]);
+    assert_eq!((numbers(&job.mirror), numbers(&job.source)), (vec![2, 4], vec![4]));
 }
 
 #[test]

@@ -103,3 +103,22 @@ fn an_owner_that_wakes_after_losing_its_lock_changes_nothing() {
     assert_eq!(snapshots(&job.mirror), points);
     job.back_up(&[]);
 }
+
+#[test]
+fn an_excluded_directory_that_the_user_cannot_read_stops_nothing_and_hides_nothing() {
+    let job = Job::new(&["a", "d/b"]);
+    for side in [&job.source, &job.mirror] {
+        side.give_to("ann", "supergroup");
+        side.judge.dfsadmin(&["-allowSnapshot", &side.path]).assert_success();
+    }
+    let backup = || job.backup(&["--exclude", "work"]).as_user("ann");
+    backup().report(0);
+    job.mirror.write("work/theirs", FileSpec::new(10));
+    job.mirror.judge.set_owner(&job.mirror.at("work"), "bob", "staff");
+    job.mirror.judge.set_mode(&job.mirror.at("work"), 0o700);
+    job.source.judge.rename(&job.source.at("d"), &job.source.at("e"));
+    job.source.judge.append(&job.source.at("a"), 10);
+    assert_eq!(backup().report(0)["bytes"], 10);
+    job.mirror.write("e/b", FileSpec::new(10));
+    backup().run().exits(3).says("someone else");
+}

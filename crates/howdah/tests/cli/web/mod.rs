@@ -18,7 +18,7 @@ use crate::spot::Spot;
 
 /// With a gateway and a trash.
 pub static PLAIN: LazyLock<Cluster> = LazyLock::new(|| {
-    let pages = [("dfs.ls.limit", 5), ("dfs.snapshotdiff.listing.limit", 2)];
+    let pages = [("dfs.ls.limit", 5), ("dfs.namenode.snapshotdiff.listing.limit", 2)];
     let cluster = pages.iter().fold(with_small_blocks(), |cluster, (key, limit)| cluster.property(key, limit));
     cluster.gateway().property("fs.trash.interval", 1440).property(QUICK_CLOSE, 60).start()
 });

@@ -1,0 +1,91 @@
+//! Turns what a run has copied into a restore point.
+
+use copy::Amount;
+use jiff::Timestamp;
+use store::{Detail, Entry, Name, Result};
+
+use super::ledger::Ledger;
+use super::names::Snapshot;
+use super::records::{self, MOST_PATHS_RECORDED, PointRecord, SourceRecord};
+use super::request::{BackedUp, Stopped};
+use super::run::Run;
+use super::{filter, loss};
+
+impl Run<'_> {
+    pub(super) async fn record_checksums(&self, ledger: &Ledger, done: &BackedUp, notes: &[Name]) -> Result<()> {
+        let [checksums, damage] =
+            [records::CHECKSUMS, records::DAMAGE].map(|it| records::place(&self.mirror.0.live(), it));
+        let replaces_all = done.compared.is_some() && done.is_complete;
+        let old = if replaces_all { records::names_in(&checksums).await? } else { Vec::new() };
+        ledger
+            .publish(&checksums.child(&Name::own(format!("{:06}", self.start.snapshot.number))), &self.tenure)
+            .await?;
+        let answered = notes.iter().filter(|_| done.is_complete).map(|name| damage.child(name));
+        for spent in Vec::from_iter(old.iter().map(|name| checksums.child(name)).chain(answered)) {
+            spent.rename(&self.tenure.stage(), false).await?;
+        }
+        Ok(())
+    }
+
+    /// Returns an alert, if much of the point before is gone.
+    pub(super) async fn commit(
+        &self,
+        source: SourceRecord,
+        ledger: &Ledger,
+        done: &BackedUp,
+    ) -> Result<Option<String>, Stopped> {
+        let (snapshot, last, live) = (self.start.snapshot, self.start.last.as_ref(), self.mirror.0.live());
+        let (before, lost) = match last {
+            Some((last, record)) => (record.amount, self.lost_since(*last).await?),
+            None => Default::default(),
+        };
+        let lacks = done.report.failed_paths(MOST_PATHS_RECORDED)?;
+        let lacks = lacks.iter().chain(done.unrecorded.iter().map(|it| &it.path)).take(MOST_PATHS_RECORDED);
+        let lacks: Vec<_> = lacks.map(records::text).collect();
+        let failed = done.report.counts.failed.get() + done.unrecorded.len() as u64;
+        let (now, totals) = (Timestamp::now().as_millisecond(), ledger.totals());
+        let staging = self.tenure.staging().path.below(&self.mirror.records().path).unwrap_or_default();
+        let (original, copy) = tokio::try_join!(done.from.entry(Detail::Brief), live.entry(Detail::Brief))?;
+        let record = PointRecord {
+            tops: [original, copy].map(|Entry { mode, owner, .. }| (mode, owner)),
+            is_failback: self.homecoming.is_some(),
+            name: snapshot.to_string(),
+            staging: records::text(&staging),
+            source,
+            exclude: self.request.exclude.clone(),
+            amount: if done.compared.is_some() { totals.seen } else { before.minus(lost).plus(totals.added) },
+            failed,
+            is_behind: done.report.error.is_some() || (lacks.len() as u64) < failed,
+            lacks,
+            compared: last
+                .filter(|_| done.compared.is_none())
+                .map_or((now, 0), |(_, it)| (it.compared.0, it.compared.1 + 1)),
+        };
+        records::write(&records::place(&live, records::POINT), &record, Some(&self.tenure)).await?;
+        let alert = self.pin_if_alarming(lost, before).await?;
+        if self.request.pin {
+            self.mirror.write_pin(&record.name, "asked for", Some(&self.tenure)).await?;
+        }
+        let pending = self.take_pending(Some(snapshot)).await?;
+        self.mirror.0.rename(&pending, &snapshot.name()).await?;
+        Ok(alert)
+    }
+
+    async fn lost_since(&self, point: Snapshot) -> Result<Amount> {
+        let filter = filter(&self.request.exclude)?;
+        let differences = self.mirror.changes(point, None, &filter).await?.unwrap_or_default();
+        loss::measure(&self.mirror.0.at(&point.name()), &differences, &filter).await
+    }
+
+    async fn pin_if_alarming(&self, lost: Amount, of: Amount) -> Result<Option<String>> {
+        let Some((last, _)) = self.start.last.as_ref().filter(|_| loss::is_alarming(lost, of)) else { return Ok(None) };
+        let harm = format!(
+            "{} of its {} files, and {} of its {} bytes, were deleted or overwritten",
+            lost.files, of.files, lost.bytes, of.bytes
+        );
+        self.mirror.write_pin(&last.to_string(), &harm, Some(&self.tenure)).await?;
+        Ok(Some(format!(
+            "{last} is now pinned, because {harm}; if that was meant, lift the pin with `howdah pin --remove`"
+        )))
+    }
+}

@@ -1,0 +1,70 @@
+//! What a backup to a mirror is asked to do, and how it ends.
+
+use std::num::NonZeroU64;
+use std::time::Duration;
+
+use copy::{Failure, Keeping, Options, Report};
+use store::{Difference, Error, Place, Result};
+
+use super::filter;
+use crate::Pruned;
+use crate::retention::Retention;
+
+pub struct Request {
+    pub source: Place,
+    pub target: Place,
+    pub exclude: Vec<String>,
+    /// Keep what others have changed in a pinned snapshot, and go on.
+    pub overwrite_target: bool,
+    pub allow_mass_delete: bool,
+    pub allow_decrypt: bool,
+    pub pin: bool,
+    /// How often the whole trees are compared though there is a diff.
+    pub compare_every: Option<Duration>,
+    pub bandwidth: Option<NonZeroU64>,
+    pub retention: Retention,
+    pub dry_run: bool,
+}
+
+pub struct BackedUp {
+    /// Nothing in a dry run, or if the copy ended early.
+    pub point: Option<String>,
+    pub is_complete: bool,
+    /// The snapshot that was copied.
+    pub from: Place,
+    pub report: Report,
+    /// Files that the mirror has, and of which the source gave no checksum.
+    pub unrecorded: Vec<Failure>,
+    /// Why the whole trees were compared, if they were.
+    pub compared: Option<&'static str>,
+    /// The snapshot with what the target held that was not howdah's.
+    pub saved: Option<String>,
+    pub alert: Option<String>,
+    pub pruned: Result<Pruned>,
+}
+
+pub struct Stopped {
+    pub error: Error,
+    /// What others have changed in the mirror, or the first of very much.
+    pub changes: Vec<Difference>,
+}
+
+impl From<Error> for Stopped {
+    fn from(error: Error) -> Stopped {
+        Stopped { error, changes: Vec::new() }
+    }
+}
+
+pub(super) fn options(request: &Request) -> Result<Options> {
+    Ok(Options {
+        keeping: Keeping::AllWithPolicies,
+        delete: true,
+        allow_mass_delete: request.allow_mass_delete,
+        // The points hold what is deleted.
+        skip_trash: true,
+        allow_decrypt: request.allow_decrypt,
+        filter: filter(&request.exclude)?,
+        bandwidth: request.bandwidth,
+        ..Options::default()
+    })
+}
