@@ -1,5 +1,6 @@
 //! Random histories, with backups that are killed at random moments. A seed decides the changes and the moments.
 
+use std::collections::HashSet;
 use std::panic::{self, AssertUnwindSafe};
 use std::time::{Duration, Instant};
 
@@ -41,9 +42,10 @@ fn history(seed: u64) -> u32 {
     };
     let (mut usual, mut kills, mut points) = (Duration::from_millis(300), 0, Vec::new());
     let backup = || job.backup(&["--allow-mass-delete"]);
-    change(&job.source, 10, random);
+    let lengths = &mut HashSet::new();
+    change(&job.source, 10, lengths, random);
     for _ in 0..ROUNDS_FOR_A_SEED {
-        change(&job.source, random.usize(1..9), random);
+        change(&job.source, random.usize(1..9), lengths, random);
         while random.bool() {
             let run = backup().start();
             std::thread::sleep(usual.mul_f64(random.f64()));
@@ -52,7 +54,7 @@ fn history(seed: u64) -> u32 {
                 ended if ended.code.is_none() => kills += 1,
                 ended => _ = ended.exits(0),
             }
-            change(&job.source, random.usize(..4), random);
+            change(&job.source, random.usize(..4), lengths, random);
         }
         let report = backup().report(0);
         usual = Duration::from_secs_f64(report["seconds"].as_f64().unwrap());
@@ -67,10 +69,12 @@ fn history(seed: u64) -> u32 {
     kills
 }
 
-fn change(source: &Spot, count: usize, random: &mut Rng) {
+/// No file goes back to one of the `lengths` that files have had, since HDFS's diff would not show that.
+fn change(source: &Spot, count: usize, lengths: &mut HashSet<u64>, random: &mut Rng) {
     let judge = &source.judge;
     for _ in 0..count {
         let tree = source.list();
+        lengths.extend(tree.files().map(|(_, file)| file.length));
         let of_kind = |kind| {
             Vec::from_iter(tree.iter().filter(|(name, it)| it.kind == kind && *name != "still").map(|(name, _)| name))
         };
@@ -84,10 +88,13 @@ fn change(source: &Spot, count: usize, random: &mut Rng) {
         let is_under = |inner: &str, outer: &str| format!("{inner}/").starts_with(&format!("{outer}/"));
         let spec = FileSpec::new(random.u64(..3 * BLOCK)).block_size(BLOCK);
         match (random.u8(..16), file, any) {
-            (0..2, Some(file), _) => judge.append(&source.at(file), random.u64(1..BLOCK)),
+            (0..2, Some(file), _) => {
+                let more = (random.u64(1..BLOCK)..).find(|more| !lengths.contains(&(tree[*file].length + more)));
+                judge.append(&source.at(file), more.unwrap());
+            }
             (2, Some(file), _) => source.write(file, spec),
-            // A block's edge needs no recovery. What is then appended must not restore the length, which no diff shows.
-            (3, Some(file), _) if !tree[*file].length.is_multiple_of(BLOCK) => {
+            // A block's edge needs no recovery.
+            (3, Some(file), _) if !lengths.contains(&(tree[*file].length / BLOCK * BLOCK)) => {
                 judge.truncate(&source.at(file), tree[*file].length / BLOCK * BLOCK);
                 wait_until("it is closed", || !source.join(file).describe()[""].open);
             }
