@@ -56,14 +56,25 @@ impl Checksums {
 
     /// Reads a file's bytes, and fails unless they are those of `version`. Says whether a checksum was there to tell.
     pub(crate) async fn check(&self, version: Version, file: &Place, entry: &Entry) -> Result<bool> {
-        let opened = file.open(entry).await?;
-        let read = WholeCrc::of(opened.read(0..opened.length())).await?;
-        match self.get(version) {
-            Some(crc) if read != (WholeCrc { crc, length: version.size }) => {
-                Err(file.error(ErrorKind::Corrupt, "its bytes are not those that were backed up"))
-            }
-            recorded => Ok(recorded.is_some()),
-        }
+        let recorded = self.get(version).map(|crc| WholeCrc { crc, length: version.size });
+        check(recorded, file, entry).await.map(|()| recorded.is_some())
+    }
+}
+
+/// The same, for a stored file that has its own checksum.
+pub(crate) async fn check_against(stored: &dyn store::File, file: &Place, entry: &Entry) -> Result<()> {
+    match stored.stored_crcs(stored.length()).await?[..] {
+        [(_, recorded @ Some(_))] => check(recorded, file, entry).await,
+        _ => Err(file.error(ErrorKind::Corrupt, "the point has no checksum for it")),
+    }
+}
+
+async fn check(recorded: Option<WholeCrc>, file: &Place, entry: &Entry) -> Result<()> {
+    let opened = file.open(entry).await?;
+    let read = WholeCrc::of(opened.read(0..opened.length())).await?;
+    match recorded.is_none_or(|recorded| recorded == read) {
+        true => Ok(()),
+        false => Err(file.error(ErrorKind::Corrupt, "its bytes are not those that were backed up")),
     }
 }
 

@@ -8,7 +8,7 @@ use futures_util::stream::{self, FuturesUnordered};
 use futures_util::{StreamExt, TryStreamExt};
 use store::{Detail, Entry, ErrorKind, Name, Path, Place, Result};
 
-use crate::checksums::{Checksums, Version};
+use crate::checksums::{self, Checksums, Version};
 use crate::{Archive, Point, Watch, tree, verify};
 
 const FILES_AT_ONCE: usize = 32;
@@ -32,13 +32,12 @@ pub struct Drilled {
 
 pub async fn run(archive: &dyn Archive, request: &Request, watch: &Watch) -> Result<Drilled> {
     // Under a lock of its own name, the next drill clears what a killed one has left.
-    let family = request.point.name.rsplit('-').next().unwrap_or_default();
-    let scratch = request.scratch.child(&Name::own(format_args!("howdah-drill-{family}")));
+    let scratch = request.scratch.child(&Name::own(format_args!("howdah-drill-{}", request.point.family())));
     let made = scratch.make_with_parents(0o700, 0o755).await?;
     let tenure = Tenure::take(&scratch, &watch.interrupt).await?;
     let tree = scratch.child(&Name::own("tree"));
     let drilled = match tree.remove(true).await {
-        Ok(()) => rehearse(archive, request, &tree, watch).await,
+        Ok(()) => crate::archive::reading(archive, &request.point, rehearse(archive, request, &tree, watch)).await,
         Err(error) => Err(error),
     };
     let cleared = async {
@@ -81,7 +80,7 @@ async fn rehearse(
     if failures.is_empty() {
         let files = if sample.is_some() { stream::iter(chosen).map(Ok).boxed() } else { all() };
         let checksums = archive.checksums(point).await?;
-        let compared = watch.interrupt.run_until_cancelled(compare_bytes(&checksums, files, to));
+        let compared = watch.interrupt.run_until_cancelled(compare_bytes(checksums.as_ref(), files, (&point.tree, to)));
         failures = compared.await.ok_or_else(|| to.error(ErrorKind::Interrupted, "interrupted"))??;
         // What this user or this store cannot keep has been reported, and is no fault of the point.
         report
@@ -104,16 +103,21 @@ async fn rehearse(
 }
 
 async fn compare_bytes(
-    checksums: &Checksums,
+    checksums: Option<&Checksums>,
     mut files: stream::BoxStream<'static, Result<(Path, Entry)>>,
-    to: &Place,
+    (from, to): (&Place, &Place),
 ) -> Result<Vec<Failure>> {
     let (mut reads, mut failures) = (FuturesUnordered::new(), Vec::new());
     while let Some((path, stored)) = files.try_next().await? {
         reads.push(async move {
             let place = to.join(&path);
-            let checked =
-                async { checksums.check(Version::of(&stored), &place, &place.entry(Detail::Brief).await?).await };
+            let checked = async {
+                let copy = place.entry(Detail::Brief).await?;
+                match checksums {
+                    Some(checksums) => checksums.check(Version::of(&stored), &place, &copy).await.map(drop),
+                    None => checksums::check_against(&*from.join(&path).open(&stored).await?, &place, &copy).await,
+                }
+            };
             checked.await.err().map(|error| Failure { path, error })
         });
         if reads.len() == FILES_AT_ONCE {

@@ -1,20 +1,26 @@
 //! Restore points: making, keeping, restoring and proving them.
 //!
-//! Whatever holds points is an [`Archive`], and the verbs that read or prune them know no more of it. A [`mirror`] is one.
+//! Whatever holds points is an [`Archive`], and the verbs that read or prune them know no more of it. A [`mirror`] is one,
+//! and a repository, in [`stored`], is the other.
 
+mod alarm;
 mod archive;
 mod checksums;
+mod doomed;
 pub mod drill;
 pub mod history;
 pub mod mirror;
+mod names;
+mod origin;
 mod point;
 pub mod restore;
 pub mod retention;
 mod snapshotted;
+pub mod stored;
 mod tree;
 pub mod verify;
 pub mod when;
 
-pub use archive::{Archive, Pruned, Watch, open};
-pub use point::{Choice, Point, State};
+pub use archive::{Archive, Pruned, Pruning, Watch, is_a_repository, open};
+pub use point::{Choice, Point, State, require_one_source};
 pub use snapshotted::between_snapshots;

@@ -44,6 +44,11 @@ pub enum Choice {
 }
 
 impl Point {
+    /// The end of its name, which the points of one source in one target share.
+    pub fn family(&self) -> &str {
+        self.name.split('-').nth(3).unwrap_or_default()
+    }
+
     /// Whether it stands for the source at some time.
     pub fn is_of_the_source(&self) -> bool {
         matches!(self.state, State::Complete | State::Incomplete(_))
@@ -60,12 +65,17 @@ impl Point {
 impl Choice {
     /// `points` are in the order of their numbers.
     pub fn among(&self, points: &[Point]) -> Result<Point> {
+        if let Choice::Named(name) = self
+            && let Some(point) = points.iter().find(|point| point.name == *name)
+        {
+            return Ok(point.clone());
+        }
+        require_one_source(points)?;
         // One whose record is unreadable is chosen too, or an older one would pass for the newest.
         let mut backups = points.iter().rev().filter(|point| point.state != State::Saved);
         let (found, problem) = match self {
             Choice::Named(name) if !name.eq_ignore_ascii_case("latest") => {
-                let by_number = backups.find(|point| name.parse() == Ok(point.number));
-                (points.iter().find(|point| point.name == *name).or(by_number), format!("no point is called {name:?}"))
+                (backups.find(|point| name.parse() == Ok(point.number)), format!("no point is called {name:?}"))
             }
             Choice::At(time) => (backups.find(|point| point.time <= *time), format!("no point is as old as {time}")),
             _ => (backups.next(), "there is no restore point".into()),
@@ -73,4 +83,20 @@ impl Choice {
         let missing = || Error::new(ErrorKind::Invalid, format!("{problem}; `howdah points` lists them"));
         found.cloned().ok_or_else(missing)
     }
+}
+
+pub fn require_one_source(points: &[Point]) -> Result<()> {
+    match points.iter().all(|point| point.family() == points[0].family()) {
+        true => Ok(()),
+        false => Err(Error::new(ErrorKind::Invalid, format!("choose a source with --source:{}", sources(points)))),
+    }
+}
+
+/// One a line.
+pub(crate) fn sources(points: &[Point]) -> String {
+    let line = |of_one: &[Point]| {
+        let name = of_one[0].source.as_deref().unwrap_or("(its points cannot be read)");
+        format!("\n  {}  {}", of_one[0].family(), name.escape_debug())
+    };
+    points.chunk_by(|a, b| a.family() == b.family()).map(line).collect()
 }

@@ -40,6 +40,11 @@ pub struct Restored {
 }
 
 pub async fn run(archive: &dyn Archive, points: &[Point], request: &Request, watch: &Watch) -> Result<Restored> {
+    let restored = restore(archive, points, request, watch);
+    if request.dry_run { restored.await } else { crate::archive::reading(archive, &request.point, restored).await }
+}
+
+async fn restore(archive: &dyn Archive, points: &[Point], request: &Request, watch: &Watch) -> Result<Restored> {
     let Request { point, path, to, existing, .. } = request;
     let entry = history::require(points, point, path).await?;
     let there = to.stat(Detail::Brief).await?;

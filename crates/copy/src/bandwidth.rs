@@ -14,7 +14,7 @@ use crate::job::Job;
 /// How much of an idle time may be made up for.
 const BURST: Duration = Duration::from_millis(100);
 
-pub(crate) struct Bandwidth {
+pub struct Bandwidth {
     rate: Option<NonZeroU64>,
     /// When the bytes let through so far are paid for.
     paid_until: Mutex<Instant>,
@@ -25,7 +25,7 @@ impl Bandwidth {
         Bandwidth { rate, paid_until: Mutex::new(Instant::now()) }
     }
 
-    async fn pay(&self, bytes: usize) {
+    pub async fn pay(&self, bytes: usize) {
         let Some(rate) = self.rate else { return };
         let due = {
             let mut paid_until = self.paid_until.lock().unwrap_or_else(PoisonError::into_inner);

@@ -70,7 +70,7 @@ impl Filter {
     }
 
     /// Whether renaming a directory can change what is left out under it.
-    pub(crate) fn depends_on_place(&self) -> bool {
+    pub fn depends_on_place(&self) -> bool {
         self.exclude.has_paths
     }
 

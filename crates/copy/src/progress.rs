@@ -67,11 +67,11 @@ impl Counter {
     }
 
     /// Returns the count before.
-    pub(crate) fn add(&self, more: u64) -> u64 {
+    pub fn add(&self, more: u64) -> u64 {
         self.0.fetch_add(more, Relaxed)
     }
 
-    pub(crate) fn reset(&self) {
+    pub fn reset(&self) {
         self.0.store(0, Relaxed);
     }
 }

@@ -86,6 +86,20 @@ pub struct Report {
 }
 
 impl Report {
+    /// For a run that moves files without the engine's executor.
+    pub fn new(counts: Arc<Progress>) -> Report {
+        Report { counts, error: None, not_kept: BTreeMap::new(), changes: Arc::default(), failures: Arc::default() }
+    }
+
+    pub fn add_change(&self, change: &Change) -> Result<()> {
+        self.changes.push(change)
+    }
+
+    pub fn add_failure(&self, failure: &Failure) -> Result<()> {
+        self.counts.failed.add(1);
+        self.failures.push(failure)
+    }
+
     /// For a run that was not needed.
     pub fn of_nothing(counts: Arc<Progress>) -> Report {
         Report { counts, error: None, not_kept: BTreeMap::new(), changes: Arc::default(), failures: Arc::default() }

@@ -42,6 +42,14 @@ pub struct Job {
     pub compare_every: Option<String>,
     pub bandwidth: Option<String>,
     pub rpo: Option<String>,
+    #[serde(default)]
+    pub repository: bool,
+    #[serde(alias = "key-file")]
+    pub key_file: Option<PathBuf>,
+    #[serde(alias = "source-name")]
+    pub source_name: Option<String>,
+    #[serde(alias = "lock-for")]
+    pub lock_for: Option<String>,
     #[serde(rename = "schedule")]
     pub _schedule: Option<String>,
 }
@@ -78,6 +86,12 @@ impl JobsFile {
 }
 
 impl Named {
+    pub fn access(&self, side: &Side) -> Result<repository::Access> {
+        let mut side = side.clone();
+        side.key_file = side.key_file.or(self.job.key_file.clone());
+        side.access()
+    }
+
     /// The options of `side` come before the settings of the cluster that the URL names.
     pub fn resolve(&self, url: &str, side: &Side) -> Result<Place> {
         let authority = url.split_once("://").and_then(|(_, rest)| rest.split('/').next()).unwrap_or_default();
@@ -97,6 +111,8 @@ fn read(file: &Path) -> Result<Settings> {
     let mut decoded = encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(opened);
     std::io::Read::read_to_string(&mut decoded, &mut text).map_err(|error| invalid(&error))?;
     let mut settings: Settings = toml::from_str(&text).map_err(|error| invalid(&error))?;
-    settings.cluster.values_mut().for_each(|side| side.start_paths_from(file.parent().unwrap_or(Path::new(""))));
+    let directory = file.parent().unwrap_or(Path::new(""));
+    settings.cluster.values_mut().for_each(|side| side.start_paths_from(directory));
+    settings.job.values_mut().flat_map(|job| &mut job.key_file).for_each(|path| *path = directory.join(&*path));
     Ok(settings)
 }

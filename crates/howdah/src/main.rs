@@ -55,7 +55,7 @@ enum Command {
     Distcp { words: Vec<String> },
     /// List files in the format of `hadoop fs -ls`
     Ls(ls::Arguments),
-    /// Make a restore point: bring a mirror up to a snapshot of the source, and snapshot the mirror
+    /// Make a restore point: in a mirror on HDFS, or in a repository that stores each file once
     Backup(Box<points::backup::Arguments>),
     /// List restore points, or those that hold a path
     Points(points::list::Arguments),
@@ -69,6 +69,8 @@ enum Command {
     Prune(points::prune::Arguments),
     /// Keep a point whatever the rules say
     Pin(points::pin::Arguments),
+    /// Make a key, or add, list and remove a repository's keys
+    Key(points::key::Arguments),
     /// Forward connections into a network that other hosts cannot reach; see --via
     Relay(relay::Arguments),
 }
@@ -104,6 +106,7 @@ async fn run(command: Command, json: bool) -> store::Result<ExitCode> {
         Command::Drill(arguments) => points::drill::run(arguments, json).await,
         Command::Prune(arguments) => points::prune::run(arguments, json).await,
         Command::Pin(arguments) => points::pin::run(arguments, json).await,
+        Command::Key(arguments) => points::key::run(arguments, json).await,
         Command::Relay(arguments) => relay::run(arguments, json).await,
     };
     exit.map(ExitCode::from)

@@ -19,6 +19,8 @@ pub fn start() -> std::io::Result<Runtime> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     Builder::new_multi_thread()
         .worker_threads((cores / 2).clamp(1, 8))
+        // Unoptimized, the deepest futures need more than the usual 2 MiB.
+        .thread_stack_size(8 << 20)
         .on_thread_park(nap_if_crowded)
         .enable_all()
         .build()

@@ -56,7 +56,7 @@ impl Scope {
 
     /// `options` has what is particular to the command.
     pub async fn run(&self, typed: [&OsStr; 2], options: Options) -> Result<Finished> {
-        self.run_on(self.sides.resolve(typed[0], typed[1])?, typed, options).await
+        self.run_on(self.sides.resolve(typed[0], typed[1]).await?, typed, options).await
     }
 
     pub async fn run_on(
@@ -65,6 +65,7 @@ impl Scope {
         typed: [&OsStr; 2],
         options: Options,
     ) -> Result<Finished> {
+        self.sides.each()[0].check_as_of(&[&source, &target])?;
         let tops =
             [typed.map(|typed| typed.display().to_string()), [&source, &target].map(|top| format!("/{}", top.path))];
         patterns::check_relative(self.exclude.iter().chain(&self.include), tops.as_flattened())?;

@@ -4,8 +4,9 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use hadoop::{Address, Config, ConfigError, Dialer, Identity, KerberosOptions, LoginOptions};
+use repository::{Access, Secret};
 use serde::Deserialize;
-use store::{Credentials, Place};
+use store::{Credentials, Error, ErrorKind, Place, Time};
 
 #[derive(clap::Args, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -36,6 +37,16 @@ pub struct Side {
     #[arg(long, value_name = "FILE")]
     #[serde(alias = "via-credential")]
     via_credential: Option<String>,
+
+    /// A file with a repository's key or passphrase. A repository that is made with one is encrypted
+    #[arg(long, value_name = "FILE", help_heading = "Repository")]
+    #[serde(skip)]
+    pub key_file: Option<PathBuf>,
+
+    /// Read a repository in S3 as it was then, whatever has been written or deleted over it since
+    #[arg(long, value_name = "WHEN", help_heading = "Repository")]
+    #[serde(skip)]
+    as_of: Option<String>,
 }
 
 /// Declares the options of [`Side`] again for one of two sides.
@@ -71,7 +82,7 @@ macro_rules! side {
         impl $name {
             fn or(&self, both: &Side) -> Side {
                 let $name { conf, keytab, principal, ticket_cache, via, via_credential } = self.clone();
-                Side { conf, keytab, principal, ticket_cache, via, via_credential }.or(both)
+                Side { conf, keytab, principal, ticket_cache, via, via_credential, ..Side::default() }.or(both)
             }
         }
     };
@@ -99,7 +110,8 @@ impl Side {
             own => own,
         };
         let (via, via_credential) = (self.via.or(other.via), self.via_credential.or(other.via_credential));
-        Side { conf: self.conf.or(other.conf), keytab, principal, ticket_cache, via, via_credential }
+        let (key_file, as_of) = (self.key_file.or(other.key_file), self.as_of.or(other.as_of));
+        Side { conf: self.conf.or(other.conf), keytab, principal, ticket_cache, via, via_credential, key_file, as_of }
     }
 
     pub fn start_paths_from(&mut self, directory: &Path) {
@@ -109,6 +121,32 @@ impl Side {
 
     pub fn resolve(&self, url: &OsStr) -> store::Result<Place> {
         store::resolve(url, self)
+    }
+
+    /// Also takes `REPOSITORY/.snapshot/POINT/PATH`.
+    pub async fn resolve_tree(&self, url: &OsStr) -> store::Result<Place> {
+        backup::stored::tree_at(self.resolve(url)?, || self.access()).await
+    }
+
+    /// `--as-of` must not be given and go unheeded.
+    pub fn check_as_of(&self, trees: &[&Place]) -> store::Result<()> {
+        let is_a_point = |tree: &&Place| tree.store.is_frozen(&tree.path) && tree.store.snapshots().is_none();
+        match self.as_of.is_some() && !trees.iter().any(is_a_point) {
+            true => Err(Error::new(
+                ErrorKind::Invalid,
+                "--as-of reads a restore point; name one, as in REPOSITORY/.snapshot/latest",
+            )),
+            false => Ok(()),
+        }
+    }
+
+    pub fn access(&self) -> store::Result<Access> {
+        let moment = |text| {
+            backup::when::moment(text, &jiff::Zoned::now())
+                .map_err(|it| Error::new(ErrorKind::Invalid, it).at("--as-of"))
+        };
+        let as_of = self.as_of.as_deref().map(moment).transpose()?.map(|time| Time(time.as_nanosecond()));
+        Ok(Access { secret: self.key_file.as_deref().map(Secret::read).transpose()?, as_of, ..Access::default() })
     }
 }
 
@@ -149,8 +187,8 @@ impl Sides {
         [self.source.or(&self.both), self.target.or(&self.both)]
     }
 
-    pub fn resolve(&self, source: &OsStr, target: &OsStr) -> store::Result<(Place, Place)> {
+    pub async fn resolve(&self, source: &OsStr, target: &OsStr) -> store::Result<(Place, Place)> {
         let sides = self.each();
-        Ok((sides[0].resolve(source)?, sides[1].resolve(target)?))
+        Ok((sides[0].resolve_tree(source).await?, sides[1].resolve_tree(target).await?))
     }
 }

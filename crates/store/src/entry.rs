@@ -41,6 +41,8 @@ pub struct Entry {
     pub size: u64,
     pub modified: Time,
     pub accessed: Option<Time>,
+    /// When anything about it last changed, where the store keeps such a time and nobody can set it.
+    pub changed: Option<Time>,
     /// With an ACL, the group's bits are its mask.
     pub mode: u16,
     /// Empty, like the group, if the store does not know it.

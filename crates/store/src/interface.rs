@@ -164,6 +164,12 @@ pub trait Store: Send + Sync {
     /// With a hint, the store may not check that this user may read it: call [`Store::extended`] too.
     async fn open(&self, path: &Path, entry: &Entry) -> Result<Arc<dyn File>>;
 
+    /// The attributes and bytes of small files in one directory, from a store that gets many sooner than each. A file that
+    /// gives any trouble, or is no longer as it was listed, is left for [`Store::open`].
+    async fn read_together(&self, _directory: &Path, _files: Vec<(Name, Entry)>) -> Vec<Option<(Extended, Vec<u8>)>> {
+        Vec::new()
+    }
+
     /// Takes an open file from its writer, and waits a little for it to close. Returns whether it has.
     async fn reclaim(&self, _path: &Path) -> Result<bool> {
         Ok(true)

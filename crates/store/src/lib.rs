@@ -1,5 +1,6 @@
 //! One interface to the places that hold trees of files, and one module for each kind of place.
 
+mod depot;
 mod entry;
 mod error;
 mod hdfs;
@@ -20,7 +21,8 @@ mod viewfs;
 mod web;
 
 pub use ::hdfs::BlockDigest;
-pub use ::hdfs::checksum::{Piece, WholeCrc};
+pub use ::hdfs::checksum::{Piece, Scheme, WholeCrc};
+pub use depot::{Depot, LONGEST_OBJECT, Listed, ObjectLock};
 pub use entry::{AclClass, AclEntry, Described, Entry, Extended, Kind, Layout, ON_DISK, REPLICATED, Time};
 pub use error::{Error, ErrorKind, Result};
 pub use interface::{Abilities, Blueprint, Detail, File, Limit, Pages, Pieces, Resource, Setting, Store, Upload};

@@ -25,6 +25,8 @@ enum Test {
     Distcp,
     /// Back up a random history while runs are killed, five rounds for each seed
     Backups,
+    /// The same, to a repository on a local disk or in S3
+    Repositories,
 }
 
 pub fn run(options: &Options) {
@@ -32,7 +34,8 @@ pub fn run(options: &Options) {
     let module = match options.test {
         Test::Faults => "soak::",
         Test::Distcp => "differential::",
-        Test::Backups => "backups::histories",
+        Test::Backups => "backups::histories::every_point",
+        Test::Repositories => "backups::histories::so_does",
     };
     let mut test = cargo(&["test", "-p", "howdah", "--test", "cli", "--", "--nocapture", module]);
     run_visibly(test.env("HOWDAH_SEEDS", &options.seeds).env("HOWDAH_PROGRAM", options.howdah.resolve("dev")));

@@ -3,8 +3,8 @@
 use store::{ErrorKind, Result};
 
 use super::Mirror;
-use super::names::{Role, Snapshot};
 use super::records::{MirrorState, PointRecord};
+use crate::names::{Role, Snapshot};
 
 pub(super) struct Start {
     /// For the run that is beginning.

@@ -6,7 +6,7 @@ use copy::{Action, CancellationToken, Change, Filter, Mode, Options};
 use store::{Difference, ErrorKind, Name, Result};
 
 use super::Mirror;
-use super::names::Snapshot;
+use crate::names::Snapshot;
 
 impl Mirror {
     /// No later snapshot stands for the live tree. Nothing if the mirror itself was replaced.

@@ -5,11 +5,13 @@ use jiff::Timestamp;
 use store::{Detail, Entry, Name, Result};
 
 use super::ledger::Ledger;
-use super::names::Snapshot;
-use super::records::{self, MOST_PATHS_RECORDED, PointRecord, SourceRecord};
+use super::records::{self, MOST_PATHS_RECORDED, PointRecord};
 use super::request::{BackedUp, Stopped};
 use super::run::Run;
 use super::{filter, loss};
+use crate::alarm::Alarm;
+use crate::names::Snapshot;
+use crate::origin::SourceRecord;
 
 impl Run<'_> {
     pub(super) async fn record_checksums(&self, ledger: &Ledger, done: &BackedUp, notes: &[Name]) -> Result<()> {
@@ -78,14 +80,8 @@ impl Run<'_> {
     }
 
     async fn pin_if_alarming(&self, lost: Amount, of: Amount) -> Result<Option<String>> {
-        let Some((last, _)) = self.start.last.as_ref().filter(|_| loss::is_alarming(lost, of)) else { return Ok(None) };
-        let harm = format!(
-            "{} of its {} files, and {} of its {} bytes, were deleted or overwritten",
-            lost.files, of.files, lost.bytes, of.bytes
-        );
-        self.mirror.write_pin(&last.to_string(), &harm, Some(&self.tenure)).await?;
-        Ok(Some(format!(
-            "{last} is now pinned, because {harm}; if that was meant, lift the pin with `howdah pin --remove`"
-        )))
+        let Some(((last, _), alarm)) = self.start.last.as_ref().zip(Alarm::at(lost, of)) else { return Ok(None) };
+        self.mirror.write_pin(&last.to_string(), &alarm.0, Some(&self.tenure)).await?;
+        Ok(Some(alarm.alert(last)))
     }
 }

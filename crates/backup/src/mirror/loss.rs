@@ -7,8 +7,6 @@ use store::{Difference, Path, Place, Result};
 use crate::tree;
 
 const TREES_AT_ONCE: usize = 32;
-/// More than one part in this many may be a mistake, or ransomware.
-const ALARMING_SHARE: u64 = 5;
 
 /// howdah replaces a file by a rename, so on a mirror what was overwritten shows as deleted too.
 pub(super) async fn measure(before: &Place, differences: &[Difference], filter: &Filter) -> Result<Amount> {
@@ -20,8 +18,4 @@ pub(super) async fn measure(before: &Place, differences: &[Difference], filter: 
         lost = amounts.into_iter().fold(lost, Amount::plus);
     }
     Ok(lost)
-}
-
-pub(super) fn is_alarming(lost: Amount, of: Amount) -> bool {
-    lost.files * ALARMING_SHARE > of.files || lost.bytes.saturating_mul(ALARMING_SHARE) > of.bytes
 }

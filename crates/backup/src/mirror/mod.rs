@@ -6,7 +6,6 @@ mod commit;
 mod home;
 mod ledger;
 mod loss;
-mod names;
 mod pruning;
 mod records;
 mod request;
@@ -15,12 +14,13 @@ mod securing;
 mod sides;
 mod strangers;
 mod update;
+mod verify;
 
 use std::collections::HashMap;
 
 use async_trait::async_trait;
 use copy::{Filter, Homecoming, SnapshotDiff, Tenure};
-use futures_util::future::{join_all, try_join_all};
+use futures_util::future::try_join_all;
 use jiff::Timestamp;
 pub(crate) use records::is_record;
 pub use request::{BackedUp, Request, Stopped};
@@ -28,12 +28,12 @@ pub use run::back_up;
 use store::{Detail, ErrorKind, Name, Path, Place, Result};
 pub(crate) use strangers::have_the_same_attributes;
 
-use self::names::{Role, Snapshot};
-use self::records::{DamageNote, MirrorState, Pin, PointRecord, Writers};
+use self::records::{DamageNote, MirrorState, Pin, PointRecord};
 use crate::checksums::Checksums;
-use crate::retention::Retention;
-use crate::snapshotted::{Snapshotted, keeper};
-use crate::{Archive, Point, Pruned, State, Watch};
+use crate::names::{Role, Snapshot};
+use crate::snapshotted::Snapshotted;
+use crate::verify::Verified;
+use crate::{Archive, Point, Pruned, Pruning, State, Watch};
 
 const RECORDS_AT_ONCE: usize = 32;
 
@@ -127,6 +127,24 @@ impl Mirror {
         }))
     }
 
+    async fn recorded(point: &Point) -> Result<Checksums> {
+        Checksums::load(&records::place(&point.tree, records::CHECKSUMS)).await
+    }
+
+    /// What these paths of one point are called in another.
+    async fn follow(&self, paths: &[Path], from: &Point, to: &Point) -> Result<Vec<Path>> {
+        let differences = self.0.differences(&Name::own(&from.name), Some(&Name::own(&to.name))).await?;
+        let diff = SnapshotDiff::forwards(differences.unwrap_or_default());
+        Ok(paths.iter().map(|path| diff.later_path(path)).collect())
+    }
+
+    /// Has the next backup store these files of the newest point again.
+    async fn note_damage(&self, paths: &[Path]) -> Result<()> {
+        let name = Name::own(format_args!("{:x}", fastrand::u64(..)));
+        let note = DamageNote { paths: paths.iter().map(records::text).collect() };
+        records::write(&records::place(&self.0.live(), records::DAMAGE).child(&name), &note, None).await
+    }
+
     async fn record_of(&self, point: &Point) -> Result<Option<PointRecord>> {
         let Some(snapshot) = Snapshot::parse(&point.name).filter(|_| point.is_of_the_source()) else { return Ok(None) };
         self.record(snapshot).await
@@ -135,6 +153,10 @@ impl Mirror {
 
 #[async_trait]
 impl Archive for Mirror {
+    fn scratch(&self) -> Option<Place> {
+        Some(self.0.root.at(Path::default().child(&Name::own("tmp"))))
+    }
+
     async fn points(&self) -> Result<Vec<Point>> {
         let (mut snapshots, state) = tokio::try_join!(self.snapshots(), self.state())?;
         let Some((id, pinned_in)) = self.identify(&snapshots, state.as_ref()).await? else { return Ok(Vec::new()) };
@@ -146,35 +168,17 @@ impl Archive for Mirror {
         Ok(points)
     }
 
-    async fn checksums(&self, point: &Point) -> Result<Checksums> {
-        Checksums::load(&records::place(&point.tree, records::CHECKSUMS)).await
+    async fn checksums(&self, point: &Point) -> Result<Option<Checksums>> {
+        Mirror::recorded(point).await.map(Some)
     }
 
-    async fn follow(&self, paths: &[Path], from: &Point, to: &Point) -> Result<Vec<Path>> {
-        let differences = self.0.differences(&Name::own(&from.name), Some(&Name::own(&to.name))).await?;
-        let diff = SnapshotDiff::forwards(differences.unwrap_or_default());
-        Ok(paths.iter().map(|path| diff.later_path(path)).collect())
+    async fn verify(&self, all: &[Point], request: &crate::verify::Request, watch: &Watch) -> Result<Verified> {
+        verify::run(self, all, request, watch).await
     }
 
-    /// Asks only the cluster of `place`, since the source's may be gone.
     async fn twin_near(&self, point: &Point, place: &Place) -> Result<Option<Place>> {
-        let record = self.record_of(point).await?.filter(|it| it.failed == 0 && keeper(place).is_ok());
-        let Some(PointRecord { source, .. }) = record else { return Ok(None) };
-        let [root, below] = [&source.root, &source.below].map(|text| Path::parse(text.as_bytes()).unwrap_or_default());
-        let (directory, name) = (Snapshotted { root: place.at(root), below }, Name::own(&point.name));
-        if directory.identity(&name).await.ok().flatten() != Some(source.snapshot) {
-            return Ok(None);
-        }
-        let twin = directory.at(&name);
-        let is_unchanged = match source.writers {
-            Writers::Hold(files) => {
-                let sizes = records::paths(&files).map(|path| has_one_size([twin.join(&path), point.tree.join(&path)]));
-                join_all(sizes).await.into_iter().all(|is_same| is_same)
-            }
-            Writers::BytesThen(bytes) => directory.bytes_in(&name).await? == Some(bytes),
-            Writers::Unknown => false,
-        };
-        Ok(is_unchanged.then_some(twin))
+        let Some(record) = self.record_of(point).await?.filter(|it| it.failed == 0) else { return Ok(None) };
+        record.source.twin_near(point, place).await
     }
 
     async fn homecoming(&self, point: &Point, path: &Path, place: &Place) -> Result<Option<Homecoming>> {
@@ -207,33 +211,22 @@ impl Archive for Mirror {
         point.tree.entry(Detail::Brief).await.map(drop)
     }
 
-    async fn note_damage(&self, paths: &[Path]) -> Result<()> {
-        let name = Name::own(format_args!("{:x}", fastrand::u64(..)));
-        let note = DamageNote { paths: paths.iter().map(records::text).collect() };
-        records::write(&records::place(&self.0.live(), records::DAMAGE).child(&name), &note, None).await
-    }
-
-    async fn prune(
-        &self,
-        retention: &Retention,
-        source: Option<&Place>,
-        dry_run: bool,
-        watch: &Watch,
-    ) -> Result<Pruned> {
+    async fn prune(&self, pruning: &Pruning, watch: &Watch) -> Result<Pruned> {
+        let Pruning { retention, source, dry_run, forget, lock_for } = pruning;
+        if retention.keeps_all() || !forget.is_empty() || lock_for.is_some() {
+            let cause =
+                "a mirror is pruned by rules alone, and with none all is kept; give one such as --keep-daily 14";
+            return Err(store::Error::new(ErrorKind::Invalid, cause));
+        }
         let source = match source {
             Some(source) => Snapshotted::find(source).await?,
             None => None,
         };
-        if dry_run {
+        if *dry_run {
             return pruning::prune(self, source.as_ref(), retention, None).await;
         }
         let tenure = Tenure::take(&self.records(), &watch.interrupt).await?;
         let pruned = pruning::prune(self, source.as_ref(), retention, Some(&tenure)).await;
         tenure.release().await.and(pruned)
     }
-}
-
-async fn has_one_size([a, b]: [Place; 2]) -> bool {
-    let both = tokio::try_join!(a.stat(Detail::Brief), b.stat(Detail::Brief));
-    both.is_ok_and(|(a, b)| a.map(|it| it.size) == b.map(|it| it.size))
 }

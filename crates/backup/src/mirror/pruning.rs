@@ -1,14 +1,13 @@
 //! Deletes the snapshots that retention lets go, one at a time.
 
-use std::collections::HashMap;
-
 use copy::Tenure;
 use store::{Name, Result};
 
 use super::Mirror;
-use super::names::{Role, Snapshot};
 use super::records;
-use crate::retention::{Candidate, Policy, Retention};
+use crate::doomed::{doomed_backups, doomed_snapshots};
+use crate::names::Snapshot;
+use crate::retention::Retention;
 use crate::snapshotted::Snapshotted;
 use crate::{Archive, Point, Pruned, State};
 
@@ -37,16 +36,7 @@ pub(super) async fn prune(
         }
     }
     let Some(source) = source else { return Ok(pruned) };
-    let mut snapshots = Snapshot::among(source.names().await?);
-    // A later one is what a run that was cut off was copying.
-    snapshots.retain(|it| it.mirror == newest.mirror && it.role == Role::Point && *it <= newest);
-    let by_name: HashMap<_, _> = points.iter().map(|point| (point.name.clone(), point)).collect();
-    let candidates = snapshots.iter().map(|snapshot| match by_name.get(&snapshot.to_string()) {
-        // A pin may never be lifted, and a snapshot keeps what production has deleted.
-        Some(point) => (point.name.clone(), Candidate { is_pinned: false, ..candidate(point) }),
-        None => (snapshot.to_string(), Candidate { time: snapshot.time, is_complete: true, is_pinned: false }),
-    });
-    for name in let_go(retention.source_snapshots, retention, candidates.collect()) {
+    for name in doomed_snapshots(source, &points, newest, retention).await? {
         delete(source, &name, tenure).await?;
         pruned.source_snapshots.push(name);
     }
@@ -55,7 +45,6 @@ pub(super) async fn prune(
 
 /// A saved snapshot goes once its pin is lifted and a point has followed it. One of unknown state never goes.
 fn doomed_points(points: &[Point], newest: Snapshot, retention: &Retention) -> Vec<String> {
-    let backups = points.iter().filter(|point| point.is_of_the_source()).map(|it| (it.name.clone(), candidate(it)));
     let is_spent = |point: &&Point| {
         point.state == State::Saved
             && point.pin.is_none()
@@ -63,20 +52,7 @@ fn doomed_points(points: &[Point], newest: Snapshot, retention: &Retention) -> V
             && !retention.points.keeps_all()
     };
     let saved = points.iter().filter(is_spent).map(|point| point.name.clone());
-    let_go(retention.points, retention, backups.collect()).into_iter().chain(saved).collect()
-}
-
-fn candidate(point: &Point) -> Candidate {
-    Candidate { time: point.time, is_complete: point.state == State::Complete, is_pinned: point.pin.is_some() }
-}
-
-fn let_go(policy: Policy, retention: &Retention, named: Vec<(String, Candidate)>) -> Vec<String> {
-    let (names, candidates): (Vec<_>, Vec<_>) = named.into_iter().unzip();
-    names
-        .into_iter()
-        .zip(policy.decide(&candidates, &retention.zone))
-        .filter_map(|(name, stays)| (!stays).then_some(name))
-        .collect()
+    doomed_backups(points, retention).into_iter().chain(saved).collect()
 }
 
 async fn delete(directory: &Snapshotted, name: &str, tenure: Option<&Tenure>) -> Result<()> {

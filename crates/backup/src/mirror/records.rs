@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use store::{Detail, ErrorKind, Name, Path, Place, Result};
 
-use crate::snapshotted::Identity;
+use crate::origin::SourceRecord;
 
 pub(super) const RECORDS: &str = ".howdah";
 pub(super) const STATE: &str = "state.json";
@@ -17,7 +17,7 @@ pub(super) const CHECKSUMS: &str = "checksums";
 pub(super) const PINS: &str = "pins";
 /// One file for each verification that found damage.
 pub(super) const DAMAGE: &str = "damage";
-/// Of failed or open files. A record of more says only that there are more.
+/// Of failed files. A record of more says only that there are more.
 pub(super) const MOST_PATHS_RECORDED: usize = 10_000;
 const VERSION: u32 = 1;
 pub(super) const PRIVATE: u16 = 0o700;
@@ -50,26 +50,6 @@ pub(super) struct PointRecord {
     pub tops: [(u16, String); 2],
     /// Whether this went back to where its source had come from.
     pub is_failback: bool,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct SourceRecord {
-    pub url: String,
-    /// The path of the directory that has the snapshot, and the way from there to the source.
-    pub root: String,
-    pub below: String,
-    pub snapshot: Identity,
-    pub writers: Writers,
-}
-
-/// A file that is open when a snapshot is taken goes on growing in it, and no diff shows that.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Writers {
-    Hold(Vec<String>),
-    /// They could not be asked for. If the snapshot still has this many bytes, there were none that mattered.
-    BytesThen(u64),
-    Unknown,
 }
 
 #[derive(Serialize, Deserialize)]

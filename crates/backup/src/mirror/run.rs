@@ -10,13 +10,14 @@ use store::{Detail, ErrorKind, Place, Result};
 
 use super::base::{Common, Start};
 use super::ledger::Ledger;
-use super::names::{Role, Snapshot};
-use super::records::{self, MOST_PATHS_RECORDED, MirrorState, SourceRecord, Writers};
+use super::records::{self, MirrorState};
 use super::request::{BackedUp, Request, Stopped, options};
 use super::sides::{check_apart, check_sides};
 use super::update::{Planner, Update};
 use super::{Mirror, filter, home, pruning, securing};
 use crate::checksums::Checksums;
+use crate::names::{Role, Snapshot};
+use crate::origin::SourceRecord;
 use crate::snapshotted::Snapshotted;
 use crate::{Pruned, Watch};
 
@@ -150,16 +151,7 @@ impl Run<'_> {
         }
         self.write_state(Some(self.start.snapshot)).await?;
         directory.take(&name).await?;
-        let (identity, open) = tokio::try_join!(directory.identity(&name), directory.open_files())?;
-
-        let writers = match open.filter(|files| files.len() <= MOST_PATHS_RECORDED) {
-            Some(files) => Writers::Hold(files.iter().map(records::text).collect()),
-            None => directory.bytes_in(&name).await?.map_or(Writers::Unknown, Writers::BytesThen),
-        };
-        let snapshot =
-            identity.ok_or_else(|| directory.at(&name).error(ErrorKind::NotFound, "someone deleted it at once"))?;
-        let (root, below) = (records::text(&directory.root.path), records::text(&directory.below));
-        Ok(SourceRecord { url: self.request.source.to_string(), root, below, snapshot, writers })
+        SourceRecord::describe(self.request.source.to_string(), directory, &name).await
     }
 
     async fn ledger(&self, is_whole: bool) -> Result<Ledger> {

@@ -8,11 +8,11 @@ use futures_util::{StreamExt, TryStreamExt};
 use store::{Detail, Difference, ErrorKind, Name, Path, Place, Result, Setting};
 
 use super::base::Start;
-use super::names::{Role, Snapshot};
 use super::request::{Request, Stopped, options};
 use super::run::Run;
 use super::strangers::{Inquiry, MOST_FOUND};
 use super::{Mirror, filter, records};
+use crate::names::{Role, Snapshot};
 use crate::tree;
 
 const OVERWRITE: &str = "To keep them in a pinned snapshot and go on, add --overwrite-target";

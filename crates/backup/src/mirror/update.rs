@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use store::{Difference, ErrorKind, Name, Path, Result};
 
 use super::base::{Common, Start};
-use super::records::{self, DamageNote, PointRecord, Writers};
+use super::records::{self, DamageNote, PointRecord};
 use super::{Mirror, Request};
 
 /// Listing a tree of this many files costs no more than a diff does.
@@ -39,7 +39,7 @@ impl Planner<'_> {
         let (live, last) = (self.mirror.0.live(), self.start.last.as_ref());
         let (notes, damaged) = self.damage().await?;
         let lacks = last.iter().flat_map(|(_, record)| records::paths(&record.lacks));
-        let mut doubted: Vec<_> = lacks.chain(last.iter().flat_map(|(_, record)| open_files(record))).collect();
+        let mut doubted: Vec<_> = lacks.chain(last.iter().flat_map(|(_, record)| record.source.open_files())).collect();
         let Some((common, differences)) = self.source_differences().await? else {
             let compares = Some(if last.is_some() { "the base is gone" } else { "there is no point yet" });
             let comparison = by_path(SnapshotDiff::default(), damaged, true);
@@ -102,11 +102,7 @@ impl Planner<'_> {
         let since =
             u64::try_from(Timestamp::now().as_millisecond() - then).map_or(Duration::MAX, Duration::from_millis);
         let every = self.request.compare_every;
-        let has_grown = match record.source.writers {
-            Writers::Hold(_) => false,
-            Writers::BytesThen(bytes) => self.source.0.bytes_in(base).await? != Some(bytes),
-            Writers::Unknown => true,
-        };
+        let has_grown = record.source.may_have_grown(&self.source.0, base).await?;
         let reasons = [
             (every == Some(Duration::ZERO), "that was asked for"),
             (record.is_behind, "the last point is incomplete"),
@@ -117,10 +113,6 @@ impl Planner<'_> {
         ];
         Ok(reasons.into_iter().find_map(|(applies, reason)| applies.then_some(reason)))
     }
-}
-
-fn open_files(record: &PointRecord) -> Vec<Path> {
-    if let Writers::Hold(files) = &record.source.writers { records::paths(files).collect() } else { Vec::new() }
 }
 
 /// `may_have_new` says that the mirror can have some of what is new already.

@@ -37,7 +37,7 @@ impl Record {
 }
 
 pub(super) async fn claim(job: &Job, run: &Place) -> Result<Claim> {
-    let me = Owner::new();
+    let me = Owner::this_process();
     for _ in 0..MOST_TRIES {
         match try_claim(job, run, &me).await {
             Ok(Some(claimed)) => return Ok(claimed),
@@ -113,7 +113,7 @@ pub(crate) async fn is_genuine(run: &Place) -> Result<bool> {
 
 /// Whether its owners are known, without waiting, to be gone.
 pub(crate) async fn is_abandoned(run: &Place) -> Result<bool> {
-    let (me, (records, _)) = (Owner::new(), survey(run, None).await?);
+    let (me, (records, _)) = (Owner::this_process(), survey(run, None).await?);
     let is_stale = async |place: &Place| {
         Ok::<_, store::Error>(Time::now().0 - place.entry(Detail::Brief).await?.modified.0 > LONGEST_SILENCE)
     };

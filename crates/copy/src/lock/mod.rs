@@ -16,6 +16,7 @@ use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
 pub(crate) use self::claim::{is_abandoned, is_genuine};
+pub use self::owner::{Liveness, Owner};
 use crate::Counter;
 use crate::job::Job;
 

@@ -6,7 +6,7 @@ use std::fs;
 use store::Name;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Owner {
+pub struct Owner {
     host: String,
     /// Equal only where a process id means the same: in one boot of one machine, and one namespace.
     process_table: Option<u32>,
@@ -17,14 +17,14 @@ pub(super) struct Owner {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Liveness {
+pub enum Liveness {
     Alive,
     Dead,
     Unknown,
 }
 
 impl Owner {
-    pub fn new() -> Owner {
+    pub fn this_process() -> Owner {
         let host = nix::unistd::gethostname().unwrap_or_default();
         let host =
             host.to_string_lossy().chars().filter(|it| it.is_ascii_alphanumeric() || ".-".contains(*it)).collect();
@@ -39,6 +39,10 @@ impl Owner {
         let ["v1", host, table, pid, started, nonce] = text.split('_').collect::<Vec<_>>()[..] else { return None };
         let (process_table, pid, started) = (table.parse().ok(), pid.parse().ok()?, started.parse().ok()?);
         Some(Owner { host: host.into(), process_table, pid, started, nonce: nonce.into() })
+    }
+
+    pub fn host(&self) -> &str {
+        &self.host
     }
 
     pub fn name(&self) -> Name {
@@ -87,7 +91,7 @@ mod tests {
 
     #[test]
     fn only_a_process_of_this_machine_is_known_to_be_alive_or_dead() {
-        let me = Owner::new();
+        let me = Owner::this_process();
         assert_eq!(Owner::parse(&me.name()), Some(me.clone()));
         assert_eq!(me.liveness(&me), Liveness::Alive);
         assert_eq!(Owner { started: me.started + 1, ..me.clone() }.liveness(&me), Liveness::Dead);

@@ -17,6 +17,9 @@ use crate::job::Job;
 use crate::plan::{Described, Occupant};
 use crate::{guard, lock};
 
+/// A file of this name makes its directory a repository.
+pub const REPOSITORY_MARKER: &str = "howdah-repository";
+
 /// The tops of the two trees.
 pub(crate) struct Tops {
     pub source: Described,
@@ -56,6 +59,9 @@ pub(crate) async fn inspect(job: &Job) -> Result<Tops> {
             return Err(guard::refusal(job, "the source is empty, so this would delete everything here"));
         }
     }
+    if job.options.delete && target_chain.own.as_ref().is_some_and(|it| it.entry.is_directory()) {
+        spare_a_repository(job).await?;
+    }
     Ok(Tops {
         zoning: plan_zoning(job, &source, &target_chain).await?,
         ancestors: Ancestors {
@@ -69,6 +75,15 @@ pub(crate) async fn inspect(job: &Job) -> Result<Tops> {
         round_trip: source_chain.round_trip.max(target_chain.round_trip),
         target: target_chain.own.map_or(Occupant::Nothing, Occupant::SameKind),
     })
+}
+
+/// Only another repository is ever mirrored onto one.
+async fn spare_a_repository(job: &Job) -> Result<()> {
+    let has_marker = async |top: &Place| top.child(&store::Name::own(REPOSITORY_MARKER)).stat(Detail::Brief).await;
+    if has_marker(&job.target).await?.is_some() && has_marker(&job.source.top).await?.is_none() {
+        return Err(job.target.refusal("it is a repository, and this would delete its restore points; name another"));
+    }
+    Ok(())
 }
 
 async fn plan_zoning(job: &Job, source: &Described, target: &Chain) -> Result<Zoning> {

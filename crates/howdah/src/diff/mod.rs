@@ -70,17 +70,20 @@ pub struct Arguments {
 
 pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     let (copy_list, delete_list) = arguments.create_lists()?;
-    let places = match &arguments.of {
-        Some(word) => {
-            let [side, _] = arguments.scope.sides.each();
-            snapshots::of_points(arguments.jobs.find(word)?, &side, [&arguments.source, &arguments.target]).await?
-        }
-        None => (arguments.open(SOURCE)?, arguments.open(TARGET)?),
-    };
     let has_options = arguments.content_only || copy_list.is_some() || delete_list.is_some();
-    if !(arguments.trees || has_options || arguments.scope.needs_the_trees())
-        && let Some(differences) = backup::between_snapshots(&places.0, &places.1).await?
-    {
+    let is_brief = !(arguments.trees || has_options || arguments.scope.needs_the_trees());
+    let (places, differences) = match &arguments.of {
+        Some(word) => {
+            let ([side, _], names) = (arguments.scope.sides.each(), [&*arguments.source, &*arguments.target]);
+            snapshots::of_points(arguments.jobs.find(word)?, &side, names, is_brief).await?
+        }
+        None => {
+            let (a, b) = (arguments.open(SOURCE).await?, arguments.open(TARGET).await?);
+            let differences = if is_brief { backup::between_snapshots(&a, &b).await? } else { None };
+            ((a, b), differences)
+        }
+    };
+    if let Some(differences) = differences {
         return snapshots::print(&places, differences, as_json);
     }
     let options = Options { mode: Mode::Diff { attributes: !arguments.content_only }, ..Options::default() };
@@ -115,11 +118,11 @@ impl Arguments {
         Ok((copy_list, self.delete_list.as_deref().map(|path| List::create(path, &others)).transpose()?))
     }
 
-    fn open(&self, side: usize) -> Result<Place> {
+    async fn open(&self, side: usize) -> Result<Place> {
         let typed = [&self.source, &self.target][side];
         let Some(named) = Named::parse(typed) else {
             listing::hint_if_it_resembles_one(typed);
-            return self.scope.sides.each()[side].resolve(typed);
+            return self.scope.sides.each()[side].resolve_tree(typed).await;
         };
         let invalid = |cause: &str| Err(Error::new(ErrorKind::Invalid, cause).at(typed.display()));
         if self.scope.checksum {

@@ -12,11 +12,18 @@ use crate::jobs::Named;
 use crate::points::{Opened, difference_json, difference_line};
 use crate::side::Side;
 
-/// The trees of two points.
-pub async fn of_points(named: Named, side: &Side, names: [&OsStr; 2]) -> Result<(Place, Place)> {
-    let opened = Opened::new(named, side).await?;
+/// The trees of two points, and if it is `wanted`, what leads from one to the other.
+pub async fn of_points(
+    named: Named,
+    side: &Side,
+    names: [&OsStr; 2],
+    is_wanted: bool,
+) -> Result<((Place, Place), Option<Vec<Difference>>)> {
+    let opened = Opened::new(named, side, None).await?;
     let [a, b] = names.map(|name| Choice::Named(name.display().to_string()).among(&opened.points));
-    Ok((a?.tree, b?.tree))
+    let (a, b) = (a?, b?);
+    let differences = if is_wanted { opened.archive.differences(&a, &b).await? } else { None };
+    Ok(((a.tree, b.tree), differences))
 }
 
 pub fn print((a, b): &(Place, Place), mut differences: Vec<Difference>, as_json: bool) -> Result<Exit> {

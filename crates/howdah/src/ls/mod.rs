@@ -43,7 +43,9 @@ struct Level {
 }
 
 pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
-    let places = arguments.urls.iter().map(|url| arguments.side.resolve(url)).collect::<Result<Vec<_>>>()?;
+    let places =
+        futures_util::future::try_join_all(arguments.urls.iter().map(|url| arguments.side.resolve_tree(url))).await?;
+    places.iter().try_for_each(|place| arguments.side.check_as_of(&[place]))?;
     let mut table = Table::new(BufWriter::with_capacity(64 << 10, io::stdout()), as_json);
     let mut exit = Exit::Done;
     let mut failed = |error: store::Error| {

@@ -4,11 +4,12 @@ use std::io::{self, BufWriter, Write};
 use std::time::{Duration, Instant};
 
 use backup::mirror::{self, BackedUp, Request, Stopped};
-use backup::when;
+use backup::stored::{self, Added, Settings};
+use backup::{Watch, when};
 use serde_json::{Value, json};
 use store::Result;
 
-use super::{difference_json, difference_line, invalid, pruned_json, say, watch};
+use super::{difference_json, difference_line, invalid, lock_length, pruned_json, say, watch};
 use crate::exit::{Exit, unwritten};
 use crate::jobs::{Job, JobsFile};
 use crate::keep::KeepOptions;
@@ -21,16 +22,28 @@ const MOST_CHANGES_SHOWN: usize = 30;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A job in howdah.toml, or the directory to back up: hdfs://HOST:PORT/PATH
+    /// A job in howdah.toml, or the directory to back up: hdfs://HOST:PORT/PATH, or for a repository any other
     #[arg(value_name = "JOB|SOURCE")]
     first: String,
 
-    /// The mirror, on HDFS
+    /// A mirror on HDFS, or a repository: a local path, or a URL in S3, Google Cloud Storage or Azure
     target: Option<String>,
 
     /// Go from the job's target to its source, with its logins and exclusions but not its retention
     #[arg(long, conflicts_with = "target")]
     reverse: bool,
+
+    /// Make a target on HDFS a repository, and not a mirror
+    #[arg(long, help_heading = "Repository")]
+    repository: bool,
+
+    /// What the repository is to know the source as [default: its URL, which for a local one has this host's name]
+    #[arg(long, value_name = "NAME", help_heading = "Repository")]
+    source_name: Option<String>,
+
+    /// Lock the point and all that it needs for this long, such as 30d (S3 Object Lock) [default: the bucket's]
+    #[arg(long, value_name = "TIME", help_heading = "Repository")]
+    lock_for: Option<String>,
 
     /// Leave matching paths out. A glob without a slash matches a name at any depth
     #[arg(long, value_name = "GLOB")]
@@ -73,9 +86,12 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
-    let (request, began) = (arguments.request()?, Instant::now());
+    let ((request, settings), began) = (arguments.request()?, Instant::now());
+    if arguments.reverse && backup::is_a_repository(&request.source).await? {
+        return Err(invalid("--reverse is for a mirror; to go back from a repository, use `howdah restore`"));
+    }
     let target = request.target.clone();
-    let done = match watch(|watch| async move { mirror::back_up(&request, &watch).await }).await? {
+    let (done, added) = match watch(|watch| back_up(request, settings, watch)).await? {
         Ok(done) => done,
         Err(stopped) => return tell_of(stopped, as_json),
     };
@@ -84,7 +100,12 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
         (Exit::Done, _) if !done.is_complete => Exit::Failed,
         (exit, _) => exit,
     };
-    let (fields, notes) = (fields(&done), notes(&done));
+    let (mut fields, mut notes) = (fields(&done), notes(&done));
+    if let Some(added) = &added {
+        (fields["stored"], fields["instant"]) = (added.bytes.into(), added.why_live.is_none().into());
+        let is_live = |why| format!("the point is not an image of one instant, because {why}");
+        notes.extend(added.why_live.as_ref().filter(|_| done.point.is_some()).map(is_live));
+    }
     let finished = Finished { source: done.from.into(), target, report: done.report, elapsed: began.elapsed() };
     let out = &mut BufWriter::new(io::stdout());
     if as_json {
@@ -92,7 +113,11 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     } else {
         copy_command::print_text(out, &finished, arguments.dry_run)?;
         let state = if done.is_complete { "complete" } else { "incomplete" };
-        done.point.iter().try_for_each(|point| writeln!(out, "{state} restore point {point}")).map_err(unwritten)?;
+        let stored = added.map(|added| format!("; {} stored", bytesize::ByteSize(added.bytes))).unwrap_or_default();
+        done.point
+            .iter()
+            .try_for_each(|point| writeln!(out, "{state} restore point {point}{stored}"))
+            .map_err(unwritten)?;
     }
     out.flush().map_err(unwritten)?;
     notes.iter().for_each(|note| log::line(format_args!("howdah: {note}")));
@@ -100,8 +125,20 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     Ok(exit)
 }
 
+async fn back_up(request: Request, settings: Settings, watch: Watch) -> Result<(BackedUp, Option<Added>), Stopped> {
+    if settings.is_wanted || backup::is_a_repository(&request.target).await? {
+        let (done, added) = Box::pin(stored::back_up(&request, &settings, &watch)).await?;
+        return Ok((done, Some(added)));
+    }
+    let Settings { access, source_name, lock_for, .. } = settings;
+    if access.secret.is_some() || access.as_of.is_some() || source_name.is_some() || lock_for.is_some() {
+        return Err(invalid("those options are for a repository; add --repository").at(&request.target).into());
+    }
+    Ok((Box::pin(mirror::back_up(&request, &watch)).await?, None))
+}
+
 impl Arguments {
-    fn request(&self) -> Result<Request> {
+    fn request(&self) -> Result<(Request, Settings)> {
         let mut named = match &self.target {
             Some(target) => {
                 self.jobs.with(Job { source: Some(self.first.clone()), target: target.clone(), ..Job::default() })?
@@ -124,7 +161,13 @@ impl Arguments {
         patterns::check_relative(exclude.iter(), &[&source, &target].map(|top| format!("/{}", top.path)))?;
         let bandwidth = self.bandwidth.as_ref().or(job.bandwidth.as_ref());
         let every = self.compare_every.as_deref().or(job.compare_every.as_deref()).unwrap_or(USUAL_COMPARISON);
-        Ok(Request {
+        let settings = Settings {
+            is_wanted: self.repository || job.repository,
+            access: named.access(&to)?,
+            source_name: self.source_name.clone().or(job.source_name.clone()),
+            lock_for: lock_length(self.lock_for.as_ref(), &named)?,
+        };
+        let request = Request {
             source,
             target,
             exclude,
@@ -142,7 +185,8 @@ impl Arguments {
                 .transpose()?,
             retention: self.keep.retention(job)?,
             dry_run: self.dry_run,
-        })
+        };
+        Ok((request, settings))
     }
 }
 

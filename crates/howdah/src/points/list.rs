@@ -22,28 +22,63 @@ pub struct Arguments {
     #[arg(long)]
     path: Option<String>,
 
+    /// Show the reports of backups, verifications, drills and prunes that a repository keeps
+    #[arg(long, conflicts_with = "path")]
+    reports: bool,
+
     #[command(flatten)]
     side: Side,
 }
 
 pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
-    let opened = arguments.subject.open(&arguments.side).await?;
     let out = &mut BufWriter::new(io::stdout());
+    if arguments.reports {
+        let Subject { word, source, jobs } = &arguments.subject;
+        let opened = Opened::even_if_empty(jobs.find(word)?, &arguments.side, source.as_deref()).await?;
+        return print_reports(out, &opened, as_json).await;
+    }
+    let opened = arguments.subject.open(&arguments.side).await?;
     match arguments.path.as_deref().map(|typed| opened.path(Some(typed))).transpose()? {
         Some(path) => print_history(out, &opened.points, &path, as_json).await?,
         None if as_json => {
             json::list(out, opened.points.iter().map(|point| Ok(point_json(point))))?;
             writeln!(out).map_err(unwritten)?;
         }
-        None => opened
-            .points
-            .iter()
-            .try_for_each(|it| writeln!(out, "{}  {}", heading(it), details(it)))
-            .map_err(unwritten)?,
+        None => print_points(out, &opened.points).map_err(unwritten)?,
     }
     out.flush().map_err(unwritten)?;
     opened.archive.warning().await?.inspect(|warning| log::line(format_args!("howdah: {warning}")));
     warn_if_late(&opened).map(|()| Exit::Done)
+}
+
+fn print_points(out: &mut impl Write, points: &[Point]) -> io::Result<()> {
+    for of_one in points.chunk_by(|a, b| a.family() == b.family()) {
+        if of_one.len() < points.len() {
+            writeln!(out, "{}:", of_one[0].source.as_deref().unwrap_or("an unknown source").escape_debug())?;
+        }
+        of_one.iter().try_for_each(|it| writeln!(out, "{}  {}", heading(it), details(it)))?;
+    }
+    Ok(())
+}
+
+async fn print_reports(out: &mut impl Write, opened: &Opened, as_json: bool) -> Result<Exit> {
+    let reports = opened.archive.reports().await?.ok_or_else(|| invalid("only a repository keeps reports"))?;
+    let reports = reports.into_iter().map(|it| it.unwrap_or_else(|error| json!({ "error": error.to_string() })));
+    if as_json {
+        json::list(out, reports.map(Ok))?;
+        writeln!(out).map_err(unwritten)?;
+    } else {
+        for report in reports {
+            let text = |field: &str| report[field].as_str().unwrap_or_default().escape_debug().to_string();
+            let time = text("time").parse().map(local).unwrap_or_default();
+            let verdict = if report["exit_code"] == 0 { "ok" } else { "FAILED" };
+            let point = report["point"].as_str().or(report["point"]["name"].as_str()).or(report["points"][0].as_str());
+            let point = point.unwrap_or_default().escape_debug();
+            let line = format!("{time}  {:<7}{verdict:<8}{point}  {}", text("command"), text("error"));
+            writeln!(out, "{}", line.trim_end()).map_err(unwritten)?;
+        }
+    }
+    out.flush().map_err(unwritten).map(|()| Exit::Done)
 }
 
 fn heading(point: &Point) -> String {
@@ -63,6 +98,7 @@ fn details(point: &Point) -> String {
 }
 
 async fn print_history(out: &mut impl Write, points: &[Point], path: &Path, as_json: bool) -> Result<()> {
+    backup::require_one_source(points)?;
     let entries = history::of(points, path).await?;
     let (last, lacking) = history::vanishing(points, &entries, path).unzip();
     if as_json {

@@ -2,6 +2,7 @@
 
 pub mod backup;
 pub mod drill;
+pub mod key;
 pub mod list;
 pub mod pin;
 pub mod prune;
@@ -11,6 +12,7 @@ pub mod verify;
 use std::fmt::Display;
 use std::io::{self, Write};
 
+use ::backup::stored::{self, Whose};
 use ::backup::{Archive, Choice, Point, Pruned, State, Watch, history, when};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, Zoned};
@@ -27,6 +29,10 @@ pub struct Subject {
     /// A job in howdah.toml, or the URL of a backup's target
     #[arg(value_name = "JOB|TARGET")]
     word: String,
+
+    /// Which of a repository's sources; for prune, also where the snapshots are [default: the job's]
+    #[arg(long, value_name = "URL")]
+    source: Option<String>,
 
     #[command(flatten)]
     jobs: JobsFile,
@@ -52,21 +58,35 @@ pub struct Opened {
 
 impl Subject {
     pub async fn open(&self, side: &Side) -> Result<Opened> {
-        Opened::new(self.jobs.find(&self.word)?, side).await
+        Opened::new(self.jobs.find(&self.word)?, side, self.source.as_deref()).await
     }
 }
 
 impl Opened {
-    pub async fn new(named: Named, side: &Side) -> Result<Opened> {
+    pub async fn new(named: Named, side: &Side, source: Option<&str>) -> Result<Opened> {
+        let opened = Opened::even_if_empty(named, side, source).await?;
+        let cause = "it has no restore points; name the target of a `howdah backup`";
+        if opened.points.is_empty() { Err(opened.target.error(ErrorKind::Invalid, cause)) } else { Ok(opened) }
+    }
+
+    async fn even_if_empty(named: Named, side: &Side, source: Option<&str>) -> Result<Opened> {
         let target = named.resolve(&named.job.target, side)?;
-        let archive = ::backup::open(&target).await?;
-        let points = archive.points().await?;
-        if points.is_empty() {
-            return Err(
-                target.error(ErrorKind::Invalid, "it has no restore points; name the target of a `howdah backup`")
-            );
-        }
-        Ok(Opened { named, target, archive, points })
+        // The source's cluster may be gone, and its configuration too.
+        let name_of = |url: &str| named.resolve(url, side).map_or(url.into(), |place| stored::source_name(&place));
+        let whose = match (source, &named.job.source_name, &named.job.source) {
+            (Some(typed), ..) => Whose::Like { typed: typed.into(), name: name_of(typed) },
+            (None, Some(name), _) => Whose::Named(name.clone()),
+            (None, None, url) => url.as_deref().map(name_of).map_or(Whose::All, Whose::Named),
+        };
+        let archive = ::backup::open(&target, &named.access(side)?, whose).await?;
+        Ok(Opened { points: archive.points().await?, named, target, archive })
+    }
+
+    /// From now on only the points of that one's source count.
+    pub fn choose(&mut self, which: &Which) -> Result<Point> {
+        let point = which.among(&self.points)?;
+        self.points.retain(|other| other.family() == point.family());
+        Ok(point)
     }
 
     pub fn path(&self, typed: Option<&str>) -> Result<Path> {
@@ -89,6 +109,19 @@ fn invalid(cause: impl Display) -> Error {
 /// Shows the progress of `run`, and lets a signal stop it.
 async fn watch<F: Future<Output: Send> + Send + 'static>(run: impl FnOnce(Watch) -> F) -> Result<F::Output> {
     scope::watch(|progress, interrupt| run(Watch { progress, interrupt })).await
+}
+
+/// A run that fails leaves a report too.
+async fn keep_error<T>(archive: &dyn Archive, command: &str, outcome: Result<T>) -> Result<T> {
+    if let Err(error) = &outcome {
+        archive
+            .keep_report(
+                command,
+                json!({ "exit_code": crate::exit::Exit::of_error(error) as u8, "error": error.to_string() }),
+            )
+            .await;
+    }
+    outcome
 }
 
 fn say(line: impl Display) -> Result<()> {
@@ -129,7 +162,23 @@ fn point_json(point: &Point) -> Value {
 }
 
 fn pruned_json(pruned: &Pruned) -> Value {
-    json!({ "points": pruned.points, "source_snapshots": pruned.source_snapshots })
+    let mut json = json!({ "points": pruned.points, "source_snapshots": pruned.source_snapshots });
+    if let Some(freed) = &pruned.freed {
+        json["space"] = json!({
+            "deleted": freed.bytes_deleted,
+            "repacked": freed.bytes_repacked,
+            "waiting": freed.bytes_waiting,
+            "locked_points": freed.locked_points.len(),
+        });
+    }
+    json
+}
+
+fn lock_length(typed: Option<&String>, named: &Named) -> Result<Option<std::time::Duration>> {
+    typed
+        .or(named.job.lock_for.as_ref())
+        .map(|text| when::length(text).map_err(|it| invalid(it).at("--lock-for")))
+        .transpose()
 }
 
 /// As `hdfs snapshotDiff` prints it.

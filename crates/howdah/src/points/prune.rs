@@ -1,10 +1,11 @@
 //! `howdah prune`.
 
-use backup::Pruned;
+use backup::{Choice, Point, Pruned, Pruning};
+use bytesize::ByteSize;
 use serde_json::json;
 use store::Result;
 
-use super::{Subject, invalid, pruned_json, say, watch};
+use super::{Opened, Subject, lock_length, pruned_json, say, watch};
 use crate::exit::Exit;
 use crate::keep::KeepOptions;
 use crate::side::Sides;
@@ -15,9 +16,13 @@ pub struct Arguments {
     #[command(flatten)]
     subject: Subject,
 
-    /// The backup's source, to prune its snapshots too [default: the job's]
-    #[arg(long, value_name = "URL")]
-    source: Option<String>,
+    /// Remove this point of a repository, whatever the rules say
+    #[arg(long, value_name = "NAME")]
+    forget: Vec<String>,
+
+    /// Lock the points that stay, and all that they need, for this long from now (S3 Object Lock)
+    #[arg(long, value_name = "TIME")]
+    lock_for: Option<String>,
 
     /// Show what would be deleted, and delete nothing
     #[arg(short = 'n', long)]
@@ -31,17 +36,20 @@ pub struct Arguments {
 
 pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     let ([from, to], dry_run) = (arguments.sides.each(), arguments.dry_run);
-    let opened = arguments.subject.open(&to).await?;
+    let Subject { word, source, jobs } = &arguments.subject;
+    let opened = Opened::even_if_empty(jobs.find(word)?, &to, source.as_deref()).await?;
     let (named, retention) = (&opened.named, arguments.keep.retention(&opened.named.job)?);
-    if retention.keeps_all() {
-        return Err(invalid("no rule says what to keep, so all is kept; add one such as --keep-daily 14"));
-    }
     let source =
-        arguments.source.as_ref().or(named.job.source.as_ref()).map(|url| named.resolve(url, &from)).transpose()?;
-    if source.is_none() {
+        source.as_ref().or(named.job.source.as_ref()).filter(|url| url.contains('/') && !url.starts_with("file:"));
+    let source = source.map(|url| named.resolve(url, &from)).transpose()?;
+    let has_snapshots = |point: &Point| point.source.as_ref().is_some_and(|url| url.starts_with("hdfs:"));
+    if source.is_none() && !retention.keeps_all() && opened.points.iter().any(has_snapshots) {
         log::line("howdah: the source's snapshots are left alone; add --source to prune those too");
     }
-    let pruned = watch(|watch| async move { opened.archive.prune(&retention, source.as_ref(), dry_run, &watch).await });
+    let forget = arguments.forget.iter().map(|name| Ok(Choice::Named(name.clone()).among(&opened.points)?.name));
+    let lock_for = arguments.lock_for.as_ref().map_or(Ok(None), |typed| lock_length(Some(typed), named))?;
+    let pruning = Pruning { retention, source, forget: forget.collect::<Result<_>>()?, lock_for, dry_run };
+    let pruned = watch(|watch| async move { opened.archive.prune(&pruning, &watch).await });
     let pruned = pruned.await??;
     if as_json {
         return say(json!({ "exit_code": 0, "dry_run": dry_run, "pruned": pruned_json(&pruned) })).map(|()| Exit::Done);
@@ -54,6 +62,23 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
 
 pub fn tally(pruned: &Pruned) -> Option<String> {
     let (points, snapshots) = (pruned.points.len() as u64, pruned.source_snapshots.len() as u64);
-    (points + snapshots > 0)
-        .then(|| format!("{} and {snapshots} of the source's snapshots", summary::count(points, "point", "points")))
+    let (mut parts, freed) = (Vec::new(), pruned.freed.as_ref());
+    parts.extend(
+        (points + snapshots > 0).then(|| {
+            format!("{} and {snapshots} of the source's snapshots", summary::count(points, "point", "points"))
+        }),
+    );
+    parts.extend(freed.filter(|it| it.bytes_deleted > 0).map(|it| {
+        format!("{} of packs, of which {} was stored again", ByteSize(it.bytes_deleted), ByteSize(it.bytes_repacked))
+    }));
+    let waiting = freed
+        .filter(|it| it.bytes_waiting > 0)
+        .map(|it| format!("{} waits for running backups to end", ByteSize(it.bytes_waiting)));
+    let locked = freed.map(|it| it.locked_points.len() as u64).filter(|count| *count > 0);
+    let locked = locked.map(|count| format!("{} still locked", summary::count(count, "point is", "points are")));
+    if parts.is_empty() && (waiting.is_some() || locked.is_some()) {
+        parts.push("nothing".into());
+    }
+    parts.extend(waiting.into_iter().chain(locked));
+    (!parts.is_empty()).then(|| parts.join("; "))
 }

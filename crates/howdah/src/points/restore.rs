@@ -59,8 +59,8 @@ pub struct Arguments {
 
 pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     let (began, [from, to]) = (Instant::now(), arguments.sides.each());
-    let opened = arguments.subject.open(&from).await?;
-    let (point, path) = (arguments.which.among(&opened.points)?, opened.path(arguments.path.as_deref())?);
+    let mut opened = arguments.subject.open(&from).await?;
+    let (point, path) = (opened.choose(&arguments.which)?, opened.path(arguments.path.as_deref())?);
     let (target, gaps) = (opened.named.resolve(&arguments.to, &to)?, gaps(&opened, &point, &path));
     log::line(format_args!("howdah: restoring from {}", title(&point)));
     let (existing, described) = (arguments.existing(), point_json(&point));

@@ -2,13 +2,13 @@
 
 use std::num::NonZeroUsize;
 
-use backup::verify::{self, Damage, Request, Verified};
+use backup::verify::{Damage, Request, Verified};
 use backup::{Point, State};
 use bytesize::ByteSize;
 use serde_json::json;
 use store::{Error, ErrorKind, Result};
 
-use super::{Subject, Which, say, title, watch};
+use super::{Subject, Which, keep_error, say, title, watch};
 use crate::exit::Exit;
 use crate::side::Side;
 use crate::{json, log, summary};
@@ -21,7 +21,7 @@ pub struct Arguments {
     #[command(flatten)]
     which: Which,
 
-    /// Every point. A file that several have is read once
+    /// Every point, and in a repository every object. A file that several have is read once
     #[arg(long, conflicts_with_all = ["point", "at"])]
     all: bool,
 
@@ -46,25 +46,35 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     // Among all points, an old incomplete one is no news.
     let is_lacking = |it: &Point| matches!(it.state, State::Unknown(_)) || !arguments.all && !it.is_whole_at(&path);
     let is_lacking = points.iter().any(is_lacking);
-    let request = Request { points, path, sample: arguments.sample.map(usize::from) };
+    let sample = arguments.sample.map(usize::from);
+    let request =
+        Request { is_of_everything: arguments.all && path.is_top() && sample.is_none(), points, path, sample };
     let verified = watch(|watch| async move {
-        watch.interrupt.run_until_cancelled(verify::run(&*opened.archive, &opened.points, &request, &watch)).await
+        let verified =
+            watch.interrupt.run_until_cancelled(opened.archive.verify(&opened.points, &request, &watch)).await;
+        (verified, opened.archive)
     });
-    let Verified { read, unrecorded, damage } =
-        verified.await?.ok_or(Error::new(ErrorKind::Interrupted, "interrupted"))??;
+    let (verified, archive) = verified.await?;
+    let verified = verified.ok_or(Error::new(ErrorKind::Interrupted, "interrupted"))?;
+    let Verified { read, unrecorded, damage } = keep_error(&*archive, "verify", verified).await?;
     let exit = if damage.is_empty() && !is_lacking { Exit::Done } else { Exit::Failed };
     doubts.iter().for_each(|title| log::line(format_args!("howdah: {title} may lack files")));
+    let report = json!({
+        "exit_code": exit as u8,
+        "points": names,
+        "files": read.files,
+        "bytes": read.bytes,
+        "unrecorded": unrecorded,
+        "damage": Vec::from_iter(damage.iter().map(damage_json)),
+    });
+    archive.keep_report("verify", report.clone()).await;
     if as_json {
-        let damage = Vec::from_iter(damage.iter().map(damage_json));
-        let (files, bytes) = (read.files, read.bytes);
-        say(
-            json!({ "exit_code": exit as u8, "points": names, "files": files, "bytes": bytes, "unrecorded": unrecorded, "damage": damage }),
-        )?;
-        return Ok(exit);
+        return say(report).map(|()| exit);
     }
     for Damage { error, harms } in &damage {
         say(format_args!("damaged: {error}"))?;
-        harms.iter().try_for_each(|(point, path)| say(format_args!("  harms {point}: {path}")))?;
+        let shown = |path: &store::Path| if path.is_top() { "all of it".into() } else { path.to_string() };
+        harms.iter().try_for_each(|(point, path)| say(format_args!("  harms {point}: {}", shown(path))))?;
     }
     let unrecorded =
         Some(unrecorded).filter(|count| *count > 0).map(|count| format!(", {count} with no recorded checksum"));

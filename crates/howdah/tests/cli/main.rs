@@ -39,6 +39,7 @@ mod progress;
 mod quotas;
 mod relay;
 mod reports;
+mod repositories;
 mod running;
 mod secrets;
 mod security;

@@ -35,6 +35,7 @@ pub(crate) fn entry(status: FileStatus) -> Entry {
         size: status.length,
         modified: Time::from_millis(status.modified_millis),
         accessed: (status.accessed_millis > 0).then(|| Time::from_millis(status.accessed_millis)),
+        changed: None,
         mode: status.mode(),
         has_acl: status.has_acl(),
         layout: is_replicated

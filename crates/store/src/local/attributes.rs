@@ -26,12 +26,12 @@ pub(super) fn entry(path: &Path, accounts: &Accounts) -> io::Result<Entry> {
         it if it.is_symlink() => Kind::Symlink,
         _ => Kind::Special,
     };
-    let time = |seconds: i64, nanos: i64| Time(i128::from(seconds) * Time::SECOND + i128::from(nanos));
     Ok(Entry {
         kind,
         size: if kind == Kind::Directory { 0 } else { metadata.len() },
         modified: time(metadata.mtime(), metadata.mtime_nsec()),
         accessed: (kind == Kind::File).then(|| time(metadata.atime(), metadata.atime_nsec())),
+        changed: Some(time(metadata.ctime(), metadata.ctime_nsec())),
         mode: (metadata.mode() & 0o7777) as u16,
         owner: accounts.name(Account::User, metadata.uid()),
         group: accounts.name(Account::Group, metadata.gid()),
@@ -41,6 +41,10 @@ pub(super) fn entry(path: &Path, accounts: &Accounts) -> io::Result<Entry> {
         has_other_links: kind == Kind::File && metadata.nlink() > 1,
         ..Entry::default()
     })
+}
+
+pub(super) fn time(seconds: i64, nanos: i64) -> Time {
+    Time(i128::from(seconds) * Time::SECOND + i128::from(nanos))
 }
 
 pub(super) fn extended(path: &Path, accounts: &Accounts) -> io::Result<Extended> {

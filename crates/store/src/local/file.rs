@@ -92,6 +92,16 @@ fn changed() -> io::Error {
     io::Error::new(io::ErrorKind::UnexpectedEof, "the file changed while it was in use")
 }
 
+/// All of it, if it is still as `listed` after the read.
+pub(super) fn read_version(path: &std::path::Path, listed: &Entry) -> Option<Vec<u8>> {
+    let file = fs::File::options().read(true).custom_flags(O_NOFOLLOW | O_NONBLOCK).open(path).ok()?;
+    let mut bytes = vec![0; listed.size as usize];
+    file.read_exact_at(&mut bytes, 0).ok()?;
+    let now = file.metadata().ok()?;
+    let changed = Some(attributes::time(now.ctime(), now.ctime_nsec()));
+    ((now.ino(), now.len(), changed) == (listed.id, listed.size, listed.changed)).then_some(bytes)
+}
+
 impl LocalFile {
     pub async fn open(path: &Path) -> Result<LocalFile> {
         let (handle, metadata) = Handle::open(path, fs::File::options().read(true)).await?;

@@ -139,6 +139,18 @@ impl Store for LocalStore {
         Ok(Arc::new(LocalFile::open(path).await?))
     }
 
+    async fn read_together(&self, directory: &Path, files: Vec<(Name, Entry)>) -> Vec<Option<(Extended, Vec<u8>)>> {
+        let accounts = self.accounts.clone();
+        let read = blocking(directory, move |native| {
+            let read = |(name, entry): &(Name, Entry)| {
+                let path = native.join(OsStr::from_bytes(name.as_bytes()));
+                Some((attributes::extended(&path, &accounts).ok()?, file::read_version(&path, entry)?))
+            };
+            Ok(files.iter().map(read).collect())
+        });
+        read.await.unwrap_or_default()
+    }
+
     async fn create(&self, path: &Path, blueprint: Blueprint) -> Result<Arc<dyn Upload>> {
         Ok(Arc::new(LocalUpload::create(path, blueprint, self.accounts.clone()).await?))
     }

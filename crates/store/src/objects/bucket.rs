@@ -145,7 +145,7 @@ impl Bucket {
         Ok(Found { object, is_prefix, has_children: below.keys().any(|key| *key != prefix) })
     }
 
-    async fn is_listed(&self, key: &str) -> Result<bool> {
+    pub async fn is_listed(&self, key: &str) -> Result<bool> {
         Ok(self.first_keys(key).await?.keys().any(|other| other == key))
     }
 

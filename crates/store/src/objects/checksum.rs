@@ -65,9 +65,10 @@ pub(super) struct Body {
 
 impl Body {
     /// For bytes that howdah composes.
-    pub fn own(text: String) -> Body {
-        let crc = WholeCrc { crc: crc_fast::crc32_iscsi(text.as_bytes()), length: text.len() as u64 };
-        Body { chunks: vec![text.into()], crc, md5: None }
+    pub fn own(bytes: impl Into<Bytes>) -> Body {
+        let bytes = bytes.into();
+        let crc = WholeCrc { crc: crc_fast::crc32_iscsi(&bytes), length: bytes.len() as u64 };
+        Body { chunks: vec![bytes], crc, md5: None }
     }
 
     pub async fn gather(mut pieces: Pieces, length: u64, with_md5: bool) -> Result<Body> {

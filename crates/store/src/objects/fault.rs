@@ -72,6 +72,7 @@ impl Fault {
             ("PreconditionFailed" | "BlobAlreadyExists", _) | (_, 412) => {
                 (Changed, Never, "; someone else changed it meanwhile, so run again")
             }
+            (_, 416) => (Corrupt, Never, "; it is shorter than it was"),
             ("DirectoryIsNotEmpty", _) => (Exists, Never, ""),
             ("NoSuchKey" | "NoSuchUpload", _) | (_, 404) => (NotFound, Never, ""),
             ("QuotaExceeded" | "XMinioAdminBucketQuotaExceeded", _) | (_, 507) => (Full, Never, ""),

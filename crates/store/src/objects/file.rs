@@ -16,7 +16,7 @@ use super::checksum::{Checksum, Tally};
 use super::fault::Retry;
 use super::http::{PATIENCE, next_chunk};
 use super::reply::{header, malformed};
-use super::service::{Head, Service};
+use super::service::{Condition, Head, Service};
 use crate::{Error, ErrorKind, File, Piece, Pieces, Result, WholeCrc};
 
 const CHUNK: usize = Scheme::DEFAULT.chunk;
@@ -147,7 +147,7 @@ impl Object {
     async fn request(&self, range: Range<u64>) -> Result<Response> {
         let part = Some(range).filter(|range| *range != (0..self.head.size));
         let expected = part.as_ref().map(|part| format!("bytes {}-{}/{}", part.start, part.end - 1, self.head.size));
-        let response = self.service.get(&self.key, &self.head.version, part).await?;
+        let response = self.service.get(&self.key, &Condition::Version(self.head.version.clone()), part).await?;
         if expected.is_some() && header(response.headers(), "content-range") != expected.as_deref() {
             return Err(malformed("the range that was asked for"));
         }

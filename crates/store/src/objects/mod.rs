@@ -7,6 +7,7 @@ mod azure;
 mod bucket;
 mod changes;
 mod checksum;
+mod depot;
 mod fault;
 mod file;
 mod google;
@@ -29,7 +30,7 @@ use hadoop::Config;
 
 use self::bucket::Bucket;
 use self::store::ObjectStore;
-use crate::{Described, Entry, Error, ErrorKind, Path, Result, Store, Upload};
+use crate::{Depot, Described, Entry, Error, ErrorKind, Path, Result, Store, Upload};
 
 pub struct NewObject {
     pub size: u64,
@@ -57,6 +58,8 @@ pub trait Objects: Send + Sync {
 
     /// Aborts the uploads that are noted in a directory, and removes it.
     async fn abort_noted(&self, directory: &Path) -> Result<()>;
+
+    fn depot(&self, top: &Path) -> Result<Arc<dyn Depot>>;
 }
 
 /// Nothing is sent, and no credential is looked for, until the store is used.

@@ -83,7 +83,7 @@ pub(super) async fn abort_noted(bucket: &Bucket, key: &str, head: &Head) -> Resu
     if !key.ends_with(SUFFIX) {
         return Ok(());
     }
-    let text = match bucket.service.get(key, &head.version, None).await {
+    let text = match bucket.service.get(key, &super::service::Condition::Version(head.version.clone()), None).await {
         Err(error) if error.kind == ErrorKind::NotFound => return Ok(()),
         response => read_text(&mut response?).await.map_err(|fault| fault.error)?,
     };

@@ -7,7 +7,7 @@ use http::{HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 
 use super::checksum::{Body, Checksum};
-use crate::{Result, WholeCrc};
+use crate::{ObjectLock, Result, Time, WholeCrc};
 
 #[derive(Clone, Copy)]
 pub(super) struct Traits {
@@ -99,13 +99,17 @@ pub(super) struct Completion<'a> {
 pub(super) trait Service: Send + Sync {
     fn traits(&self) -> Traits;
 
+    fn history(&self) -> Option<&dyn History> {
+        None
+    }
+
     async fn head(&self, key: &str) -> Result<Option<Head>>;
 
     /// In no particular order. A page can be empty and not be the last.
     async fn list(&self, scan: &Scan<'_>) -> Result<Page>;
 
     /// Without a range, the whole object.
-    async fn get(&self, key: &str, version: &str, range: Option<Range<u64>>) -> Result<reqwest::Response>;
+    async fn get(&self, key: &str, condition: &Condition, range: Option<Range<u64>>) -> Result<reqwest::Response>;
 
     /// Returns the new version.
     async fn put(&self, key: &str, stamp: &Stamp, body: &Body, condition: &Condition) -> Result<String>;
@@ -136,6 +140,28 @@ pub(super) trait Service: Send + Sync {
 
     /// The uploads to this key that began within these seconds, and have no part.
     async fn unused_uploads(&self, key: &str, began: Range<i64>) -> Result<Vec<Multipart>>;
+}
+
+/// One of the things that a key has held, in a bucket that keeps them all.
+pub(super) struct Version {
+    pub key: String,
+    pub id: String,
+    pub written: Time,
+    /// Nothing for a delete marker.
+    pub size: Option<u64>,
+}
+
+/// What S3 adds: earlier versions of objects, and locks that keep them.
+#[async_trait]
+pub(super) trait History: Send + Sync {
+    /// Of the keys that have no slash after the prefix, each key's newest first. Also the longer keys' prefixes.
+    async fn versions(&self, prefix: &str) -> Result<(Vec<Version>, Vec<String>)>;
+
+    async fn get_version(&self, key: &str, id: &str, range: Option<Range<u64>>) -> Result<reqwest::Response>;
+
+    async fn lock_of(&self, key: &str) -> Result<Option<ObjectLock>>;
+
+    async fn lock(&self, key: &str, lock: ObjectLock) -> Result<()>;
 }
 
 impl Stamp {

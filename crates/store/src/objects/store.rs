@@ -176,6 +176,10 @@ impl Objects for ObjectStore {
         .await
     }
 
+    fn depot(&self, top: &Path) -> Result<Arc<dyn crate::Depot>> {
+        Ok(Arc::new(super::depot::ObjectDepot::new(self.0.clone(), self.0.key(top)?)))
+    }
+
     fn note_uploads_in(&self, directory: &Path) {
         self.0.notes.directories().extend(self.0.key(directory).map(str::to_owned));
     }

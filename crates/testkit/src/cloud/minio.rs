@@ -5,7 +5,7 @@ use std::process::Child;
 
 use ring::digest::{SHA256, digest};
 
-use super::web::{escape_key, hmac, query_string, send, spawn_logged, texts, unescape};
+use super::web::{escape_key, hmac, query_string, send, spawn_logged, texts, try_to_send, unescape};
 use super::{BUCKET, Bucket};
 use crate::ports::Ports;
 use crate::sandbox::Sandbox;
@@ -32,10 +32,19 @@ impl Minio {
     pub const KMS_KEY: &str = "testkit-key";
 
     pub fn start() -> Minio {
+        Minio::start_with_bucket(&[])
+    }
+
+    /// Its bucket keeps every version, and can lock them.
+    pub fn start_with_object_lock() -> Minio {
+        Minio::start_with_bucket(&[("x-amz-bucket-object-lock-enabled", "true")])
+    }
+
+    fn start_with_bucket(headers: &[(&str, &str)]) -> Minio {
         let minio = Minio::launch(Sandbox::create());
         let health = format!("{}/minio/health/cluster", minio.endpoint());
         wait_until("MinIO is up", || minreq::get(&health).send().is_ok_and(|reply| reply.status_code == 200));
-        minio.request("PUT", "", &[], &[], b"");
+        minio.request("PUT", "", &[], headers, b"");
         minio
     }
 
@@ -125,6 +134,37 @@ impl Minio {
         variables.map(|(variable, element)| (variable, texts(reply.as_bytes(), element).remove(0))).into()
     }
 
+    /// From now on every new object is locked in compliance mode.
+    pub fn lock_by_default(&self, days: u32) {
+        let rule =
+            format!("<Rule><DefaultRetention><Mode>COMPLIANCE</Mode><Days>{days}</Days></DefaultRetention></Rule>");
+        let body = format!(
+            "<ObjectLockConfiguration><ObjectLockEnabled>Enabled</ObjectLockEnabled>{rule}</ObjectLockConfiguration>"
+        );
+        self.request("PUT", "", &[("object-lock", "")], &[], body.as_bytes());
+    }
+
+    /// The key and the id of the first thousand versions and delete markers under a prefix.
+    pub fn versions(&self, prefix: &str) -> Vec<(String, String)> {
+        let page = self.request("GET", "", &[("versions", ""), ("prefix", prefix)], &[], b"");
+        texts(page.as_bytes(), "Key").into_iter().zip(texts(page.as_bytes(), "VersionId")).collect()
+    }
+
+    /// Whether a request is allowed with what [`Minio::keys_limited_to`] has given.
+    pub fn allows(
+        &self,
+        keys: &[(&str, String)],
+        method: &str,
+        key: &str,
+        query: &[(&str, &str)],
+        body: &[u8],
+    ) -> bool {
+        let [(_, id), (_, secret), (_, token)] = keys else { panic!("these are not temporary keys") };
+        let (path, query) = (format!("/{BUCKET}/{}", escape_key(key)), query_string(query));
+        let headers = self.sign((id, secret), "s3", method, (&path, &query), &[("x-amz-security-token", token)], body);
+        try_to_send(method, &format!("{}{path}?{query}", self.endpoint()), &headers, body).status_code < 300
+    }
+
     fn request(
         &self,
         method: &str,
@@ -144,6 +184,19 @@ impl Minio {
         extra: &[(&str, &str)],
         body: &[u8],
     ) -> minreq::Response {
+        let headers = self.sign((Minio::ACCESS_KEY, Minio::SECRET_KEY), service, method, (path, query), extra, body);
+        send(method, &format!("{}{path}?{query}", self.endpoint()), &headers, body)
+    }
+
+    fn sign(
+        &self,
+        (id, secret): (&str, &str),
+        service: &str,
+        method: &str,
+        (path, query): (&str, &str),
+        extra: &[(&str, &str)],
+        body: &[u8],
+    ) -> Vec<(String, String)> {
         let (time, host) = (jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ").to_string(), self.address.to_string());
         let hash = hex(digest(&SHA256, body));
         let mut signed = [&[("host", &*host), ("x-amz-date", &time), ("x-amz-content-sha256", &hash)], extra].concat();
@@ -152,17 +205,13 @@ impl Minio {
         let names = signed.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(";");
         let canonical = hex(digest(&SHA256, format!("{method}\n{path}\n{query}\n{lines}\n{names}\n{hash}").as_bytes()));
         let scope = format!("{}/{REGION}/{service}/aws4_request", &time[..8]);
-        let key =
-            scope.split('/').fold(format!("AWS4{}", Minio::SECRET_KEY).into_bytes(), |key, part| hmac(&key, part));
+        let key = scope.split('/').fold(format!("AWS4{secret}").into_bytes(), |key, part| hmac(&key, part));
         let signature = hex(hmac(&key, &format!("AWS4-HMAC-SHA256\n{time}\n{scope}\n{canonical}")));
-        let authorization = format!(
-            "AWS4-HMAC-SHA256 Credential={}/{scope}, SignedHeaders={names}, Signature={signature}",
-            Minio::ACCESS_KEY
-        );
+        let authorization =
+            format!("AWS4-HMAC-SHA256 Credential={id}/{scope}, SignedHeaders={names}, Signature={signature}");
         let headers =
             signed.into_iter().filter(|(name, _)| *name != "host").chain([("authorization", &*authorization)]);
-        let headers: Vec<_> = headers.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
-        send(method, &format!("{}{path}?{query}", self.endpoint()), &headers, body)
+        headers.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
     }
 }
 

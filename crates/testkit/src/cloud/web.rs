@@ -43,13 +43,19 @@ pub(super) fn texts(xml: &[u8], name: &str) -> Vec<String> {
 
 #[track_caller]
 pub(super) fn send(method: &str, url: &str, headers: &[(String, String)], body: &[u8]) -> minreq::Response {
-    let verb = if method == "HEAD" { minreq::Method::Head } else { minreq::Method::Custom(method.into()) };
-    let request = minreq::Request::new(verb, url).with_headers(headers.iter().cloned());
-    let request = if matches!(method, "PUT" | "POST") { request.with_body(body) } else { request };
-    let response = request.send().unwrap_or_else(|error| panic!("{method} {url}: {error}"));
+    let response = try_to_send(method, url, headers, body);
     let (status, text) = (response.status_code, response.as_str().unwrap_or_default());
     assert!(status < 300, "{method} {url}: {status} {text}");
     response
+}
+
+/// A refusal is an answer too.
+#[track_caller]
+pub(super) fn try_to_send(method: &str, url: &str, headers: &[(String, String)], body: &[u8]) -> minreq::Response {
+    let verb = if method == "HEAD" { minreq::Method::Head } else { minreq::Method::Custom(method.into()) };
+    let request = minreq::Request::new(verb, url).with_headers(headers.iter().cloned());
+    let request = if matches!(method, "PUT" | "POST") { request.with_body(body) } else { request };
+    request.send().unwrap_or_else(|error| panic!("{method} {url}: {error}"))
 }
 
 pub(super) fn spawn_logged(sandbox: &Sandbox, command: &mut Command) -> Child {

@@ -16,7 +16,7 @@ pub use jars::Hadoop;
 pub(crate) use jdk::Jdk;
 pub(crate) use object_stores::{MINIO, NODE, OPENSSL, azurite};
 pub(crate) use packages::IPROUTE;
-pub use packages::{KERBEROS, Package, RCLONE, SHELLCHECK};
+pub use packages::{KERBEROS, Package, RCLONE, RESTIC, SHELLCHECK};
 pub use run::run;
 
 /// Fetches ahead what the tests would fetch on first use, so that the wait and any failure are in plain sight.

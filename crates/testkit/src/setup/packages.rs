@@ -24,6 +24,7 @@ pub const KERBEROS: Package = Package {
 pub(crate) const IPROUTE: Package =
     Package { title: "iproute2", conda: "iproute2", apt: &["iproute2"], dnf: &["iproute"] };
 pub const RCLONE: Package = Package { title: "rclone", conda: "rclone", apt: &["rclone"], dnf: &["rclone"] };
+pub const RESTIC: Package = Package { title: "restic", conda: "restic", apt: &["restic"], dnf: &["restic"] };
 pub const SHELLCHECK: Package =
     Package { title: "ShellCheck", conda: "shellcheck", apt: &["shellcheck"], dnf: &["ShellCheck"] };
 

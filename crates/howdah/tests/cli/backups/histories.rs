@@ -1,15 +1,20 @@
 //! Random histories, with backups that are killed at random moments. A seed decides the changes and the moments.
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use nix::sys::signal::Signal;
+use serde_json::Value;
 use testkit::{FileSpec, Kind, wait_until};
 
-use super::{Job, name_of, snapshots};
+use super::{ASPECTS, Job, name_of, snapshot, snapshots};
+use crate::clouds::MINIO;
 use crate::clusters::{FAR, NEAR};
+use crate::command::Howdah;
+use crate::repositories::Repo;
 use crate::soak::seeds;
 use crate::spot::Spot;
 
@@ -20,32 +25,60 @@ const BLOCK: u64 = 2048;
 
 #[test]
 fn every_point_equals_its_sources_snapshot() {
-    for seed in seeds(0..3) {
-        let began = Instant::now();
-        match panic::catch_unwind(AssertUnwindSafe(|| history(seed))) {
+    for_each_seed(0..3, "backups", |seed, source, random| {
+        let job = Job { source, mirror: Spot::on(if seed.is_multiple_of(4) { &FAR } else { &NEAR }) };
+        let (points, kills) = history(&job.source, || job.backup(&[]), random);
+        let all = made(&job.points("name"), &points);
+        assert_eq!((&all, &all), (&snapshots(&job.source), &snapshots(&job.mirror)));
+        all.iter().for_each(|point| job.assert_faithful(point));
+        assert_eq!(job.ask("verify", &["--all"]).report(0)["unrecorded"], 0);
+        kills
+    });
+}
+
+/// Even seeds back up to a local disk, and odd ones to S3.
+#[test]
+fn so_does_every_point_in_a_repository() {
+    for_each_seed(0..2, "repositories", |seed, source, random| {
+        let repo = if seed.is_multiple_of(2) { Repo::local() } else { Repo::in_bucket(&*MINIO) }.encrypted();
+        let (points, kills) = history(&source, || repo.backup(&source, &["--compare-every", "never"]), random);
+        let all = made(&repo.points("name"), &points);
+        assert_eq!(all, snapshots(&source));
+        repo.ask("prune", &[]).report(0);
+        for point in &all {
+            // On another cluster, where the source's own snapshots cannot stand in.
+            let restored = Spot::on(&FAR);
+            repo.ask("restore", &["--point", point, "--to", &restored.url]).report(0);
+            snapshot(&source, point).describe().assert_same(&restored.describe(), ASPECTS);
+        }
+        repo.ask("verify", &["--all"]).report(0);
+        kills
+    });
+}
+
+/// `check` returns how many backups were killed before they had ended.
+fn for_each_seed(usual: Range<u64>, test: &str, check: impl Fn(u64, Spot, &mut Rng) -> u32) {
+    for seed in seeds(usual) {
+        let (began, source) = (Instant::now(), Spot::on(&NEAR).with(&["still"]));
+        match panic::catch_unwind(AssertUnwindSafe(|| check(seed, source, &mut Rng::with_seed(seed)))) {
             Ok(kills) => {
                 println!("seed {seed} passed {ROUNDS_FOR_A_SEED} rounds in {:.1?}, with {kills} kills", began.elapsed())
             }
             Err(_) => {
-                panic!("seed {seed} failed; repeat it with `cargo xtask soak --test backups {seed}..{}`", seed + 1)
+                panic!("seed {seed} failed; repeat it with `cargo xtask soak --test {test} {seed}..{}`", seed + 1)
             }
         }
     }
 }
 
-/// Returns how many backups were killed before they had ended.
-fn history(seed: u64) -> u32 {
-    let random = &mut Rng::with_seed(seed);
-    let job = Job {
-        source: Spot::on(&NEAR).with(&["still"]),
-        mirror: Spot::on(if seed.is_multiple_of(4) { &FAR } else { &NEAR }),
-    };
+/// Returns the points that were reported, and the number of kills.
+fn history(source: &Spot, backup: impl Fn() -> Howdah, random: &mut Rng) -> (Vec<String>, u32) {
     let (mut usual, mut kills, mut points) = (Duration::from_millis(300), 0, Vec::new());
-    let backup = || job.backup(&["--allow-mass-delete"]);
+    let backup = || backup().args(["--allow-mass-delete"]);
     let lengths = &mut HashSet::new();
-    change(&job.source, 10, lengths, random);
+    change(source, 10, lengths, random);
     for _ in 0..ROUNDS_FOR_A_SEED {
-        change(&job.source, random.usize(1..9), lengths, random);
+        change(source, random.usize(1..9), lengths, random);
         while random.bool() {
             let run = backup().start();
             std::thread::sleep(usual.mul_f64(random.f64()));
@@ -54,19 +87,21 @@ fn history(seed: u64) -> u32 {
                 ended if ended.code.is_none() => kills += 1,
                 ended => _ = ended.exits(0),
             }
-            change(&job.source, random.usize(..4), lengths, random);
+            change(source, random.usize(..4), lengths, random);
         }
         let report = backup().report(0);
         usual = Duration::from_secs_f64(report["seconds"].as_f64().unwrap());
         assert!(report["saved"].is_null(), "{report}");
         points.push(name_of(&report));
     }
-    let all = Vec::from_iter(job.points("name").iter().map(|name| name.as_str().unwrap().to_owned()));
-    assert!(points.iter().all(|point| all.contains(point)), "{points:?} against {all:?}");
-    assert_eq!((&all, &all), (&snapshots(&job.source), &snapshots(&job.mirror)));
-    all.iter().for_each(|point| job.assert_faithful(point));
-    assert_eq!(job.ask("verify", &["--all"]).report(0)["unrecorded"], 0);
-    kills
+    (points, kills)
+}
+
+/// A run that was killed may have made a point too.
+fn made(listed: &[Value], reported: &[String]) -> Vec<String> {
+    let all = Vec::from_iter(listed.iter().map(|name| name.as_str().unwrap().to_owned()));
+    assert!(reported.iter().all(|point| all.contains(point)), "{reported:?} against {all:?}");
+    all
 }
 
 /// No file goes back to one of the `lengths` that files have had, since HDFS's diff would not show that.

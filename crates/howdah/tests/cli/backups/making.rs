@@ -156,7 +156,7 @@ fn a_mirror_never_overlaps_its_source_and_a_dry_run_makes_nothing() {
         .says("shares its snapshots");
     before.assert_same(&job.source.describe(), ASPECTS);
     assert!(snapshots(&job.source).is_empty());
-    howdah(["backup", &job.source.url, &Spot::local().url]).run().exits(2).says("hdfs://");
+    howdah(["backup", &Spot::local().with(&["a"]).url, &job.mirror.url]).run().exits(2).says("hdfs://");
 }
 
 #[test]

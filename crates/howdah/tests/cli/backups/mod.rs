@@ -18,7 +18,7 @@ use crate::running::Running;
 use crate::spot::{Spot, pair};
 
 /// A diff does not show a directory whose time alone has changed.
-const ASPECTS: &[Aspect] = &[
+pub const ASPECTS: &[Aspect] = &[
     Aspect::Content,
     Aspect::Mode,
     Aspect::Owner,
@@ -43,16 +43,16 @@ fn without_records(mut tree: Tree) -> Tree {
     tree
 }
 
-fn snapshot(directory: &Spot, name: &str) -> Spot {
+pub fn snapshot(directory: &Spot, name: &str) -> Spot {
     directory.join(".snapshot").join(name)
 }
 
-fn snapshots(directory: &Spot) -> Vec<String> {
+pub fn snapshots(directory: &Spot) -> Vec<String> {
     let listing = directory.judge.shell(&["-ls", "-C", &directory.at(".snapshot")]).assert_success();
     listing.lines().map(|line| line.rsplit('/').next().unwrap().to_owned()).collect()
 }
 
-fn name_of(report: &Value) -> String {
+pub fn name_of(report: &Value) -> String {
     report["point"].as_str().unwrap_or_else(|| panic!("no point in {report}")).to_owned()
 }
 

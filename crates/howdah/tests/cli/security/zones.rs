@@ -6,6 +6,7 @@ use testkit::{Aspect, FileSpec, Sandbox};
 
 use super::{BLOCK, SECURE, copy_within, write_sample};
 use crate::command::{copy, howdah};
+use crate::repositories::Repo;
 
 /// Makes a zone with a key of its own.
 fn zone(path: &str) {
@@ -99,4 +100,20 @@ fn a_damaged_replica_in_a_zone_is_not_copied() {
     SECURE.replicas("/damaged/source/file")[0].flip_bit(4000);
     copy_within(&SECURE, "/damaged/source", "/damaged/copy").run().exits(1).says("no good replica");
     assert!(!SECURE.judge().exists("/damaged/copy/file"));
+}
+
+#[test]
+fn a_zone_is_backed_up_only_to_a_repository_with_a_key_and_restored_only_into_a_zone() {
+    zone("/backed-up");
+    zone("/restored");
+    write_sample(&SECURE, "/backed-up/data");
+    let (source, plain, repo) = (SECURE.url("/backed-up/data"), Repo::local(), Repo::local().encrypted());
+    plain.backup(&source, &["--allow-decrypt"]).env(SECURE.client_env()).run().exits(3).says("--key-file");
+    assert_eq!(plain.objects("packs").len(), 0);
+    let point = crate::backups::name_of(&repo.backup(&source, &[]).env(SECURE.client_env()).report(0));
+    SECURE.judge().delete_snapshot("/backed-up/data", &point);
+    let restore = |path| repo.ask("restore", &["--to", &SECURE.url(path)]).env(SECURE.client_env()).run();
+    restore("/restored-in-the-clear").exits(3).says("--allow-decrypt");
+    restore("/restored/data").exits(0);
+    assert_reads_the_same("/backed-up/data/dir", "/restored/data/dir");
 }

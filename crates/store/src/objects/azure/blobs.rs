@@ -146,8 +146,8 @@ impl Service for Blobs {
         })
     }
 
-    async fn get(&self, key: &str, version: &str, range: Option<Range<u64>>) -> Result<reqwest::Response> {
-        self.0.open(Request::new(Method::GET, key).range(range).header("if-match", version)).await
+    async fn get(&self, key: &str, condition: &Condition, range: Option<Range<u64>>) -> Result<reqwest::Response> {
+        self.0.open(Request::new(Method::GET, key).range(range).only_if(condition)).await
     }
 
     async fn put(&self, key: &str, stamp: &Stamp, body: &Body, condition: &Condition) -> Result<String> {

@@ -3,6 +3,7 @@
 mod amazon;
 mod credentials;
 mod encryption;
+mod history;
 mod protocol;
 mod settings;
 mod signer;

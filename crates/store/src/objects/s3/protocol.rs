@@ -11,7 +11,9 @@ use roxmltree::Node;
 use crate::objects::checksum::{self, Body};
 use crate::objects::http::{Http, IN_A_KEY, Request, byte_range};
 use crate::objects::reply::{Element, malformed, parse, required, root, seconds};
-use crate::objects::service::{Completion, Condition, Head, Multipart, Page, Part, Scan, Service, Stamp, Traits};
+use crate::objects::service::{
+    Completion, Condition, Head, History, Multipart, Page, Part, Scan, Service, Stamp, Traits,
+};
 use crate::{Error, ErrorKind, Result, WholeCrc};
 
 /// What differs between the services. Each method adds headers to a request, or reads those of a reply.
@@ -48,7 +50,7 @@ pub(in crate::objects) struct Protocol<D> {
 }
 
 impl<D: Dialect> Protocol<D> {
-    fn request<'a>(&self, method: Method, key: &'a str) -> Request<'a> {
+    pub(super) fn request<'a>(&self, method: Method, key: &'a str) -> Request<'a> {
         self.dialect.access(Request::new(method, key))
     }
 
@@ -61,7 +63,7 @@ impl<D: Dialect> Protocol<D> {
         self.dialect.copy_source(request, source, version).slow()
     }
 
-    fn listing(&self, prefix: &str) -> Request<'static> {
+    pub(super) fn listing(&self, prefix: &str) -> Request<'static> {
         Request::new(Method::GET, "").query("prefix", prefix).query_if("encoding-type", D::IS_AMAZONS.then_some("url"))
     }
 
@@ -73,7 +75,7 @@ impl<D: Dialect> Protocol<D> {
 }
 
 /// XML cannot carry every character, so S3 escapes keys as a form does, if it is asked to.
-fn key_reader<'a>(listing: Node<'a, 'a>) -> impl Fn(Node<'a, 'a>, &'static str) -> Result<String> {
+pub(super) fn key_reader<'a>(listing: Node<'a, 'a>) -> impl Fn(Node<'a, 'a>, &'static str) -> Result<String> {
     let is_escaped = listing.optional("EncodingType") == Some("url");
     move |element, name| match element.field::<String>(name)? {
         key if is_escaped => {
@@ -87,6 +89,10 @@ fn key_reader<'a>(listing: Node<'a, 'a>) -> impl Fn(Node<'a, 'a>, &'static str) 
 impl<D: Dialect> Service for Protocol<D> {
     fn traits(&self) -> Traits {
         self.dialect.traits()
+    }
+
+    fn history(&self) -> Option<&dyn History> {
+        D::IS_AMAZONS.then_some(self)
     }
 
     async fn head(&self, key: &str) -> Result<Option<Head>> {
@@ -119,9 +125,9 @@ impl<D: Dialect> Service for Protocol<D> {
         })
     }
 
-    async fn get(&self, key: &str, version: &str, range: Option<Range<u64>>) -> Result<reqwest::Response> {
+    async fn get(&self, key: &str, condition: &Condition, range: Option<Range<u64>>) -> Result<reqwest::Response> {
         let request = self.request(Method::GET, key).range(range);
-        self.http.open(self.dialect.condition(request, &Condition::Version(version.into()))).await
+        self.http.open(self.dialect.condition(request, condition)).await
     }
 
     async fn put(&self, key: &str, stamp: &Stamp, body: &Body, condition: &Condition) -> Result<String> {

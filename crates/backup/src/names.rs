@@ -11,7 +11,7 @@ const SUFFIXES: [(Role, &str); 4] =
 
 /// In the order in which one run makes them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) enum Role {
+pub(crate) enum Role {
     /// Not yet checked. It counts for nothing.
     Pending,
     /// What others had written to the mirror.
@@ -23,7 +23,7 @@ pub(super) enum Role {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Snapshot {
+pub(crate) struct Snapshot {
     pub number: u64,
     pub role: Role,
     pub time: Timestamp,

@@ -1,0 +1,294 @@
+//! One backup to a repository: from a snapshot of the source and its diff where it has those, and else from the live tree.
+
+use std::time::{Duration, Instant};
+
+use copy::{Amount, Filter};
+use jiff::Timestamp;
+use repository::{Access, Backup, Changes, Intake, PointRecord, Repository, Taken};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use store::{ErrorKind, Name, Place, Result};
+
+use super::{Stored, Whose, paths, pruning, snapshot_of, source_name};
+use crate::alarm::Alarm;
+use crate::mirror::{BackedUp, Request};
+use crate::names::Snapshot;
+use crate::origin::SourceRecord;
+use crate::snapshotted::{Snapshotted, keeper};
+use crate::{Archive, Pruned, Pruning, Watch};
+
+/// Listing a tree of this many files costs no more than a diff does.
+const FEW_FILES: u64 = 1000;
+
+pub struct Settings {
+    /// Also on HDFS.
+    pub is_wanted: bool,
+    pub access: Access,
+    pub source_name: Option<String>,
+    pub lock_for: Option<Duration>,
+}
+
+#[derive(Default)]
+pub struct Added {
+    /// In packs.
+    pub bytes: u64,
+    /// Why the point is not of a snapshot, if it is not.
+    pub why_live: Option<String>,
+}
+
+/// What the next run needs in order to go by a diff.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Detail {
+    pub source: SourceRecord,
+    /// When the whole tree was last listed, in milliseconds.
+    listed: i64,
+}
+
+struct Run<'a> {
+    request: &'a Request,
+    name: &'a str,
+    backup: &'a Backup,
+    watch: &'a Watch,
+    millis: i64,
+    snapshot: Snapshot,
+}
+
+impl Detail {
+    pub fn of(record: &PointRecord) -> Option<Detail> {
+        serde_json::from_value(record.detail.clone()).ok()
+    }
+}
+
+pub async fn back_up(request: &Request, settings: &Settings, watch: &Watch) -> Result<(BackedUp, Added)> {
+    let (Request { source, target, .. }, began) = (request, Instant::now());
+    let intake = intake(request, source.clone(), watch)?;
+    check_sides(source, target, settings).await?;
+    let name = settings.source_name.clone().unwrap_or_else(|| source_name(source));
+    let repository = match Repository::open(target, &settings.access).await? {
+        Some(repository) => repository,
+        None if request.dry_run => {
+            Repository::check_room(target).await.and(Repository::imagine(target, &settings.access))?
+        }
+        None => Repository::create(target, &settings.access).await?,
+    };
+    if request.dry_run {
+        return Ok((unfinished(source.clone(), repository.rehearse(&name, intake).await?), Added::default()));
+    }
+    let begun = watch.interrupt.run_until_cancelled(repository.begin_backup(&name, settings.lock_for)).await;
+    let backup = begun.ok_or_else(|| target.error(ErrorKind::Interrupted, "interrupted"))??;
+    let millis = Timestamp::now().as_millisecond();
+    let run = Run { request, name: &name, backup: &backup, watch, millis, snapshot: snapshot_of(backup.run(), millis) };
+    let mut outcome = run.run().await;
+    if !outcome.as_ref().is_ok_and(|(done, _)| done.point.is_some()) {
+        backup
+            .abandon()
+            .await
+            .unwrap_or_else(|error| tracing::debug!("the next run will have to end this one: {error}"));
+    }
+    drop(backup);
+    let stored = Stored::new(repository, Whose::Named(name.clone()));
+    stored.keep_report("backup", report(&name, &outcome, began.elapsed())).await;
+    if let Ok((done @ BackedUp { point: Some(_), .. }, _)) = &mut outcome
+        && !request.retention.keeps_all()
+    {
+        let (retention, source) = (request.retention.clone(), Some(source.clone()));
+        let pruning = Pruning { retention, source, forget: Vec::new(), lock_for: None, dry_run: false };
+        done.pruned = pruning::prune(&stored, &pruning, false, watch).await;
+    }
+    outcome
+}
+
+async fn check_sides(source: &Place, target: &Place, settings: &Settings) -> Result<()> {
+    let entry =
+        source.stat(store::Detail::Brief).await?.ok_or_else(|| source.refusal("no such directory; check the path"))?;
+    let mut holders = std::iter::once(source.path.clone()).chain(source.path.ancestors());
+    let invalid = |place: &Place, cause: &str| Err(place.error(ErrorKind::Invalid, cause));
+    if !entry.is_directory() {
+        invalid(source, "it is not a directory; name one")
+    } else if source.store.raw_view(&source.path).is_some() {
+        invalid(source, "a repository has a key of its own; name the source without /.reserved/raw, and add --key-file")
+    } else if settings.access.as_of.is_some() {
+        invalid(target, "the past cannot be changed; leave out --as-of")
+    } else if settings.lock_for.is_some() && target.store.objects().is_none() {
+        invalid(target, "--lock-for needs an S3 bucket that has Object Lock")
+    } else if holders.any(|path| source.store.address(&path) == target.store.address(&target.path)) {
+        Err(target.refusal("it is the source, or holds it; name another target"))
+    } else {
+        Ok(())
+    }
+}
+
+fn intake(request: &Request, tree: Place, watch: &Watch) -> Result<Intake> {
+    Ok(Intake {
+        tree,
+        source: request.source.clone(),
+        filter: Filter::new(&request.exclude, &[])?,
+        changes: None,
+        lists_all: true,
+        bandwidth: request.bandwidth,
+        progress: watch.progress.clone(),
+        interrupt: watch.interrupt.clone(),
+    })
+}
+
+fn unfinished(from: Place, Taken { report, .. }: Taken) -> BackedUp {
+    let (is_complete, unrecorded, pruned) = (report.is_complete(), Vec::new(), Ok(Pruned::default()));
+    BackedUp { point: None, is_complete, from, report, unrecorded, compared: None, saved: None, alert: None, pruned }
+}
+
+fn report(source: &str, outcome: &Result<(BackedUp, Added)>, took: Duration) -> serde_json::Value {
+    let (done, added) = match outcome {
+        Ok(both) => both,
+        Err(error) => return json!({ "exit_code": 1, "source": source, "error": error.to_string() }),
+    };
+    let counts = &done.report.counts;
+    json!({
+        "exit_code": u8::from(!done.is_complete),
+        "source": source,
+        "point": done.point,
+        "seconds": took.as_secs_f64(),
+        "copied": counts.copied.get(),
+        "appended": counts.appended.get(),
+        "deleted": counts.deleted.get(),
+        "failed": counts.failed.get(),
+        "bytes": counts.bytes.get(),
+        "stored": added.bytes,
+        "alert": done.alert,
+        "error": done.report.error.as_ref().map(ToString::to_string),
+    })
+}
+
+impl Run<'_> {
+    async fn run(&self) -> Result<(BackedUp, Added)> {
+        let source = &self.request.source;
+        let directory = match self.take_snapshot().await? {
+            Ok(directory) => directory,
+            Err(why) => {
+                let (done, bytes) = self.store(intake(self.request, source.clone(), self.watch)?, None).await?;
+                return Ok((
+                    done,
+                    Added { bytes, why_live: Some(why).filter(|_| !source.store.is_frozen(&source.path)) },
+                ));
+            }
+        };
+        let stored = async {
+            let name = self.snapshot.name();
+            let mut intake = intake(self.request, directory.at(&name), self.watch)?;
+            let source = SourceRecord::describe(self.name.into(), &directory, &name).await?;
+            let (compared, listed) = self.plan(&directory, &mut intake).await?;
+            let (done, bytes) = self.store(intake, Some(Detail { source, listed })).await?;
+            Ok((BackedUp { compared, ..done }, Added { bytes, why_live: None }))
+        };
+        let stored: Result<_> = stored.await;
+        if !stored.as_ref().is_ok_and(|(done, _)| done.point.is_some()) {
+            // If this fails too, the next run does it.
+            let _ = directory.delete(&self.snapshot.name()).await;
+        }
+        stored
+    }
+
+    /// Or else why there is none. What runs that made no point have left is deleted first.
+    async fn take_snapshot(&self) -> Result<Result<Snapshotted, String>> {
+        let source = &self.request.source;
+        if keeper(source).is_err() || source.store.is_frozen(&source.path) {
+            return Ok(Err("the source has no snapshots".into()));
+        }
+        let taken = async {
+            let directory = Snapshotted::find_or_allow(source).await?;
+            let unfinished =
+                self.backup.parent.as_ref().map_or(0, |(run, _)| u64::from(run.number) + 1)..self.snapshot.number;
+            for old in Snapshot::among(directory.names().await?) {
+                if old.mirror == self.snapshot.mirror && unfinished.contains(&old.number) {
+                    directory.delete(&old.name()).await?;
+                }
+            }
+            directory.take(&self.snapshot.name()).await.map(|()| directory)
+        };
+        match taken.await {
+            Err(error) if matches!(error.kind, ErrorKind::Invalid | ErrorKind::Denied) => Ok(Err(error.to_string())),
+            taken => taken.map(Ok),
+        }
+    }
+
+    /// Gives the intake the diff, if there is one. Returns why all is listed all the same, and when that was last done.
+    async fn plan(&self, directory: &Snapshotted, intake: &mut Intake) -> Result<(Option<&'static str>, i64)> {
+        let Some((run, parent)) = &self.backup.parent else { return Ok((Some("there is no point yet"), self.millis)) };
+        let (base, gone) = (snapshot_of(*run, parent.time).name(), Ok((Some("the base is gone"), self.millis)));
+        let Some(detail) = Detail::of(parent).filter(|_| parent.failed == parent.lacks.len() as u64) else {
+            return gone;
+        };
+        if directory.identity(&base).await? != Some(detail.source.snapshot) {
+            return gone;
+        }
+        let differences = match directory.differences(&base, Some(&self.snapshot.name())).await {
+            // A diff takes the right to read every directory, also the excluded ones.
+            Err(error) if !copy::ends_the_run(&error) && error.kind != ErrorKind::Unavailable => {
+                tracing::warn!("the source gives no diff: {error}");
+                None
+            }
+            differences => differences?,
+        };
+        let Some(differences) = differences else { return gone };
+        intake.changes =
+            Some(Changes::new(differences, &Vec::from_iter(paths(&parent.lacks).chain(detail.source.open_files()))));
+        let reason = self.reason_to_list(directory, &base, parent, &detail).await?;
+        intake.lists_all = reason.is_some();
+        Ok((reason, if intake.lists_all { self.millis } else { detail.listed }))
+    }
+
+    /// A diff does not show a new time alone, so all is listed now and then.
+    async fn reason_to_list(
+        &self,
+        directory: &Snapshotted,
+        base: &Name,
+        parent: &PointRecord,
+        detail: &Detail,
+    ) -> Result<Option<&'static str>> {
+        let since =
+            u64::try_from(self.millis.saturating_sub(detail.listed)).map_or(Duration::MAX, Duration::from_millis);
+        let every = self.request.compare_every;
+        let reasons = [
+            (self.backup.must_repair(), "damage has been found"),
+            (parent.exclude != self.request.exclude, "the exclusions have changed"),
+            (detail.source.may_have_grown(directory, base).await?, "files may have been open in the base"),
+            (every.is_some() && parent.files <= FEW_FILES, "they are small"),
+            (every.is_some_and(|every| since >= every), "that is due"),
+        ];
+        Ok(reasons.into_iter().find_map(|(applies, reason)| applies.then_some(reason)))
+    }
+
+    /// Also returns the bytes that were added.
+    async fn store(&self, intake: Intake, detail: Option<Detail>) -> Result<(BackedUp, u64)> {
+        let (request, from) = (self.request, intake.tree.clone());
+        let mut taken = self.backup.take_in(intake).await;
+        let (record, most_lost) = (taken.record.take(), taken.most_lost);
+        let mut done = unfinished(from, taken);
+        let Some(record) = record else { return Ok((done, 0)) };
+        let mut pins = Vec::from_iter(request.pin.then(|| (self.backup.run(), "asked for".to_owned())));
+        if let Some((run, parent)) = &self.backup.parent {
+            if record.files + record.failed == 0 && parent.files > 0 && !request.allow_mass_delete {
+                return Err(request
+                    .source
+                    .refusal("it has no files, and it had some; if that is right, add --allow-mass-delete"));
+            }
+            let before = Amount { files: parent.files, bytes: parent.bytes };
+            // What was only renamed takes longer to tell.
+            if Alarm::at(most_lost, before).is_some()
+                && let Some(alarm) = Alarm::at(self.backup.loss(record.root).await?, before)
+            {
+                done.alert = Some(alarm.alert(snapshot_of(*run, parent.time)));
+                pins.push((*run, alarm.0));
+            }
+        }
+        let detail = serde_json::to_value(detail).unwrap_or_default();
+        let record = PointRecord {
+            source: self.name.into(),
+            time: self.millis,
+            exclude: request.exclude.clone(),
+            detail,
+            ..record
+        };
+        let bytes = self.backup.commit(record, &pins).await?;
+        Ok((BackedUp { point: Some(self.snapshot.to_string()), ..done }, bytes))
+    }
+}

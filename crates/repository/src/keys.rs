@@ -1,0 +1,188 @@
+//! Keys and passphrases. Each opens a copy of the master key that `age` has wrapped, so they come and go cheaply.
+
+use std::io::Read;
+use std::sync::Arc;
+
+use age::secrecy::{ExposeSecret, SecretString};
+use store::{Depot, Error, ErrorKind, Result, Time};
+
+use crate::Repository;
+use crate::seal::{joined, random};
+
+pub(crate) const KEYS: &str = "keys";
+const LONGEST_FILE: u64 = 64 << 10;
+const SHORTEST_PUBLIC_KEY: usize = 62;
+/// scrypt then takes 128 MiB. Keys that ask for more are not tried, since anyone who can write can add one.
+const WORK: u8 = 17;
+
+#[derive(Clone)]
+pub enum Secret {
+    Key(Arc<age::pq::Identity>),
+    /// The kind that `age-keygen` makes by default.
+    ClassicKey(Arc<age::x25519::Identity>),
+    Passphrase(SecretString),
+}
+
+pub struct Key {
+    pub name: String,
+    pub added: Time,
+    /// The repository was opened with it.
+    pub is_in_use: bool,
+}
+
+impl Secret {
+    /// A line that `age-keygen` writes is a key. Any other text is a passphrase, without the space around its lines.
+    pub fn read(file: &std::path::Path) -> Result<Secret> {
+        let mut bytes = Vec::new();
+        let read = std::fs::File::open(file).and_then(|it| it.take(LONGEST_FILE + 1).read_to_end(&mut bytes));
+        let secret = read.map_err(|error| error.to_string()).and_then(|_| Secret::parse(&bytes).map_err(String::from));
+        secret
+            .map_err(|cause| Error::new(ErrorKind::Invalid, cause).at(format_args!("the key file {}", file.display())))
+    }
+
+    fn parse(bytes: &[u8]) -> Result<Secret, &'static str> {
+        if bytes.len() as u64 > LONGEST_FILE {
+            return Err("it is over 64 KiB; check that it is the right file");
+        }
+        let mut decoded =
+            encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+        let mut text = String::new();
+        if decoded.read_to_string(&mut text).is_err() {
+            return Ok(Secret::Passphrase(hex::encode(bytes).into()));
+        }
+        let lines = Vec::from_iter(text.split(['\r', '\n']).map(str::trim).filter(|line| !line.is_empty()));
+        let is_of_age = |line: &&&str| line.get(..4).is_some_and(|start| start.eq_ignore_ascii_case("AGE-"));
+        let is_public = |line: &&str| line.starts_with("age1") && line.len() >= SHORTEST_PUBLIC_KEY;
+        match lines.iter().filter(is_of_age).collect::<Vec<_>>()[..] {
+            [key] => match (key.to_uppercase().parse(), key.to_uppercase().parse()) {
+                (Ok(identity), _) => Ok(Secret::Key(Arc::new(identity))),
+                (_, Ok(identity)) => Ok(Secret::ClassicKey(Arc::new(identity))),
+                _ => Err("its line that begins with AGE- is no whole secret key; copy it again"),
+            },
+            [_, ..] => Err("it has several keys; put one in a file of its own"),
+            [] if lines.is_empty() => Err("it is empty; write a passphrase in it, or run `howdah key new`"),
+            [] if lines.iter().any(is_public) => Err("it has a public key; give the file with the secret one"),
+            [] => Ok(Secret::Passphrase(lines.join("\n").into())),
+        }
+    }
+
+    /// What a new key file holds.
+    pub fn generate() -> String {
+        format!("{}\n", age::pq::Identity::generate().to_string().expose_secret())
+    }
+
+    /// Returns the key's name.
+    pub(crate) async fn store(&self, depot: &dyn Depot, master: [u8; 32]) -> Result<String> {
+        let secret = self.clone();
+        let wrap = move || match secret {
+            Secret::Key(identity) => age::encrypt(&identity.to_public(), &master),
+            Secret::ClassicKey(identity) => age::encrypt(&identity.to_public(), &master),
+            Secret::Passphrase(words) => {
+                let mut recipient = age::scrypt::Recipient::new(words);
+                recipient.set_work_factor(WORK);
+                age::encrypt(&recipient, &master)
+            }
+        };
+        let wrapped = tokio::task::spawn_blocking(|| wrap().map_err(|error| Error::new(ErrorKind::Other, error)));
+        let (wrapped, name) = (joined(wrapped.await)?, hex::encode(random::<8>()?));
+        depot.add(&format!("{KEYS}/{name}"), wrapped.into()).await.map(|()| name)
+    }
+
+    /// The name of the oldest key that it opens to a master key that is `genuine`, and that master key.
+    pub(crate) async fn find(
+        &self,
+        depot: &dyn Depot,
+        is_genuine: impl Fn([u8; 32]) -> bool,
+    ) -> Result<Option<(String, [u8; 32])>> {
+        for key in list(depot, None).await? {
+            let wrapped = match depot.read(&format!("{KEYS}/{}", key.name), None).await {
+                Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Corrupt) => continue,
+                wrapped => wrapped?,
+            };
+            let secret = self.clone();
+            let master = joined(tokio::task::spawn_blocking(move || Ok(secret.unwrap(&wrapped))).await)?;
+            if let Some(master) = master.filter(|master| is_genuine(*master)) {
+                return Ok(Some((key.name, master)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn unwrap(self, wrapped: &[u8]) -> Option<[u8; 32]> {
+        let master = match self {
+            Secret::Key(identity) => age::decrypt(&*identity, wrapped),
+            Secret::ClassicKey(identity) => age::decrypt(&*identity, wrapped),
+            Secret::Passphrase(words) => {
+                let mut identity = age::scrypt::Identity::new(words);
+                identity.set_max_work_factor(WORK);
+                age::decrypt(&identity, wrapped)
+            }
+        };
+        master.ok()?.try_into().ok()
+    }
+}
+
+async fn list(depot: &dyn Depot, in_use: Option<&String>) -> Result<Vec<Key>> {
+    let files = depot.list(KEYS).await?.into_iter().filter(|it| it.size.is_some());
+    let mut keys =
+        Vec::from_iter(files.map(|it| Key { is_in_use: Some(&it.name) == in_use, name: it.name, added: it.written }));
+    keys.sort_by_key(|key| key.added);
+    Ok(keys)
+}
+
+impl Repository {
+    /// Oldest first.
+    pub async fn keys(&self) -> Result<Vec<Key>> {
+        list(&*self.vault.depot, self.key.as_ref()).await
+    }
+
+    /// Returns its name.
+    pub async fn add_key(&self, secret: &Secret) -> Result<String> {
+        secret.store(&*self.vault.depot, self.vault.sealer.master).await
+    }
+
+    /// The key in use stays, so that one that is known to work always does.
+    pub async fn remove_key(&self, name: &str, dry_run: bool) -> Result<()> {
+        let Some(key) = self.keys().await?.into_iter().find(|key| key.name.eq_ignore_ascii_case(name)) else {
+            let cause = format!("it has no key called {name:?}; `howdah key list` names them");
+            return Err(self.vault.top.error(ErrorKind::Invalid, cause));
+        };
+        if key.is_in_use {
+            return Err(self.vault.top.refusal("that key is the one in use; give another with --key-file"));
+        }
+        if !dry_run {
+            self.vault.depot.remove(&format!("{KEYS}/{}", key.name)).await?;
+        }
+        self.vault.depot.settle(KEYS).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn essence(bytes: &[u8]) -> String {
+        match Secret::parse(bytes).unwrap() {
+            Secret::Key(identity) => identity.to_public().to_string(),
+            Secret::ClassicKey(identity) => identity.to_public().to_string(),
+            Secret::Passphrase(words) => words.expose_secret().into(),
+        }
+    }
+
+    #[test]
+    fn a_key_file_as_people_save_it_is_the_same_key() {
+        let key = Secret::generate();
+        #[expect(deprecated, reason = "people have such keys")]
+        let classic = age::x25519::Identity::generate().to_string();
+        for clean in ["pass wörd", key.trim(), classic.expose_secret()] {
+            let utf16 = Vec::from_iter(format!("\u{feff}{clean}\r\n").encode_utf16().flat_map(u16::to_le_bytes));
+            let texts = [format!("{clean}\n"), format!("\u{feff}\r\n {clean} \r\n\r\n")].map(String::into_bytes);
+            assert!(texts.iter().chain([&utf16]).all(|text| essence(text) == essence(clean.as_bytes())));
+        }
+        assert_eq!(essence(format!("# created: today\n{}", key.to_lowercase()).as_bytes()), essence(key.as_bytes()));
+        assert_ne!(essence(b"\x80\x81\n"), essence(b"\x80\x82\n"));
+        for bad in [" \n", &key[..40], &key.repeat(2), &essence(key.as_bytes()), &"x".repeat(70_000)] {
+            assert!(Secret::parse(bad.as_bytes()).is_err());
+        }
+    }
+}

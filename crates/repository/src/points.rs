@@ -1,0 +1,205 @@
+//! The records of points, and those that are kept beside them: pins and reports.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use store::{Error, ErrorKind, Result, Time};
+
+use crate::Repository;
+use crate::ids::{BlobId, Lane, Run};
+use crate::runs::{self, BEATS, ENDED, FENCED, Hold, OUTCOMES, RUNS};
+use crate::vault::{Vault, for_all, if_present};
+
+const PINS: &str = "pins";
+const REPORTS: &str = "reports";
+/// Beside a run's claim, it says that the run made a point, so that the loss of that is noticed.
+const MADE: &str = ".made";
+/// The kind of a point that is a tree of a store's files.
+pub const FILES: &str = "files";
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PointRecord {
+    pub kind: String,
+    pub source: String,
+    /// In milliseconds since 1970.
+    pub time: i64,
+    /// When its run began, by the clock of the host that made it.
+    pub began: i64,
+    /// The number of the point that it was made from.
+    pub parent: Option<u32>,
+    pub root: BlobId,
+    /// How many directories are above the source.
+    pub depth: usize,
+    pub files: u64,
+    pub bytes: u64,
+    /// It is of a snapshot.
+    pub is_instant: bool,
+    /// How many paths could not be read, and the first of them. Each is as the parent had it, or missing.
+    pub failed: u64,
+    pub lacks: Vec<Vec<u8>>,
+    pub exclude: Vec<String>,
+    /// The source's abilities.
+    pub time_precision: u64,
+    pub mode_bits: u16,
+    pub accounts: String,
+    /// The notes of damage that its run knew of.
+    pub answers: Vec<String>,
+    /// In seconds since 1970. Every pack that it needs is locked until then.
+    pub locked_until: Option<i64>,
+    /// What its maker wants to know at the next run.
+    pub detail: Value,
+}
+
+#[derive(Clone, Debug)]
+pub struct StoredPoint {
+    pub run: Run,
+    /// When its record was stored, or should have been.
+    pub written: Time,
+    pub record: Result<PointRecord>,
+    pub pin: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Pin {
+    reason: String,
+}
+
+/// Keeps prune from freeing what a point needs, for as long as the point is read.
+pub struct Reading(Option<(Arc<Vault>, Hold)>);
+
+pub(crate) fn is_a_point(size: Option<u64>) -> bool {
+    size.is_some_and(|size| ![ENDED, FENCED].iter().any(|outcome| outcome.len() as u64 == size))
+}
+
+pub(crate) fn made_name(run: Run) -> String {
+    run.under(RUNS) + MADE
+}
+
+impl Repository {
+    pub fn lane_of(&self, source: &str) -> Lane {
+        self.vault.sealer.lane(source)
+    }
+
+    /// Of every source, each source's in the order of their numbers.
+    pub async fn points(&self) -> Result<Vec<StoredPoint>> {
+        let (mut lanes, others) = tokio::try_join!(self.vault.lanes(RUNS), self.vault.lanes(OUTCOMES))?;
+        lanes.extend(others);
+        lanes.sort();
+        lanes.dedup();
+        lanes.retain(|lane| *lane != Lane::PRUNES && !lane.is_a_readers());
+        Ok(for_all(lanes, |lane| self.points_in(lane)).await?.concat())
+    }
+
+    pub async fn points_in(&self, lane: Lane) -> Result<Vec<StoredPoint>> {
+        let (runs, pins) = tokio::try_join!(self.runs_with_points(lane), self.pins(lane))?;
+        let points = for_all(runs, |(run, written)| self.read_point(run, written, pins.get(&run).cloned()));
+        Ok(points.await?.into_iter().flatten().collect())
+    }
+
+    pub(crate) async fn newest(&self, lane: Lane) -> Result<Option<StoredPoint>> {
+        let Some((run, written)) = self.runs_with_points(lane).await?.pop_last() else { return Ok(None) };
+        self.read_point(run, written, None).await
+    }
+
+    pub(crate) async fn runs_with_points(&self, lane: Lane) -> Result<BTreeMap<Run, Time>> {
+        let claims = self.vault.depot.list(&format!("{RUNS}/{lane}")).await?;
+        let made = claims.iter().filter_map(|it| Some((Run::in_lane(lane, it.name.strip_suffix(MADE)?)?, it.written)));
+        let stored =
+            runs::numbered(&self.vault, OUTCOMES, lane).await?.into_iter().filter(|(_, it)| is_a_point(it.size));
+        Ok(made.chain(stored.map(|(run, it)| (run, it.written))).collect())
+    }
+
+    async fn read_point(&self, run: Run, written: Time, pin: Option<String>) -> Result<Option<StoredPoint>> {
+        let name = run.under(OUTCOMES);
+        let record = match self.vault.read(&name).await {
+            Err(error) if error.kind == ErrorKind::NotFound => {
+                // Prune removes the claim first.
+                if if_present(self.vault.depot.read(&run.under(RUNS), None).await)?.is_none() {
+                    return Ok(None);
+                }
+                Err(Error::new(ErrorKind::Corrupt, "it is missing").at(self.vault.url(&name)))
+            }
+            Err(error) if !matches!(error.kind, ErrorKind::Corrupt | ErrorKind::Unavailable) => return Err(error),
+            record => record,
+        };
+        Ok(Some(StoredPoint { run, written, record, pin }))
+    }
+
+    pub(crate) async fn has_point(&self, run: Run) -> Result<bool> {
+        Ok(self.read_point(run, Time::default(), None).await?.is_some())
+    }
+
+    /// A pin that cannot be read holds all the same.
+    pub(crate) async fn pins(&self, lane: Lane) -> Result<BTreeMap<Run, String>> {
+        let pins = self.vault.read_all::<Pin>(&format!("{PINS}/{lane}")).await?.into_iter();
+        let reason = |pin: Result<Pin>| pin.map_or_else(|error| error.cause, |pin| pin.reason);
+        Ok(pins.filter_map(|(name, pin)| Some((Run::in_lane(lane, name.split_once('-')?.0)?, reason(pin)))).collect())
+    }
+
+    /// Of several pins, the latest gives the reason.
+    pub async fn pin(&self, run: Run, reason: &str) -> Result<()> {
+        self.add_pin(run, reason).await?;
+        self.require_point(run).await
+    }
+
+    async fn require_point(&self, run: Run) -> Result<()> {
+        let gone = || self.vault.top.error(ErrorKind::NotFound, "the point has just been pruned");
+        self.has_point(run).await?.then_some(()).ok_or_else(gone)
+    }
+
+    pub(crate) async fn add_pin(&self, run: Run, reason: &str) -> Result<()> {
+        self.vault.add(&format!("{}-{}", run.under(PINS), self.timed_name()), &Pin { reason: reason.into() }).await
+    }
+
+    pub async fn unpin(&self, run: Run) -> Result<()> {
+        let (directory, own) = (format!("{PINS}/{}", run.lane), format!("{}-", run.number));
+        let names = self.vault.names(&directory).await?.into_iter().filter(|name| name.starts_with(&own));
+        self.vault.remove_all(Vec::from_iter(names.map(|name| format!("{directory}/{name}")))).await?;
+        self.vault.depot.settle(&directory).await
+    }
+
+    fn timed_name(&self) -> String {
+        format!("{:015}-{:016x}", Time::now().in_units(Time::MILLISECOND), self.vault.nonce())
+    }
+
+    pub async fn keep_report(&self, report: &Value) -> Result<()> {
+        self.vault.add(&format!("{REPORTS}/{}", self.timed_name()), report).await
+    }
+
+    /// Oldest first.
+    pub async fn reports(&self) -> Result<Vec<Result<Value>>> {
+        Ok(self.vault.read_all(REPORTS).await?.into_iter().map(|(_, report)| report).collect())
+    }
+
+    /// Credentials that cannot write get no such protection, and a read then fails if the point is pruned under it.
+    pub async fn begin_reading(&self, point: Run, root: BlobId) -> Result<Reading> {
+        let hold = Hold::take(&self.vault, Lane::of_reader(self.vault.nonce()), Some(root)).await;
+        let hold = hold.inspect_err(|error| tracing::info!("a prune cannot be told of this run: {error}"));
+        let reading = Reading(hold.ok().map(|hold| (self.vault.clone(), hold)));
+        match self.require_point(point).await {
+            Ok(()) => Ok(reading),
+            Err(error) => (reading.end().await, Err(error)).1,
+        }
+    }
+}
+
+impl Reading {
+    /// Whatever fails here, prune clears up.
+    pub async fn end(self) {
+        if let Some((vault, hold)) = self.0
+            && hold.end().await.is_ok()
+        {
+            let _ = forget_reader(&vault, hold.run).await;
+        }
+    }
+}
+
+pub(crate) async fn forget_reader(vault: &Vault, run: Run) -> Result<()> {
+    for directory in [format!("{RUNS}/{}", run.lane), format!("{OUTCOMES}/{}", run.lane), format!("{BEATS}/{run}")] {
+        vault.remove_directory(&directory).await?;
+    }
+    Ok(())
+}

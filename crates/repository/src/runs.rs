@@ -1,0 +1,201 @@
+//! Who may write to a lane, settled with nothing but create-if-absent.
+//!
+//! A run claims `runs/LANE/N` for the next number, and adds a beat now and then. `points/LANE/N` is its outcome, and is
+//! written once: by the run, as its point or to say that it made none, or by whoever finds it dead, to fence it. So an
+//! owner that was only paused can commit nothing.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use copy::{Liveness, Owner};
+use serde::{Deserialize, Serialize};
+use store::{Error, ErrorKind, Listed, Name, Result};
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::ids::{BlobId, Lane, Run};
+use crate::vault::{Vault, for_all, if_present};
+
+pub(crate) const RUNS: &str = "runs";
+pub(crate) const OUTCOMES: &str = "points";
+pub(crate) const BEATS: &str = "beats";
+/// The outcomes that are no points. They are told from points, and from each other, by their lengths.
+pub(crate) const ENDED: &[u8] = b"ended\n";
+pub(crate) const FENCED: &[u8] = b"fenced\n";
+const BEAT: Duration = Duration::from_secs(15);
+const EXPIRY: Duration = Duration::from_secs(60);
+const POLL: Duration = Duration::from_secs(1);
+const MOST_TRIES: usize = 10;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Claim {
+    owner: String,
+    /// The root of the point that it reads, which prune is to keep.
+    pub reads: Option<BlobId>,
+}
+
+pub(crate) struct Hold {
+    vault: Arc<Vault>,
+    pub run: Run,
+    /// Cancelled once it is known to be fenced.
+    pub lost: CancellationToken,
+    _beats: AbortOnDropHandle<()>,
+}
+
+/// The objects of one lane that are named by a run's number, in order.
+pub(crate) async fn numbered(vault: &Vault, directory: &str, lane: Lane) -> Result<Vec<(Run, Listed)>> {
+    let listed = vault.depot.list(&format!("{directory}/{lane}")).await?.into_iter().filter(|it| it.size.is_some());
+    let mut runs = Vec::from_iter(listed.filter_map(|it| Some((Run::in_lane(lane, &it.name)?, it))));
+    runs.sort_by_key(|(run, _)| *run);
+    Ok(runs)
+}
+
+/// The lane's last run, and whether it has an outcome. All before it have.
+async fn last(vault: &Vault, lane: Lane) -> Result<Option<(Run, bool)>> {
+    let claimed = numbered(vault, RUNS, lane).await?.pop().map(|(run, _)| (run, false));
+    Ok(claimed.max(numbered(vault, OUTCOMES, lane).await?.pop().map(|(run, _)| (run, true))))
+}
+
+async fn claim_of(vault: &Vault, run: Run) -> Result<Claim> {
+    match vault.read(&run.under(RUNS)).await {
+        Err(error) if matches!(error.kind, ErrorKind::Corrupt | ErrorKind::NotFound) => Ok(Claim::default()),
+        claim => claim,
+    }
+}
+
+/// The runs that have no outcome.
+pub(crate) async fn unended(vault: &Vault) -> Result<Vec<(Run, Claim)>> {
+    let found = for_all(vault.lanes(RUNS).await?, |lane| async move {
+        let Some((run, false)) = last(vault, lane).await? else { return Ok(None) };
+        Ok(Some((run, claim_of(vault, run).await?)))
+    });
+    Ok(found.await?.into_iter().flatten().collect())
+}
+
+async fn has_outcome(vault: &Vault, run: Run) -> Result<bool> {
+    match vault.depot.read(&run.under(OUTCOMES), None).await {
+        Err(error) if error.kind == ErrorKind::Corrupt => Ok(true),
+        read => Ok(if_present(read)?.is_some()),
+    }
+}
+
+async fn conclude(vault: &Vault, run: Run, outcome: &'static [u8]) -> Result<()> {
+    match vault.depot.add(&run.under(OUTCOMES), outcome.into()).await {
+        Err(error) if error.kind == ErrorKind::Exists => Ok(()),
+        added => added,
+    }
+}
+
+/// Fences the run unless it shows a sign of life. Returns whether it now has an outcome.
+pub(crate) async fn outlive(vault: &Vault, run: Run, claim: &Claim) -> Result<bool> {
+    let owner = Name::new(&*claim.owner).and_then(|name| Owner::parse(&name));
+    match owner.as_ref().map_or(Liveness::Unknown, |owner| owner.liveness(&Owner::this_process())) {
+        Liveness::Alive => return Ok(false),
+        Liveness::Dead => {}
+        Liveness::Unknown => {
+            tracing::warn!("{} has a run of {claim}; waiting up to {EXPIRY:?} for a sign of life", vault.top);
+            // Only a change counts, since its clock is another host's.
+            let beats = async || Ok::<_, Error>(vault.depot.list(&format!("{BEATS}/{run}")).await?.len());
+            let (first, since) = (beats().await?, Instant::now());
+            while since.elapsed() < EXPIRY {
+                sleep(POLL * vault.tuning.seconds_between_looks).await;
+                if has_outcome(vault, run).await? {
+                    return Ok(true);
+                } else if beats().await? > first {
+                    return Ok(false);
+                }
+            }
+        }
+    }
+    conclude(vault, run, FENCED).await.map(|()| true)
+}
+
+impl std::fmt::Display for Claim {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match Name::new(&*self.owner).and_then(|name| Owner::parse(&name)) {
+            Some(owner) => owner.fmt(f),
+            None => f.write_str("an unknown process"),
+        }
+    }
+}
+
+impl Hold {
+    /// A prune waits for its turn. A backup is refused while another of its source lives.
+    pub async fn take(vault: &Arc<Vault>, lane: Lane, reads: Option<BlobId>) -> Result<Hold> {
+        let owner = if vault.tuning.is_anonymous {
+            format!("{:x}", vault.nonce())
+        } else {
+            Owner::this_process().name().to_string()
+        };
+        let mine = Claim { owner, reads };
+        for _ in 0..MOST_TRIES {
+            let before = last(vault, lane).await?;
+            if let Some((run, false)) = before {
+                await_end(vault, run).await?;
+            }
+            // What is taken to have happened must not be undone by a power cut.
+            vault.depot.settle(&format!("{OUTCOMES}/{lane}")).await?;
+            let used_up = || {
+                vault.top.refusal(format!("someone has used up the numbers in {RUNS}/{lane}; remove what they added"))
+            };
+            let run = Run { lane, number: before.map_or(0, |(run, _)| run.number).checked_add(1).ok_or_else(used_up)? };
+            match vault.add(&run.under(RUNS), &mine).await {
+                Err(error) if error.kind == ErrorKind::Exists => continue,
+                added => added?,
+            }
+            // After a long pause the number may be an old one, whose claim prune has removed.
+            if last(vault, lane).await? == Some((run, false)) {
+                let lost = CancellationToken::new();
+                let _beats = AbortOnDropHandle::new(tokio::spawn(beat(vault.clone(), run, lost.clone())));
+                return Ok(Hold { vault: vault.clone(), run, lost, _beats });
+            }
+        }
+        Err(vault.top.refusal("other runs keep taking their turns first; run one at a time"))
+    }
+
+    pub fn loss(&self) -> Error {
+        self.vault.top.refusal("this run was silent for so long that another has taken its place; run again")
+    }
+
+    pub async fn check(&self) -> Result<()> {
+        if has_outcome(&self.vault, self.run).await? { Err(self.loss()) } else { Ok(()) }
+    }
+
+    pub async fn commit(&self, point: &(impl Serialize + Sync)) -> Result<()> {
+        let added = self.vault.add(&self.run.under(OUTCOMES), point).await;
+        added.map_err(|error| if error.kind == ErrorKind::Exists { self.loss() } else { error })
+    }
+
+    /// Without a point.
+    pub async fn end(&self) -> Result<()> {
+        self._beats.abort();
+        conclude(&self.vault, self.run, ENDED).await
+    }
+}
+
+async fn await_end(vault: &Vault, run: Run) -> Result<()> {
+    let (claim, mut has_told) = (claim_of(vault, run).await?, false);
+    while !outlive(vault, run, &claim).await? && last(vault, run.lane).await? == Some((run, false)) {
+        if run.lane != Lane::PRUNES {
+            return Err(vault.top.refusal(format!("another run ({claim}) is backing this source up; let it end")));
+        }
+        if !std::mem::replace(&mut has_told, true) {
+            tracing::warn!("another prune ({claim}) is at work in {}; waiting for it", vault.top);
+        }
+        sleep(POLL).await;
+    }
+    Ok(())
+}
+
+async fn beat(vault: Arc<Vault>, run: Run, lost: CancellationToken) {
+    for count in 1u64.. {
+        sleep(BEAT).await;
+        if has_outcome(&vault, run).await.is_ok_and(|has_one| has_one) {
+            return lost.cancel();
+        }
+        if let Err(error) = vault.depot.add(&format!("{BEATS}/{run}/{count}"), b"\n"[..].into()).await {
+            tracing::debug!("a beat is missed: {error}");
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Visits all that points need. What has been found whole is not visited again, however many points share it.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures_util::future::BoxFuture;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use store::{Error, Path, Result};
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+
+use crate::ids::BlobId;
+use crate::index::IdSet;
+use crate::seal::joined;
+use crate::tree::{Link, Node, Pages};
+use crate::vault::is_damage;
+
+const PAGES_AT_ONCE: usize = 16;
+const FILES_AT_ONCE: usize = 16;
+const CHUNKS_AT_ONCE: usize = 4;
+
+#[async_trait]
+pub(crate) trait Inspector: Send + Sync {
+    /// An error that is damage harms the files that have the chunk. Any other ends the survey.
+    async fn chunk(&self, _chunk: &Link) -> Result<()> {
+        Ok(())
+    }
+
+    fn file(&self, _node: &Node) {}
+
+    /// A file of this size cannot be restored, or without a size some of a directory.
+    fn harm(&self, _path: &Path, _size: Option<u64>, error: Error) -> Result<()> {
+        Err(error)
+    }
+}
+
+/// For a survey that only collects ids. A page that cannot be read ends it.
+pub(crate) struct Nothing;
+
+impl Inspector for Nothing {}
+
+pub(crate) struct Survey<I> {
+    pages: Pages,
+    pub inspector: I,
+    /// The chunks that passed, and the pages under which all did.
+    pub whole: IdSet,
+    walkers: Arc<Semaphore>,
+}
+
+impl<I: Inspector + 'static> Survey<I> {
+    pub fn new(pages: &Pages, inspector: I) -> Arc<Self> {
+        let walkers = Arc::new(Semaphore::new(PAGES_AT_ONCE));
+        Arc::new(Survey { pages: pages.clone(), inspector, whole: IdSet::default(), walkers })
+    }
+
+    pub async fn point(self: &Arc<Self>, root: BlobId) -> Result<()> {
+        self.clone().page(root, Path::default()).await.map(drop)
+    }
+
+    /// Returns whether it is whole.
+    pub async fn node(self: &Arc<Self>, node: &Node, path: Path) -> Result<bool> {
+        match &node.entries {
+            Some(link) => self.clone().page(link.id(), path).await,
+            None if node.is_directory() => Ok(true),
+            None => self.file(node, &path).await,
+        }
+    }
+
+    fn page(self: Arc<Self>, id: BlobId, path: Path) -> BoxFuture<'static, Result<bool>> {
+        Box::pin(async move {
+            if self.whole.has(&id)? {
+                return Ok(true);
+            }
+            let page = match self.pages.read(id).await {
+                Err(error) if is_damage(&error) => return self.inspector.harm(&path, None, error).map(|()| false),
+                page => page?,
+            };
+            let path_of = |node: &Node| {
+                if node.name.is_empty() { Ok(path.clone()) } else { node.name().map(|it| path.child(&it)) }
+            };
+            let (mut below, mut files) =
+                (Vec::from_iter(page.links.iter().map(|it| (it.id(), path.clone()))), Vec::new());
+            for node in &page.nodes {
+                match &node.entries {
+                    Some(link) => below.push((link.id(), path_of(node)?)),
+                    None if node.is_directory() => {}
+                    None => files.push(self.file_at(node, path_of(node)?)),
+                }
+            }
+            let files = stream::iter(files).buffer_unordered(FILES_AT_ONCE);
+            let mut is_whole = files.try_fold(true, |all, one| async move { Ok(all && one) }).await?;
+            drop(page);
+            // Each is a task of its own, so that a deep tree needs no deep stack.
+            let mut tasks = JoinSet::new();
+            for (id, path) in below {
+                let (walker, visit) = (self.walkers.clone().try_acquire_owned().ok(), self.clone().page(id, path));
+                let must_wait = walker.is_none();
+                tasks.spawn(async move { (visit.await, walker).0 });
+                while let Some(done) = if must_wait { tasks.join_next().await } else { tasks.try_join_next() } {
+                    is_whole &= joined(done)?;
+                }
+            }
+            while let Some(done) = tasks.join_next().await {
+                is_whole &= joined(done)?;
+            }
+            if is_whole {
+                self.whole.insert(id.0)?;
+            }
+            Ok(is_whole)
+        })
+    }
+
+    fn file_at<'a>(&'a self, node: &'a Node, path: Path) -> BoxFuture<'a, Result<bool>> {
+        Box::pin(async move { self.file(node, &path).await })
+    }
+
+    async fn file(&self, node: &Node, path: &Path) -> Result<bool> {
+        self.inspector.file(node);
+        match self.content(&node.content).await? {
+            Some(error) => self.inspector.harm(path, Some(node.size()), error).map(|()| false),
+            None => Ok(true),
+        }
+    }
+
+    /// Returns the first damage. It goes on after that, so that all that is damaged comes to light.
+    async fn content(&self, links: &[Link]) -> Result<Option<Error>> {
+        let parts = stream::iter(Vec::from_iter(links.iter().map(|link| self.part(link)))).buffered(CHUNKS_AT_ONCE);
+        parts.try_fold(None, |first: Option<Error>, next| async move { Ok(first.or(next)) }).await
+    }
+
+    fn part<'a>(&'a self, link: &'a Link) -> BoxFuture<'a, Result<Option<Error>>> {
+        let visit = async move {
+            match link.height {
+                0 => self.inspector.chunk(link).await.map(|()| None),
+                _ => self.content(&self.pages.read(link.id()).await?.links).await,
+            }
+        };
+        Box::pin(async move {
+            if self.whole.has(&link.id())? {
+                return Ok(None);
+            }
+            match visit.await {
+                Ok(None) => self.whole.insert(link.id().0).map(|()| None),
+                Err(error) if is_damage(&error) => Ok(Some(error)),
+                other => other,
+            }
+        })
+    }
+}

@@ -1,0 +1,234 @@
+//! A depot in a bucket. Each call is one request, and adding needs no right to overwrite or delete.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use hadoop::Backoff;
+use reqwest::Response;
+use tokio::sync::OnceCell;
+
+use super::bucket::{Bucket, KEYS_IN_A_PAGE, prefix_of};
+use super::checksum::Body;
+use super::fault::{Fault, Retry};
+use super::http::{PATIENCE, next_chunk};
+use super::reply::malformed;
+use super::service::{Condition, History, Role, Scan, Stamp};
+use crate::depot::{only_in_s3, wrong_length};
+use crate::{Depot, Error, ErrorKind, LONGEST_OBJECT, Listed, ObjectLock, Result, Time};
+
+/// Storage classes for cold data charge for a least size, so smaller objects get the bucket's own.
+const LEAST_FOR_A_STORAGE_CLASS: usize = 1 << 20;
+
+#[derive(Clone)]
+pub(super) struct ObjectDepot {
+    bucket: Bucket,
+    prefix: String,
+}
+
+/// The depot as it was at a time.
+struct PastDepot {
+    now: ObjectDepot,
+    time: Time,
+    undeleted: &'static str,
+    /// By their prefixes.
+    directories: Mutex<HashMap<String, Arc<OnceCell<Directory>>>>,
+}
+
+/// By name, each with the id of its version.
+type Directory = Arc<BTreeMap<String, (Listed, String)>>;
+
+impl ObjectDepot {
+    pub fn new(bucket: Bucket, top: &str) -> ObjectDepot {
+        ObjectDepot { bucket, prefix: prefix_of(top) }
+    }
+
+    fn key(&self, name: &str) -> String {
+        format!("{}{name}", self.prefix)
+    }
+
+    fn about(&self, name: &str) -> impl Fn(Error) -> Error {
+        move |error| error.at(format_args!("{}/{}", self.bucket.shown, self.key(name)))
+    }
+
+    fn history(&self) -> Result<&dyn History> {
+        self.bucket.service.history().ok_or_else(only_in_s3)
+    }
+}
+
+/// Asks again if the connection fails half way.
+async fn download<F>(range: Option<Range<u64>>, request: impl Fn(Option<Range<u64>>) -> F) -> Result<Vec<u8>>
+where
+    F: Future<Output = Result<Response>>,
+{
+    let mut backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(5), PATIENCE);
+    loop {
+        let response = request(range.clone()).await?;
+        if range.as_ref().is_some_and(|it| it.start > 0) && response.status() != http::StatusCode::PARTIAL_CONTENT {
+            return Err(malformed("the range that was asked for"));
+        }
+        match body(response).await {
+            Ok(bytes) => return Ok(bytes),
+            Err(fault) if fault.retry != Retry::Never && backoff.wait().await => {}
+            Err(fault) => return Err(fault.error),
+        }
+    }
+}
+
+async fn body(mut response: Response) -> Result<Vec<u8>, Fault> {
+    let mut bytes = Vec::with_capacity(response.content_length().unwrap_or(0).min(LONGEST_OBJECT) as usize);
+    while let Some(chunk) = next_chunk(&mut response).await? {
+        if (bytes.len() + chunk.len()) as u64 > LONGEST_OBJECT {
+            return Err(wrong_length().into());
+        }
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(bytes)
+}
+
+fn below(prefix: &str, key: &str, size: Option<u64>, written: Time) -> Option<Listed> {
+    let name = key.strip_prefix(prefix)?.trim_end_matches('/');
+    (!matches!(name, "" | "." | "..")).then(|| Listed { name: name.into(), size, written })
+}
+
+#[async_trait]
+impl Depot for ObjectDepot {
+    async fn add(&self, name: &str, bytes: Bytes) -> Result<()> {
+        let role = if bytes.len() < LEAST_FOR_A_STORAGE_CLASS { Role::Record } else { Role::File };
+        let (stamp, body) = (Stamp::new(role, None), Body::own(bytes.clone()));
+        match self.bucket.service.put(&self.key(name), &stamp, &body, &Condition::Nothing).await {
+            // A request whose answer was lost is repeated, and then fails for having succeeded.
+            Err(error) if error.kind == ErrorKind::Changed => match self.read(name, None).await {
+                Ok(there) if there == bytes => Ok(()),
+                Err(error) if !matches!(error.kind, ErrorKind::NotFound | ErrorKind::Corrupt) => Err(error),
+                _ => Err(self.about(name)(Error::new(ErrorKind::Exists, "it exists"))),
+            },
+            outcome => outcome.map(drop).map_err(self.about(name)),
+        }
+    }
+
+    async fn read(&self, name: &str, range: Option<Range<u64>>) -> Result<Vec<u8>> {
+        let key = self.key(name);
+        let read = match download(range, |range| self.bucket.service.get(&key, &Condition::Anything, range)).await {
+            // S3 tells that a key is missing only to those who may list the whole bucket.
+            Err(error) if error.kind == ErrorKind::Denied && self.bucket.is_listed(&key).await.is_ok_and(|it| !it) => {
+                Err(Error::new(ErrorKind::NotFound, "no such object"))
+            }
+            read => read,
+        };
+        read.map_err(self.about(name))
+    }
+
+    async fn list(&self, directory: &str) -> Result<Vec<Listed>> {
+        let (prefix, mut all) = (self.key(&prefix_of(directory)), Vec::new());
+        let mut scan = Scan { prefix: &prefix, is_shallow: true, most: KEYS_IN_A_PAGE, token: None };
+        loop {
+            let page = self.bucket.service.list(&scan).await.map_err(self.about(directory))?;
+            let objects = page.objects.iter().filter(|(_, head)| !head.is_marker);
+            all.extend(objects.filter_map(|(key, head)| {
+                below(&prefix, key, Some(head.size), Time(i128::from(head.written) * Time::SECOND))
+            }));
+            all.extend(page.prefixes.iter().filter_map(|key| below(&prefix, key, None, Time::default())));
+            if page.next.is_none() {
+                return Ok(all);
+            }
+            scan.token = page.next;
+        }
+    }
+
+    async fn remove(&self, name: &str) -> Result<()> {
+        self.bucket.service.delete(&self.key(name)).await.map_err(self.about(name))
+    }
+
+    async fn remove_directory(&self, directory: &str) -> Result<()> {
+        // Where directories are real, as in Azure's Data Lake, a marker stands for each.
+        let is_real = self.bucket.service.traits().marker_suffix.is_empty();
+        match is_real && self.list(directory).await?.is_empty() {
+            true => self.remove(directory).await.or_else(|it| (it.kind == ErrorKind::Exists).then_some(()).ok_or(it)),
+            false => Ok(()),
+        }
+    }
+
+    async fn lock_of(&self, name: &str) -> Result<Option<ObjectLock>> {
+        let Ok(history) = self.history() else { return Ok(None) };
+        history.lock_of(&self.key(name)).await.map_err(self.about(name))
+    }
+
+    async fn lock(&self, name: &str, lock: ObjectLock) -> Result<()> {
+        let is_enough = |held: Option<ObjectLock>| held.is_some_and(|held| held.until >= lock.until);
+        let held = self.lock_of(name).await?;
+        if is_enough(held) {
+            return Ok(());
+        }
+        // A lock's mode cannot be changed along with its time.
+        let wanted = ObjectLock { until: lock.until, ..held.unwrap_or(lock) };
+        match self.history()?.lock(&self.key(name), wanted).await {
+            // Another run may just have locked it for longer.
+            Err(_) if is_enough(self.lock_of(name).await?) => Ok(()),
+            outcome => outcome.map_err(self.about(name)),
+        }
+    }
+
+    fn as_of(&self, time: Time, undeleted: &'static str) -> Result<Arc<dyn Depot>> {
+        self.history()?;
+        Ok(Arc::new(PastDepot { now: self.clone(), time, undeleted, directories: Mutex::default() }))
+    }
+}
+
+impl PastDepot {
+    async fn directory(&self, name: &str) -> Result<Directory> {
+        let cell =
+            self.directories.lock().unwrap_or_else(PoisonError::into_inner).entry(name.into()).or_default().clone();
+        cell.get_or_try_init(|| self.fetch(name)).await.cloned().map_err(self.now.about(name))
+    }
+
+    async fn fetch(&self, name: &str) -> Result<Directory> {
+        let (prefix, shows_deleted) = (self.now.key(&prefix_of(name)), name.starts_with(self.undeleted));
+        let (mut versions, prefixes) = self.now.history()?.versions(&prefix).await?;
+        versions.retain(|it| it.written <= self.time && (it.size.is_some() || !shows_deleted));
+        // Some services list the markers apart from the versions.
+        versions.sort_by(|a, b| a.key.cmp(&b.key).then(b.written.cmp(&a.written)));
+        versions.dedup_by(|older, newer| older.key == newer.key);
+        let objects =
+            versions.into_iter().filter_map(|it| Some((below(&prefix, &it.key, Some(it.size?), it.written)?, it.id)));
+        let directories =
+            prefixes.iter().filter_map(|key| Some((below(&prefix, key, None, self.time)?, String::new())));
+        Ok(Arc::new(directories.chain(objects).map(|found| (found.0.name.clone(), found)).collect()))
+    }
+
+    fn refusal(&self, name: &str) -> Error {
+        self.now.about(name)(Error::new(ErrorKind::ReadOnly, "the past cannot be changed; leave out --as-of"))
+    }
+}
+
+#[async_trait]
+impl Depot for PastDepot {
+    async fn add(&self, name: &str, _: Bytes) -> Result<()> {
+        Err(self.refusal(name))
+    }
+
+    async fn read(&self, name: &str, range: Option<Range<u64>>) -> Result<Vec<u8>> {
+        let (directory, own) = name.rsplit_once('/').unwrap_or(("", name));
+        let (directory, key, history) = (self.directory(directory).await?, self.now.key(name), self.now.history()?);
+        let read = match directory.get(own).filter(|(listed, _)| listed.size.is_some()) {
+            Some((_, id)) => download(range, |range| history.get_version(&key, id, range)).await,
+            None => Err(Error::new(ErrorKind::NotFound, "it has no version from that time")),
+        };
+        read.map_err(self.now.about(name))
+    }
+
+    async fn list(&self, directory: &str) -> Result<Vec<Listed>> {
+        Ok(self.directory(directory).await?.values().map(|(listed, _)| listed.clone()).collect())
+    }
+
+    async fn remove(&self, name: &str) -> Result<()> {
+        Err(self.refusal(name))
+    }
+
+    async fn remove_directory(&self, directory: &str) -> Result<()> {
+        Err(self.refusal(directory))
+    }
+}
