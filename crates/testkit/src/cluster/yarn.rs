@@ -31,6 +31,8 @@ impl Cluster {
         site.set("yarn.nodemanager.resource.memory-mb", 12 * 1024);
         site.set("yarn.nodemanager.vmem-check-enabled", false);
         site.set("yarn.nodemanager.disk-health-checker.enable", false);
+        // Its disks are checked once at the start all the same.
+        site.set("yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage", 100);
         let java_home = Jdk::v17().home;
         site.set("yarn.nodemanager.admin-env", format!("{},JAVA_HOME={}", self.sandbox.marker(), java_home.display()));
         site.set("yarn.application.classpath", self.jvm.classpath().join(","));

@@ -8,6 +8,13 @@ use testkit::{Cluster, Kerberos, Protection, Realm, Transfer, Tuning};
 const TARGET_PARENT: &str = "/target";
 pub const ERASURE_POLICY: &str = "RS-3-2-1024k";
 
+/// Without these, Java's client sleeps 400 ms on about half of all small files. So does a DataNode that takes them by
+/// WebHDFS. The shorter sleeps must still add up to enough on a busy machine.
+pub const QUICK_CLOSE: [(&str, u32); 2] = [
+    ("dfs.client.block.write.locateFollowingBlock.initial.delay.ms", 10),
+    ("dfs.client.block.write.locateFollowingBlock.retries", 12),
+];
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Clusters {
     Plain,
@@ -20,7 +27,8 @@ pub enum Clusters {
 impl Clusters {
     /// Returns the source and the target.
     pub fn start(self, with_yarn: bool) -> (Cluster, Cluster) {
-        let mut both = Cluster::builder().tuning(Tuning::Benchmark);
+        let tuned = Cluster::builder().tuning(Tuning::Benchmark);
+        let mut both = QUICK_CLOSE.iter().fold(tuned, |builder, (key, value)| builder.property(key, value));
         if self == Self::Kerberos {
             let realm = Some(Realm::start());
             both = both.kerberos(Kerberos { rpc: Protection::Privacy, transfer: Transfer::Encrypted, realm });

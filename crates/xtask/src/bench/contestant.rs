@@ -6,15 +6,11 @@ use testkit::Tuning;
 use testkit::setup::RCLONE;
 
 use super::arena::Arena;
-use super::clusters::Clusters;
+use super::clusters::{Clusters, QUICK_CLOSE};
 use super::race::Situation;
 use super::route::Route;
 
 pub const DISTCP: &str = "org.apache.hadoop.tools.DistCp";
-/// Without this, Java's client sleeps 400 ms on about half of all small files.
-pub const RETRY_SOON: &str = "-Ddfs.client.block.write.locateFollowingBlock.initial.delay.ms=10";
-/// The shorter sleeps must still add up to enough on a busy machine.
-pub const RETRY_OFTEN: &str = "-Ddfs.client.block.write.locateFollowingBlock.retries=12";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Contestant {
@@ -87,7 +83,7 @@ impl Contestant {
             }
             Self::DfsCp => {
                 command = arena.source.java("org.apache.hadoop.fs.FsShell");
-                command.args([RETRY_SOON, RETRY_OFTEN, "-cp", "-d", "-t", &width(32)]).args(urls);
+                command.args(["-cp", "-d", "-t", &width(32)]).args(urls);
             }
             Self::DistCpLocal | Self::DistCpOnYarn => {
                 let framework = if self == Self::DistCpLocal { "local" } else { "yarn" };
@@ -96,13 +92,14 @@ impl Contestant {
                     false => arena.source.java(DISTCP),
                 };
                 if errand.route.has_s3() {
+                    command.args(QUICK_CLOSE.map(|(key, value)| format!("-D{key}={value}")));
                     command.args([
                         "-Dfs.s3a.fast.upload.buffer=bytebuffer",
                         "-Dfs.s3a.create.performance=true",
                         "-Ddfs.replication=1",
                     ]);
                 }
-                command.args([RETRY_SOON, RETRY_OFTEN, &format!("-Dmapreduce.framework.name={framework}")]);
+                command.arg(format!("-Dmapreduce.framework.name={framework}"));
                 if arena.clusters == Clusters::Erasure {
                     // The usual checksum differs between layouts, and DistCp would fail its own check.
                     command.arg("-Ddfs.checksum.combine.mode=COMPOSITE_CRC");

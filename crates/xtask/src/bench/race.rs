@@ -13,6 +13,8 @@ use super::route::{Relay, Route};
 use super::rows::Name;
 use super::workload::Workload;
 
+/// The web servers are much more code to compile.
+const WEB_WARM_UP_COPIES: usize = 3;
 const ROUND_TRIP: Duration = Duration::from_millis(50);
 /// A peer is cut off at this multiple of the fastest peer's time, but never within `PATIENCE` seconds.
 const FAR_SLOWER: f64 = 2.0;
@@ -69,8 +71,11 @@ impl Race {
         if matches!(self.workload, Workload::Large | Workload::Huge) || self.route != Route::Hdfs {
             // A virtual machine is slow to give out memory that it has not used lately. The peers get what the copy
             // before them has freed, and so must the first. Other routes have code of their own to compile.
-            arena.copy_untimed(&errand);
-            arena.clear(&errand);
+            let is_web = matches!(self.route, Route::FromWeb | Route::ToWeb) && self.workload == Workload::Fewer;
+            for _ in 0..if is_web { WEB_WARM_UP_COPIES } else { 1 } {
+                arena.copy_untimed(&errand);
+                arena.clear(&errand);
+            }
         }
 
         report::heading(name, &format!("{}{}{}", shape.describe(), self.route.describe(), self.circumstances()));
