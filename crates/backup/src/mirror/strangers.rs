@@ -79,7 +79,12 @@ impl Inquiry {
             (Difference::Renamed { .. }, source, ..) => {
                 stat(source.as_ref(), &path).await?.is_some() || stat(self.base.as_ref(), &path).await?.is_some()
             }
-            (_, source, _, now) => now.is_some() || stat(source.as_ref(), &path).await?.is_none(),
+            (_, source, before, now) => {
+                // A file that was renamed and then replaced shows as deleted, and its old name may be due for another.
+                let version = |it: &Entry| (it.kind, (!it.is_directory()).then_some((it.size, it.modified)));
+                let origin = stat(source.as_ref(), &path).await?;
+                now.is_some() || origin.is_none() || origin.as_ref().map(version) != before.as_ref().map(version)
+            }
         };
         Ok(Vec::from_iter((!is_accounted_for).then(|| match difference {
             Difference::Created(_) => Difference::Created(path),

@@ -136,6 +136,17 @@ fn a_killed_run_is_healed_without_copying_again_what_it_had_done() {
 }
 
 #[test]
+fn a_killed_run_that_renamed_and_replaced_a_file_is_no_stranger() {
+    let job = Job::new(&["slow"]);
+    job.back_up(&[]);
+    change(&job.source, "slow>cut");
+    job.source.judge.truncate(&job.source.at("cut"), 0);
+    job.paused_backup().kill();
+    assert!(job.mirror.judge.read(&job.mirror.at("cut")).is_empty() && !job.mirror.join("slow").exists());
+    job.back_up(&[]);
+}
+
+#[test]
 fn a_diff_of_two_points_or_snapshots_has_the_lines_that_hadoop_prints() {
     let job = Job::new(&["a", "d/b", "d/c", "gone"]);
     let first = name_of(&job.back_up(&[]));
