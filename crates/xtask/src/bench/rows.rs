@@ -36,23 +36,23 @@ pub enum Name {
     DistcpLarge,
     /// distcp -update over the small files, already copied
     DistcpUnchanged,
-    /// 3,000 files of 4 KiB, to MinIO
+    /// 2,000 files of 4 KiB, to MinIO
     ToS3Small,
     /// The large files, to MinIO
     ToS3Large,
-    /// 3,000 files of 4 KiB, from MinIO
+    /// 2,000 files of 4 KiB, from MinIO
     FromS3Small,
     /// The large files, from MinIO
     FromS3Large,
-    /// 3,000 files of 4 KiB, from WebHDFS
+    /// 2,000 files of 4 KiB, from WebHDFS
     FromWebSmall,
     /// The large files, from WebHDFS
     FromWebLarge,
-    /// 3,000 files of 4 KiB, to WebHDFS
+    /// 2,000 files of 4 KiB, to WebHDFS
     ToWebSmall,
     /// The large files, to WebHDFS
     ToWebLarge,
-    /// 3,000 files of 4 KiB, through a relay and without it
+    /// 2,000 files of 4 KiB, through a relay and without it
     RelaySmall,
     /// The large files, through a relay and without it
     RelayLarge,
@@ -116,9 +116,7 @@ impl Name {
             }
             Self::ToS3Small | Self::FromS3Small => (Workload::Fewer, Situation::Fresh, &[Rclone, DistCpLocal], cloud),
             Self::ToS3Large | Self::FromS3Large => (Workload::Large, Situation::Fresh, &[Rclone, DistCpLocal], cloud),
-            Self::FromWebSmall | Self::ToWebSmall => {
-                (Workload::Fewer, Situation::Fresh, &[DistCpLocal, DistCpOnYarn], web)
-            }
+            Self::FromWebSmall | Self::ToWebSmall => (Workload::Fewer, Situation::Fresh, &[DistCpLocal], web),
             Self::FromWebLarge | Self::ToWebLarge => (Workload::Large, Situation::Fresh, &[DistCpLocal], web),
             Self::RelaySmall => (Workload::Fewer, Situation::Fresh, &[Howdah], relayed),
             Self::RelayLarge => (Workload::Large, Situation::Fresh, &[Howdah], relayed),

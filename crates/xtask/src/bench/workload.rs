@@ -28,7 +28,7 @@ impl Workload {
         let long = |files, mebibytes: f64| Shape { files, length: ((mebibytes * scale).ceil() as u64) << 20 };
         match self {
             Self::Small => many(10_000.0),
-            Self::Fewer => many(3000.0),
+            Self::Fewer => many(2000.0),
             Self::Large => long(4, 512.0),
             Self::Huge => long(1, 2048.0),
             Self::Tiny => Shape { files: 5, length: 1024 },
