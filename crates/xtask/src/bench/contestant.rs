@@ -11,6 +11,8 @@ use super::race::Situation;
 use super::route::Route;
 
 pub const DISTCP: &str = "org.apache.hadoop.tools.DistCp";
+/// Without YARN, maps otherwise run one after another.
+pub const LOCAL_MAPS: &str = "-Dmapreduce.local.map.tasks.maximum=4";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Contestant {
@@ -104,7 +106,17 @@ impl Contestant {
                     // The usual checksum differs between layouts, and DistCp would fail its own check.
                     command.arg("-Ddfs.checksum.combine.mode=COMPOSITE_CRC");
                 }
-                command.args(["-update", "-direct", "-m", "4", "-bandwidth", "100000", "-numListstatusThreads", "8"]);
+                command.args([
+                    LOCAL_MAPS,
+                    "-update",
+                    "-direct",
+                    "-m",
+                    "4",
+                    "-bandwidth",
+                    "100000",
+                    "-numListstatusThreads",
+                    "8",
+                ]);
                 command.args(urls);
             }
         }

@@ -5,7 +5,7 @@ use std::process::Command;
 use testkit::FileSpec;
 
 use super::arena::{Arena, Timing, median_of};
-use super::contestant::{Contestant, DISTCP};
+use super::contestant::{Contestant, DISTCP, LOCAL_MAPS};
 use super::goal::Verdict;
 use super::report;
 use super::rows::Name;
@@ -106,7 +106,8 @@ impl<'a> Trial<'a> {
             let (old, new) = (format!("s{}", self.rounds), format!("s{}", self.change().rounds));
             let shell = |arguments: [&str; 3]| java(arena, "org.apache.hadoop.fs.FsShell", &arguments);
             let (local, direct) = ("-Dmapreduce.framework.name=local", "-direct");
-            let distcp = [local, direct, "-prbugpaxt", "-update", "-diff", &old, &new, &from, &to];
+            let distcp =
+                [local, LOCAL_MAPS, direct, "-m", "4", "-prbugpaxt", "-update", "-diff", &old, &new, &from, &to];
             let steps = [
                 (Contestant::DfsCp, shell(["-createSnapshot", &from, &new])),
                 (Contestant::DistCpLocal, java(arena, DISTCP, &distcp)),
