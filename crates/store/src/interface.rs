@@ -116,6 +116,11 @@ pub trait Store: Send + Sync {
         true
     }
 
+    /// Whether its calls are the system's own, and take no round trip.
+    fn is_local(&self) -> bool {
+        false
+    }
+
     /// Fails if the store can never hold this path.
     fn check_path(&self, path: &Path) -> Result<()>;
 

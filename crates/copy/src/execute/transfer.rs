@@ -31,9 +31,13 @@ pub(super) struct Meter {
     counted: Counter,
 }
 
+fn is_bound_by_round_trips(job: &Job, size: u64) -> bool {
+    size <= SMALL_FILE && !job.target.store.is_local()
+}
+
 impl Meter {
     pub fn new(job: &Arc<Job>, planned: u64) -> Arc<Meter> {
-        job.progress.small_files_under_way.fetch_add((planned <= SMALL_FILE).into(), Relaxed);
+        job.progress.small_files_under_way.fetch_add(is_bound_by_round_trips(job, planned).into(), Relaxed);
         Arc::new(Meter { job: job.clone(), planned, counted: Counter::default() })
     }
 
@@ -52,7 +56,10 @@ impl Drop for Meter {
     fn drop(&mut self) {
         self.advance(self.planned);
         self.job.progress.files_done.add(1);
-        self.job.progress.small_files_under_way.fetch_sub((self.planned <= SMALL_FILE).into(), Relaxed);
+        self.job
+            .progress
+            .small_files_under_way
+            .fetch_sub(is_bound_by_round_trips(&self.job, self.planned).into(), Relaxed);
     }
 }
 

@@ -10,15 +10,17 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use hdfs::checksum::Scheme;
 use nix::libc::{O_NOFOLLOW, O_NONBLOCK};
 
-use super::accounts::Accounts;
-use super::{attributes, blocking};
+use super::{LocalStore, attributes, blocking, failure};
 use crate::{Blueprint, Entry, Error, ErrorKind, File, Path, Piece, Pieces, Result, Upload};
 
 const BATCH: usize = 512 << 10;
+/// No more than this is written in a moment, and can be put on disk together with other files.
+const LITTLE: u64 = 64 << 10;
 const PART_SIZE: u64 = 128 << 20;
 
 #[derive(Clone)]
 struct Handle {
+    store: LocalStore,
     file: Arc<fs::File>,
     path: Path,
 }
@@ -31,10 +33,11 @@ pub(super) struct LocalFile {
 pub(super) struct LocalUpload {
     handle: Handle,
     entry: Entry,
+    size: u64,
 }
 
 impl Handle {
-    async fn open(path: &Path, options: &mut fs::OpenOptions) -> Result<(Handle, fs::Metadata)> {
+    async fn open(store: &LocalStore, path: &Path, options: &mut fs::OpenOptions) -> Result<(Handle, fs::Metadata)> {
         // A symlink or a pipe may have taken the name since it was listed.
         let options = options.custom_flags(O_NOFOLLOW | O_NONBLOCK).clone();
         let (file, metadata) = blocking(path, move |native| {
@@ -43,7 +46,7 @@ impl Handle {
             if metadata.is_file() { Ok((file, metadata)) } else { Err(changed()) }
         })
         .await?;
-        Ok((Handle { file: Arc::new(file), path: path.clone() }, metadata))
+        Ok((Handle { store: store.clone(), file: Arc::new(file), path: path.clone() }, metadata))
     }
 
     async fn read(self, range: Range<u64>) -> Result<Piece> {
@@ -74,12 +77,17 @@ impl Handle {
     }
 
     async fn write_batch(&self, batch: Vec<(u64, Piece)>) -> Result<()> {
-        let file = self.file.clone();
+        let (file, length) = (self.file.clone(), batch.iter().map(|(_, piece)| piece.len() as u64).sum::<u64>());
         let write = move |(offset, piece): (u64, Piece)| {
             file.write_all_at(piece.data(), offset)?;
             piece.verify().map_err(io::Error::other)
         };
-        blocking(&self.path, move |_| batch.into_iter().try_for_each(write)).await
+        let write_all = move |_: &std::path::Path| batch.into_iter().try_for_each(write);
+        if length <= LITTLE {
+            self.store.briefly(&self.path, write_all).await
+        } else {
+            blocking(&self.path, write_all).await
+        }
     }
 
     async fn sync(&self) -> Result<()> {
@@ -103,8 +111,8 @@ pub(super) fn read_version(path: &std::path::Path, listed: &Entry) -> Option<Vec
 }
 
 impl LocalFile {
-    pub async fn open(path: &Path) -> Result<LocalFile> {
-        let (handle, metadata) = Handle::open(path, fs::File::options().read(true)).await?;
+    pub async fn open(store: &LocalStore, path: &Path) -> Result<LocalFile> {
+        let (handle, metadata) = Handle::open(store, path, fs::File::options().read(true)).await?;
         Ok(LocalFile { handle, metadata })
     }
 }
@@ -123,7 +131,7 @@ impl File for LocalFile {
 
     async fn append(&self, pieces: Pieces, length: u64) -> Result<()> {
         let path = &self.handle.path;
-        let (handle, now) = Handle::open(path, fs::File::options().write(true)).await?;
+        let (handle, now) = Handle::open(&self.handle.store, path, fs::File::options().write(true)).await?;
         if (now.ino(), now.len()) != (self.metadata.ino(), self.length()) {
             return Err(Error::new(ErrorKind::Changed, changed()).at(format_args!("/{path}")));
         }
@@ -133,10 +141,20 @@ impl File for LocalFile {
 }
 
 impl LocalUpload {
-    pub async fn create(path: &Path, blueprint: Blueprint, accounts: Arc<Accounts>) -> Result<LocalUpload> {
-        let mode = u32::from(blueprint.mode) & 0o777;
-        let (handle, _) = Handle::open(path, fs::File::options().write(true).create_new(true).mode(mode)).await?;
-        Ok(LocalUpload { handle, entry: blocking(path, move |native| attributes::entry(native, &accounts)).await? })
+    pub async fn create(store: &LocalStore, path: &Path, blueprint: Blueprint) -> Result<LocalUpload> {
+        let (mode, LocalStore { accounts, syncs, .. }) = (u32::from(blueprint.mode) & 0o777, store.clone());
+        let created = store.briefly(path, move |native| {
+            let file = fs::File::options().write(true).create_new(true).mode(mode).open(native)?;
+            let entry = attributes::entry(native, &accounts)?;
+            syncs.admit(native.parent().unwrap_or(native), entry.device);
+            Ok((Arc::new(file), entry))
+        });
+        let (file, entry) = created.await?;
+        Ok(LocalUpload {
+            handle: Handle { store: store.clone(), file, path: path.clone() },
+            entry,
+            size: blueprint.size,
+        })
     }
 }
 
@@ -155,7 +173,11 @@ impl Upload for LocalUpload {
     }
 
     async fn finish(&self) -> Result<()> {
-        self.handle.sync().await
+        let Handle { store, file, path } = &self.handle;
+        match self.size <= LITTLE {
+            true => store.syncs.sync(file.clone(), self.entry.device).await.map_err(|error| failure(path, error)),
+            false => self.handle.sync().await,
+        }
     }
 
     async fn abort(&self) -> Result<()> {

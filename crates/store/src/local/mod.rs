@@ -3,8 +3,10 @@
 mod accounts;
 mod acl;
 mod attributes;
+mod crew;
 mod file;
 mod remove;
+mod syncs;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -19,7 +21,9 @@ use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, RenameFlags, renameat2};
 
 use self::accounts::Accounts;
+use self::crew::Crew;
 use self::file::{LocalFile, LocalUpload};
+use self::syncs::Syncs;
 use crate::*;
 
 const PAGE: usize = 1000;
@@ -27,6 +31,8 @@ const PAGE: usize = 1000;
 #[derive(Clone, Default)]
 struct LocalStore {
     accounts: Arc<Accounts>,
+    crew: Arc<Crew>,
+    syncs: Arc<Syncs>,
 }
 
 /// Follows the symlinks in as much of the path as exists, so that one place has one path.
@@ -50,7 +56,11 @@ async fn blocking<T: Send + 'static>(
 ) -> Result<T> {
     let native = native(path);
     let outcome = tokio::task::spawn_blocking(move || work(&native)).await.unwrap_or_else(|panic| Err(panic.into()));
-    outcome.map_err(|error| Error::advised(kind_of(&error), error).at(format_args!("/{path}")))
+    outcome.map_err(|error| failure(path, error))
+}
+
+fn failure(path: &Path, error: io::Error) -> Error {
+    Error::advised(kind_of(&error), error).at(format_args!("/{path}"))
 }
 
 fn kind_of(error: &io::Error) -> ErrorKind {
@@ -75,6 +85,16 @@ fn if_present<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
 }
 
 impl LocalStore {
+    /// Like [`blocking`], for the calls that each of many small files takes, and that seldom wait for a disk.
+    async fn briefly<T: Send + 'static>(
+        &self,
+        path: &Path,
+        work: impl FnOnce(&std::path::Path) -> io::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let native = native(path);
+        self.crew.run(move || work(&native)).await.map_err(|error| failure(path, error))
+    }
+
     async fn sorted_names(path: Path) -> Result<Vec<Name>> {
         blocking(&path, |native| {
             let name =
@@ -111,6 +131,10 @@ impl Store for LocalStore {
         Abilities { time_precision: 1, mode_bits: 0o7777, accounts: "local" }
     }
 
+    fn is_local(&self) -> bool {
+        true
+    }
+
     fn check_path(&self, path: &Path) -> Result<()> {
         if path.as_bytes().contains(&0) {
             return Err(Error::new(ErrorKind::Unsupported, "a local name cannot have a NUL in it").at(self.url(path)));
@@ -136,7 +160,7 @@ impl Store for LocalStore {
     }
 
     async fn open(&self, path: &Path, _: &Entry) -> Result<Arc<dyn File>> {
-        Ok(Arc::new(LocalFile::open(path).await?))
+        Ok(Arc::new(LocalFile::open(self, path).await?))
     }
 
     async fn read_together(&self, directory: &Path, files: Vec<(Name, Entry)>) -> Vec<Option<(Extended, Vec<u8>)>> {
@@ -152,7 +176,7 @@ impl Store for LocalStore {
     }
 
     async fn create(&self, path: &Path, blueprint: Blueprint) -> Result<Arc<dyn Upload>> {
-        Ok(Arc::new(LocalUpload::create(path, blueprint, self.accounts.clone()).await?))
+        Ok(Arc::new(LocalUpload::create(self, path, blueprint).await?))
     }
 
     async fn make_directory(&self, path: &Path, mode: u16) -> Result<Entry> {
@@ -170,7 +194,7 @@ impl Store for LocalStore {
     async fn rename(&self, from: &Path, to: &Path, overwrite: bool) -> Result<()> {
         let from = native(from);
         let flags = if overwrite { RenameFlags::empty() } else { RenameFlags::RENAME_NOREPLACE };
-        blocking(to, move |to| match renameat2(AT_FDCWD, &from, AT_FDCWD, to, flags) {
+        self.briefly(to, move |to| match renameat2(AT_FDCWD, &from, AT_FDCWD, to, flags) {
             // NFS has no such flag. A directory that is not empty is still never replaced, which the lock relies on.
             Err(Errno::EINVAL) if to.symlink_metadata().is_ok() => Err(Errno::EEXIST.into()),
             Err(Errno::EINVAL) => fs::rename(from, to),
@@ -185,7 +209,7 @@ impl Store for LocalStore {
 
     async fn set(&self, path: &Path, setting: Setting) -> Result<()> {
         let accounts = self.accounts.clone();
-        blocking(path, move |native| attributes::set(native, setting, &accounts)).await
+        self.briefly(path, move |native| attributes::set(native, setting, &accounts)).await
     }
 
     async fn sync_directory(&self, path: &Path) -> Result<()> {
