@@ -8,6 +8,7 @@ mod listings;
 mod mirror;
 mod race;
 mod report;
+mod repository;
 mod route;
 mod rows;
 mod scaling;
@@ -73,8 +74,9 @@ pub fn run(options: &Options) -> ExitCode {
     let mut summary: Vec<(Name, Vec<Verdict>)> = Vec::new();
     for rows in rows.chunk_by(|(_, a), (_, b)| a.clusters() == b.clusters()) {
         let Some(clusters) = rows[0].1.clusters() else {
-            for (name, _) in rows {
-                summary.push((*name, listings::run(*name, &howdah, options.scale, options.runs)));
+            for (name, plan) in rows {
+                let Plan::Alone(run) = plan else { unreachable!("the others need clusters") };
+                summary.push((*name, run(*name, &howdah, options.scale, options.runs)));
                 report::verdicts(&summary[summary.len() - 1].1);
             }
             continue;
@@ -85,7 +87,7 @@ pub fn run(options: &Options) -> ExitCode {
             let verdicts = match plan {
                 Plan::Race(race) => race.run(*name, &mut arena, options.runs),
                 Plan::Own(run) => run(*name, &mut arena, options.runs),
-                Plan::Listings => unreachable!("it needs no clusters"),
+                Plan::Alone(_) => unreachable!("it needs no clusters"),
             };
             report::verdicts(&verdicts);
             summary.push((*name, verdicts));

@@ -58,7 +58,7 @@ pub fn summary(rows: &[(Name, Vec<Verdict>)]) {
     if rows.len() > 1 {
         println!("\nsummary");
         for (name, verdicts) in rows {
-            verdicts.iter().for_each(|verdict| println!("  {name:<18}{}", sentence(verdict)));
+            verdicts.iter().for_each(|verdict| println!("  {name:<20}{}", sentence(verdict)));
         }
     }
 }

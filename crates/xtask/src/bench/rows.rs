@@ -1,6 +1,7 @@
 //! The benchmark's rows: each one's work, peers and targets.
 
 use std::fmt;
+use std::path::Path;
 
 use clap::ValueEnum;
 
@@ -12,7 +13,7 @@ use super::goal::{Limit, Rival, Verdict};
 use super::race::{Race, Situation};
 use super::route::Route;
 use super::workload::Workload;
-use super::{Peers, mirror, scaling};
+use super::{Peers, listings, mirror, repository, scaling};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Name {
@@ -68,18 +69,27 @@ pub enum Name {
     Mirror,
     /// Memory of backup, verify and restore at a million files
     MirrorMillion,
+    /// A first backup of 3,000 files of 4 KiB to a repository in MinIO, beside DistCp
+    RepositoryS3,
+    /// backup and restore of 100,000 local files of 4 KiB, beside restic
+    RepositorySmall,
+    /// The same of the large files
+    RepositoryLarge,
+    /// Memory of backup, verify, restore and prune at a million local files, and what one change writes
+    RepositoryMillion,
 }
 
 pub enum Plan {
     Race(Race),
     /// A row with steps of its own, on the plain clusters.
     Own(fn(Name, &mut Arena, u16) -> Vec<Verdict>),
-    Listings,
+    /// One that needs no clusters. It is given the program, the scale and the number of runs.
+    Alone(fn(Name, &Path, f64, u16) -> Vec<Verdict>),
 }
 
 impl Name {
     pub fn runs_by_default(self) -> bool {
-        !matches!(self, Self::Million | Self::MirrorMillion)
+        !matches!(self, Self::Million | Self::MirrorMillion | Self::RepositoryMillion)
     }
 
     pub fn plan(self, peers: Peers) -> Plan {
@@ -120,7 +130,11 @@ impl Name {
             Self::FromWebLarge | Self::ToWebLarge => (Workload::Large, Situation::Fresh, &[DistCpLocal], web),
             Self::RelaySmall => (Workload::Fewer, Situation::Fresh, &[Howdah], relayed),
             Self::RelayLarge => (Workload::Large, Situation::Fresh, &[Howdah], relayed),
-            Self::Listings => return Plan::Listings,
+            Self::Listings => return Plan::Alone(listings::run),
+            Self::RepositoryS3 => return Plan::Own(repository::to_s3),
+            Self::RepositorySmall => return Plan::Alone(repository::small),
+            Self::RepositoryLarge => return Plan::Alone(repository::large),
+            Self::RepositoryMillion => return Plan::Alone(repository::million),
             Self::Million => return Plan::Own(scaling::run),
             Self::Mirror => return Plan::Own(mirror::changes),
             Self::MirrorMillion => return Plan::Own(mirror::million),
@@ -171,7 +185,7 @@ impl Plan {
         match self {
             Self::Race(race) => Some(race.clusters),
             Self::Own(_) => Some(Clusters::Plain),
-            Self::Listings => None,
+            Self::Alone(_) => None,
         }
     }
 
