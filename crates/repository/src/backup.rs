@@ -91,7 +91,10 @@ impl Backup {
                 .top
                 .error(ErrorKind::Changed, "someone has removed the point that this run builds on; run again"));
         }
-        (record.parent, record.answers) = (self.parent.as_ref().map(|(run, _)| run.number), self.notes.clone());
+        record.parent = self.parent.as_ref().map(|(run, _)| run.number);
+        // What could not be read is as the parent had it, damaged or not.
+        let unmended = self.parent.as_ref().filter(|_| record.failed > 0);
+        record.answers = unmended.map_or(&self.notes, |(_, parent)| &parent.answers).clone();
         self.hold.commit(&record).await?;
         if let Some((_, lock)) = lock {
             vault.depot.lock(&self.run().under(OUTCOMES), lock).await?;

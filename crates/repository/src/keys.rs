@@ -7,7 +7,9 @@ use age::secrecy::{ExposeSecret, SecretString};
 use store::{Depot, Error, ErrorKind, Result, Time};
 
 use crate::Repository;
+use crate::open::MARKER;
 use crate::seal::{joined, random};
+use crate::spares::{self, SPARES};
 
 pub(crate) const KEYS: &str = "keys";
 const LONGEST_FILE: u64 = 64 << 10;
@@ -85,7 +87,7 @@ impl Secret {
         };
         let wrapped = tokio::task::spawn_blocking(|| wrap().map_err(|error| Error::new(ErrorKind::Other, error)));
         let (wrapped, name) = (joined(wrapped.await)?, hex::encode(random::<8>()?));
-        depot.add(&format!("{KEYS}/{name}"), wrapped.into()).await.map(|()| name)
+        spares::add(depot, &format!("{KEYS}/{name}"), wrapped.into()).await.map(|()| name)
     }
 
     /// The name of the oldest key that it opens to a master key that is `genuine`, and that master key.
@@ -94,15 +96,19 @@ impl Secret {
         depot: &dyn Depot,
         is_genuine: impl Fn([u8; 32]) -> bool,
     ) -> Result<Option<(String, [u8; 32])>> {
-        for key in list(depot, None).await? {
-            let wrapped = match depot.read(&format!("{KEYS}/{}", key.name), None).await {
-                Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Corrupt) => continue,
-                wrapped => wrapped?,
-            };
+        let (keys, mut tried) = (list(depot, None).await?, Vec::new());
+        let copies = Vec::from_iter((0..2).flat_map(|copy| keys.iter().map(move |key| (copy, key))));
+        for (copy, key) in copies {
+            let wrapped = spares::read(depot, &spares::copies(&format!("{KEYS}/{}", key.name))[copy]).await?;
+            let Some(wrapped) = wrapped.filter(|it| !tried.contains(&blake3::hash(it))) else { continue };
+            tried.push(blake3::hash(&wrapped));
             let secret = self.clone();
             let master = joined(tokio::task::spawn_blocking(move || Ok(secret.unwrap(&wrapped))).await)?;
             if let Some(master) = master.filter(|master| is_genuine(*master)) {
-                return Ok(Some((key.name, master)));
+                if copy > 0 {
+                    tracing::warn!("{KEYS}/{} is damaged or missing; copy {SPARES}/{0} over it", key.name);
+                }
+                return Ok(Some((key.name.clone(), master)));
             }
         }
         Ok(None)
@@ -123,9 +129,11 @@ impl Secret {
 }
 
 async fn list(depot: &dyn Depot, in_use: Option<&String>) -> Result<Vec<Key>> {
-    let files = depot.list(KEYS).await?.into_iter().filter(|it| it.size.is_some());
+    let (own, spare) = tokio::try_join!(depot.list(KEYS), depot.list(SPARES))?;
+    let files = spare.into_iter().chain(own).filter(|it| it.size.is_some() && it.name != MARKER);
+    let files = std::collections::BTreeMap::from_iter(files.map(|it| (it.name, it.written)));
     let mut keys =
-        Vec::from_iter(files.map(|it| Key { is_in_use: Some(&it.name) == in_use, name: it.name, added: it.written }));
+        Vec::from_iter(files.into_iter().map(|(name, added)| Key { is_in_use: Some(&name) == in_use, name, added }));
     keys.sort_by_key(|key| key.added);
     Ok(keys)
 }
@@ -150,10 +158,7 @@ impl Repository {
         if key.is_in_use {
             return Err(self.vault.top.refusal("that key is the one in use; give another with --key-file"));
         }
-        if !dry_run {
-            self.vault.depot.remove(&format!("{KEYS}/{}", key.name)).await?;
-        }
-        self.vault.depot.settle(KEYS).await
+        if dry_run { Ok(()) } else { spares::remove(&*self.vault.depot, &format!("{KEYS}/{}", key.name)).await }
     }
 }
 

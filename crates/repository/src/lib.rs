@@ -17,6 +17,7 @@ mod points;
 mod prune;
 mod runs;
 mod seal;
+mod spares;
 mod survey;
 mod tree;
 mod vault;

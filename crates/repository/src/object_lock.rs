@@ -12,6 +12,7 @@ use crate::keys::KEYS;
 use crate::open::MARKER;
 use crate::pack::{self, Presence};
 use crate::runs::{OUTCOMES, RUNS};
+use crate::spares::SPARES;
 use crate::vault::for_all;
 
 #[derive(Clone, Copy)]
@@ -64,8 +65,10 @@ impl Repository {
 
     /// The marker and the keys too.
     pub(crate) async fn lock_packs(&self, packs: BTreeSet<PackId>, lock: ObjectLock) -> Result<()> {
+        let spare = self.vault.names(SPARES).await?.into_iter().map(|name| format!("{SPARES}/{name}"));
         let keys = self.vault.names(KEYS).await?.into_iter().map(|key| format!("{KEYS}/{key}"));
-        let names = Vec::from_iter(packs.into_iter().map(pack::name).chain(keys).chain([MARKER.into()]));
+        let marker = self.vault.names("").await?.into_iter().filter(|name| name == MARKER);
+        let names = Vec::from_iter(packs.into_iter().map(pack::name).chain(keys).chain(marker).chain(spare));
         for_all(names, |name| async move { self.vault.depot.lock(&name, lock).await }).await.map(drop)
     }
 

@@ -8,15 +8,17 @@ use store::{Depot, Detail, ErrorKind, Name, Place, Result, Setting, Time};
 use crate::blobs::Blobs;
 use crate::keys::KEYS;
 use crate::seal::{Sealer, random};
+use crate::spares::{self, SPARES};
 use crate::tree::Pages;
 use crate::vault::{Vault, if_present};
 use crate::{BlobId, Repository, Secret, Tuning, pack};
 
 pub(crate) const MARKER: &str = copy::REPOSITORY_MARKER;
 const FORMAT: u32 = 1;
+const WRONG_KEY: &str = "the key file opens none of its keys; give another";
 const PRIVATE: u16 = 0o700;
 /// What a run that was killed while it made a repository leaves.
-const BEGINNINGS: [&str; 3] = [KEYS, "staging", MARKER];
+const BEGINNINGS: [&str; 4] = [KEYS, SPARES, "staging", MARKER];
 
 #[derive(Clone, Default)]
 pub struct Access {
@@ -48,7 +50,25 @@ impl Repository {
     pub async fn open(top: &Place, access: &Access) -> Result<Option<Arc<Repository>>> {
         let depot = top.depot()?;
         let depot = access.as_of.map_or(Ok(depot.clone()), |time| depot.as_of(time, pack::PACKS))?;
-        let Some(marker) = read_marker(top, &*depot).await? else { return Ok(None) };
+        let [own, spare] = spares::copies(MARKER);
+        let first = spares::read(&*depot, &own).await?;
+        let failure = match &first {
+            Some(text) => match Repository::open_by(top, depot.clone(), text, access).await {
+                Err(error) if error.kind == ErrorKind::Corrupt || error.cause == WRONG_KEY => Err(error),
+                opened => return opened.map(Some),
+            },
+            None => Ok(None),
+        };
+        let Some(text) = spares::read(&*depot, &spare).await?.filter(|it| Some(it) != first.as_ref()) else {
+            return failure;
+        };
+        let repository = Repository::open_by(top, depot, &text, access).await?;
+        tracing::warn!("{} is damaged or missing; copy {spare} over it", repository.vault.url(&own));
+        Ok(Some(repository))
+    }
+
+    async fn open_by(top: &Place, depot: Arc<dyn Depot>, marker: &[u8], access: &Access) -> Result<Arc<Repository>> {
+        let marker = parse_marker(top, marker)?;
         let is_genuine = |master| Sealer::new(master, marker.encrypted).proof(&marker.id.0) == marker.proof;
         let invalid = |cause: &str| top.error(ErrorKind::Invalid, cause);
         let (key, master) = match (&access.secret, marker.encrypted) {
@@ -61,12 +81,11 @@ impl Repository {
             (None, false) => (None, marker.id.0),
             (Some(secret), true) => {
                 let found = secret.find(&*depot, is_genuine).await?;
-                let (key, master) =
-                    found.ok_or_else(|| invalid("the key file opens none of its keys; give another"))?;
+                let (key, master) = found.ok_or_else(|| invalid(WRONG_KEY))?;
                 (Some(key), master)
             }
         };
-        Repository::new(top, depot, Sealer::new(master, marker.encrypted), key, access.tuning).map(Some)
+        Repository::new(top, depot, Sealer::new(master, marker.encrypted), key, access.tuning)
     }
 
     /// In a directory that is empty or missing. If another run does so first, its repository is opened.
@@ -83,13 +102,13 @@ impl Repository {
             let marker =
                 Marker { format: FORMAT, id: BlobId(id), encrypted: sealer.is_encrypted, proof: sealer.proof(&id) };
             let text = serde_json::to_string(&marker).map_err(|error| top.error(ErrorKind::Other, error))? + "\n";
-            match depot.add(MARKER, text.into()).await {
+            match spares::add(&*depot, MARKER, text.into()).await {
                 Err(error) if error.kind == ErrorKind::Exists => {}
                 added => return added.and_then(|()| Repository::new(top, depot, sealer, key, access.tuning)),
             }
             // It opens nothing, so it does no harm where it cannot be removed.
             if let Some(key) = key {
-                let _ = depot.remove(&format!("{KEYS}/{key}")).await;
+                let _ = spares::remove(&*depot, &format!("{KEYS}/{key}")).await;
             }
         }
         Repository::open(top, access).await?.ok_or_else(|| damaged(top))
@@ -166,10 +185,9 @@ fn damaged(top: &Place) -> store::Error {
     top.child(&Name::own(MARKER)).error(ErrorKind::Corrupt, cause)
 }
 
-async fn read_marker(top: &Place, depot: &dyn Depot) -> Result<Option<Marker>> {
-    let Some(text) = if_present(depot.read(MARKER, None).await)? else { return Ok(None) };
-    match serde_json::from_slice(&text).map_err(|_| damaged(top))? {
-        Versioned { format: FORMAT } => serde_json::from_slice(&text).map(Some).map_err(|_| damaged(top)),
+fn parse_marker(top: &Place, text: &[u8]) -> Result<Marker> {
+    match serde_json::from_slice(text).map_err(|_| damaged(top))? {
+        Versioned { format: FORMAT } => serde_json::from_slice(text).map_err(|_| damaged(top)),
         Versioned { format } => Err(top.error(
             ErrorKind::Invalid,
             format!("it has format {format}, which is unknown here; use the newest howdah"),

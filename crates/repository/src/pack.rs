@@ -54,8 +54,9 @@ pub(crate) fn slack(vault: &Vault) -> u64 {
 }
 
 impl OpenPack {
-    pub fn new(id: PackId, capacity: usize) -> OpenPack {
-        OpenPack { id, bytes: Vec::with_capacity(capacity), items: Vec::new() }
+    pub fn new(id: PackId, mut buffer: Vec<u8>) -> OpenPack {
+        buffer.clear();
+        OpenPack { id, bytes: buffer, items: Vec::new() }
     }
 
     pub fn push(&mut self, kind: BlobKind, id: BlobId, sealed: &[u8]) -> Location {

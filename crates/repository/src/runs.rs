@@ -80,6 +80,10 @@ async fn has_outcome(vault: &Vault, run: Run) -> Result<bool> {
     }
 }
 
+pub(crate) async fn is_fenced(vault: &Vault, run: Run) -> Result<bool> {
+    Ok(if_present(vault.depot.read(&run.under(OUTCOMES), None).await)?.is_some_and(|outcome| outcome == FENCED))
+}
+
 async fn conclude(vault: &Vault, run: Run, outcome: &'static [u8]) -> Result<()> {
     match vault.depot.add(&run.under(OUTCOMES), outcome.into()).await {
         Err(error) if error.kind == ErrorKind::Exists => Ok(()),

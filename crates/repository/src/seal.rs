@@ -3,18 +3,22 @@
 //! Each message has a key of its own, derived from a random salt, so there is no limit on their number. Its context,
 //! which is its name, is authenticated too, so that one cannot pass for another.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, PoisonError};
 
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
 use ring::rand::{SecureRandom, SystemRandom};
 use store::{Error, ErrorKind, LONGEST_OBJECT, Result};
+use tokio::sync::Semaphore;
 use zstd::bulk::{Compressor, Decompressor};
+use zstd::zstd_safe::CParameter;
 
 use crate::ids::{BlobId, BlobKind, Lane, number};
 
 const RAW: u8 = 0;
 const ZSTD: u8 = 1;
 const LEVEL: i32 = 3;
+/// Tables of short fields, which is what clusters hold, compress better for leaving short matches out.
+const SHORTEST_MATCHES: [(usize, u32); 2] = [(128 << 10, 5), (usize::MAX, 6)];
 const TAG: usize = 16;
 const SALT: usize = 16;
 pub(crate) const OVERHEAD: usize = 1 + TAG + SALT;
@@ -24,6 +28,10 @@ const LEAST_FOR_A_THREAD: usize = 64 << 10;
 /// Each holds megabytes, so they are shared instead of kept by every thread that ever needed one.
 static COMPRESSORS: Mutex<Vec<Compressor<'static>>> = Mutex::new(Vec::new());
 static DECOMPRESSORS: Mutex<Vec<Decompressor<'static>>> = Mutex::new(Vec::new());
+
+/// More threads than cores would only hold more memory.
+static CORES: LazyLock<Semaphore> =
+    LazyLock::new(|| Semaphore::new(1 + std::thread::available_parallelism().map_or(1, usize::from)));
 
 pub(crate) struct Sealer {
     /// Without encryption it is the repository's id, and no secret.
@@ -44,7 +52,15 @@ pub(crate) async fn compute<T: Send + 'static>(
     bytes: usize,
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    if bytes < LEAST_FOR_A_THREAD { work() } else { joined(tokio::task::spawn_blocking(work).await) }
+    if bytes < LEAST_FOR_A_THREAD {
+        return work();
+    }
+    // A task of its own waits for the core, since the caller may be a stream that nobody polls for a while.
+    let computed = tokio::spawn(async move {
+        let _core = CORES.acquire().await;
+        joined(tokio::task::spawn_blocking(work).await)
+    });
+    joined(computed.await)
 }
 
 pub(crate) fn joined<T>(outcome: Result<Result<T>, tokio::task::JoinError>) -> Result<T> {
@@ -103,8 +119,12 @@ impl Sealer {
     pub fn seal(&self, context: &[u8], bytes: &[u8]) -> Result<Vec<u8>> {
         // zstd soon finds out that bytes are random, and then skims them.
         let mut body = Vec::with_capacity(zstd::zstd_safe::compress_bound(bytes.len()) + OVERHEAD);
-        let compress =
-            |it: &mut Compressor| it.compress_to_buffer(bytes, &mut body).is_ok_and(|size| size < bytes.len());
+        let shortest = SHORTEST_MATCHES.iter().find(|(up_to, _)| bytes.len() <= *up_to).map_or(0, |it| it.1);
+        let compress = |it: &mut Compressor| {
+            let size =
+                it.set_parameter(CParameter::MinMatch(shortest)).and_then(|()| it.compress_to_buffer(bytes, &mut body));
+            size.is_ok_and(|size| size < bytes.len())
+        };
         let pays = with_one_of(&COMPRESSORS, || Compressor::new(LEVEL).ok(), compress) == Some(true);
         if !pays {
             body.clear();

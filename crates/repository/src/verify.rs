@@ -100,10 +100,10 @@ impl Repository {
         self.heed_damage().await?;
         let (known, tracer) = (self.suspects(), self.checker(false, &Arc::default()));
         let all: Roots = points.iter().filter_map(|it| Some((it.run, it.record.as_ref().ok()?.root))).collect();
-        let (mut findings, mut tables) = (Findings::default(), Vec::new());
+        let (mut findings, mut tables, mut others) = (Findings::default(), Vec::new(), Vec::new());
         let mut harms = match scope {
             Scope::Everything => {
-                tables = self.blobs.index.check().await?;
+                (tables, others) = (self.blobs.index.check().await?, self.compare_spares().await?);
                 self.scan_packs(progress).await?;
                 let harms = self.trace(&tracer, &all, &Path::default()).await?;
                 findings.read = *locked(&tracer.inspector.seen);
@@ -141,8 +141,10 @@ impl Repository {
             .iter()
             .filter(|it| is_asked(&it.run))
             .filter_map(|it| Some((it.run, Path::default(), it.record.clone().err()?)));
-        findings.damage =
-            by_object(harms.into_iter().chain(records), suspects.chain(tables.iter().map(|(_, error)| error.clone())));
+        findings.damage = by_object(
+            harms.into_iter().chain(records),
+            suspects.chain(others).chain(tables.iter().map(|(_, error)| error.clone())),
+        );
         if !findings.damage.is_empty()
             && let Err(error) = self.note_damage(&known, tables.into_iter().map(|(table, _)| table).collect()).await
         {

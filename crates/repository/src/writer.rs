@@ -41,7 +41,9 @@ struct Output {
     packs_begun: usize,
     /// By kind.
     open: [Option<OpenPack>; 2],
-    uploads: JoinSet<Result<()>>,
+    /// Each gives its buffer back. The allocator is slow to use such large ones again.
+    uploads: JoinSet<Result<Vec<u8>>>,
+    spare: Vec<u8>,
     blobs: u64,
     bytes: u64,
 }
@@ -56,7 +58,8 @@ impl Writer {
     pub fn new(repository: &Repository, run: Run, condemned: BTreeSet<PackId>) -> Writer {
         let (vault, blobs) = (repository.vault.clone(), repository.blobs.clone());
         let (batch, uploads) = (vault.new_batch(run), JoinSet::new());
-        let output = Output { batch, packs_begun: 0, open: [None, None], uploads, blobs: 0, bytes: 0 }.into();
+        let output =
+            Output { batch, packs_begun: 0, open: [None, None], uploads, spare: Vec::new(), blobs: 0, bytes: 0 }.into();
         let (fresh, used, failure) = Default::default();
         Writer { presence: Presence::new(&vault), vault, blobs, run, condemned, fresh, used, output, failure }
     }
@@ -115,7 +118,10 @@ impl Writer {
             }
             let pack = output.open[kind as usize].get_or_insert_with(|| {
                 output.packs_begun += 1;
-                OpenPack::new(PackId { batch: output.batch, number: output.packs_begun as u16 }, full + full / 3)
+                let is_fit = (full..4 * full).contains(&output.spare.capacity());
+                let buffer =
+                    if is_fit { std::mem::take(&mut output.spare) } else { Vec::with_capacity(full + full / 3) };
+                OpenPack::new(PackId { batch: output.batch, number: output.packs_begun as u16 }, buffer)
             });
             locked(&self.fresh).insert(id, pack.push(kind, id, &sealed));
             output.blobs += 1;
@@ -131,14 +137,23 @@ impl Writer {
     }
 
     async fn upload(&self, output: &mut Output, kind: BlobKind, is_full: bool) -> Result<()> {
-        if output.uploads.len() >= UPLOADS_AT_ONCE {
-            output.uploads.join_next().await.into_iter().try_for_each(joined)?;
-        }
+        let done = match output.uploads.len() >= UPLOADS_AT_ONCE {
+            true => output.uploads.join_next().await,
+            false => output.uploads.try_join_next(),
+        };
+        output.spare = done.map(joined).transpose()?.unwrap_or_default();
         let Some(pack) = output.open[kind as usize].take() else { return Ok(()) };
         locked(&self.used).insert(pack.id);
         let (vault, name, bytes) = (self.vault.clone(), pack::name(pack.id), pack.close(&self.vault, is_full)?);
         output.bytes += bytes.len() as u64;
-        output.uploads.spawn(async move { vault.depot.add(&name, bytes.into()).await });
+        output.uploads.spawn(async move {
+            let bytes = Bytes::from(bytes);
+            vault
+                .depot
+                .add(&name, bytes.clone())
+                .await
+                .map(|()| bytes.try_into_mut().map(Vec::from).unwrap_or_default())
+        });
         Ok(())
     }
 

@@ -107,6 +107,7 @@ impl Stored {
         let unknown =
             |kind| Error::new(ErrorKind::Invalid, format!("it is of the kind {kind:?}; use the newest howdah"));
         let record = stored.record.clone().and_then(|it| if it.kind == FILES { Ok(it) } else { Err(unknown(it.kind)) });
+        let advised = |error: Error| Error { cause: format!("{}; choose another point", error.cause), ..error };
         let known = record.as_ref().ok();
         Point {
             number: stored.run.number.into(),
@@ -121,7 +122,9 @@ impl Stored {
             pin: stored.pin.clone(),
             lacks: known.iter().flat_map(|it| paths(&it.lacks)).collect(),
             filter: known.and_then(|it| Filter::new(&it.exclude, &[]).ok()).unwrap_or_default(),
-            tree: self.repository.view(record, format!("{}/{TREES}/{name}", top.trim_end_matches('/'))),
+            tree: self
+                .repository
+                .view(record.map_err(advised), format!("{}/{TREES}/{name}", top.trim_end_matches('/'))),
             name,
         }
     }

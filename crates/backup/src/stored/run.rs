@@ -107,6 +107,8 @@ async fn check_sides(source: &Place, target: &Place, settings: &Settings) -> Res
         invalid(source, "it is not a directory; name one")
     } else if source.store.raw_view(&source.path).is_some() {
         invalid(source, "a repository has a key of its own; name the source without /.reserved/raw, and add --key-file")
+    } else if entry.is_encrypted && settings.access.secret.is_none() {
+        Err(source.refusal("it is in an encryption zone, so its repository must be encrypted; add --key-file"))
     } else if settings.access.as_of.is_some() {
         invalid(target, "the past cannot be changed; leave out --as-of")
     } else if settings.lock_for.is_some() && target.store.objects().is_none() {

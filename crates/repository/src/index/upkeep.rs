@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use store::{Error, Result};
+use store::{Error, ErrorKind, Result};
 
 use super::stored::{INDEX, Stored};
 use super::{Coverage, Index, Table, Tables};
 use crate::ids::{Batch, ENTRY, Location, Run};
-use crate::pack;
 use crate::seal::compute;
 use crate::vault::locked;
+use crate::{pack, runs};
 
 /// A run may merge this many entries, which are under half a MiB, or sixteen times what it has added.
 const LEAST_ALLOWANCE: u64 = 10_000;
@@ -68,34 +68,38 @@ impl Index {
     /// Reads all of it. Returns the tables that cannot be read and that none has replaced.
     pub async fn check(&self) -> Result<Vec<(Batch, Error)>> {
         let (tables, names) = (self.fetch_all().await?, self.vault.names(INDEX).await?);
-        let counts = |name: &Batch| {
-            names.contains(&name.to_string()) && !tables.iter().any(|it| it.covers.replaces.contains(name))
-        };
-        Ok(locked(&self.broken)
-            .iter()
-            .filter(|(name, _)| counts(name))
-            .map(|(name, error)| (*name, error.clone()))
-            .collect())
+        let (broken, mut damaged) = (locked(&self.broken).clone(), Vec::new());
+        for (name, error) in broken {
+            // A run that woke after it was fenced may have finished a table whose parts prune had cleared away.
+            let is_late = error.kind == ErrorKind::NotFound && runs::is_fenced(&self.vault, name.run).await?;
+            if !is_late
+                && names.contains(&name.to_string())
+                && !tables.iter().any(|it| it.covers.replaces.contains(&name))
+            {
+                damaged.push((name, error));
+            }
+        }
+        Ok(damaged)
     }
 
     /// Leaves one table, of the packs that exist. Tables of runs that may be writing them stay.
-    pub async fn rewrite(&self, run: Run, has_changed: bool, has_ended: impl Fn(&Batch) -> bool) -> Result<()> {
+    pub async fn rewrite(&self, run: Run, has_ended: impl Fn(&Batch) -> bool) -> Result<()> {
         let table_of = |name: &String| Batch::parse(name.split('.').next()?);
         let mut old = self.vault.names(INDEX).await?;
         old.retain(|name| table_of(name).is_some_and(|table| has_ended(&table)));
         self.adopt(&has_ended).await?;
         let (tables, found) = (self.fetch_all().await?, self.from_trailers.sorted()?);
         let is_one = tables.len() <= 1 && old.iter().all(|name| table_of(name) == tables.first().map(|it| it.name));
-        if is_one && !has_changed && found.entries == 0 {
-            return Ok(());
-        }
         let packs = Arc::new(pack::list_all(&self.vault).await?);
         let mut covers = coverage(&tables);
         covers.batches.append(&mut self.search.lock().await.adopted);
         let batches = BTreeSet::from_iter(packs.keys().map(|pack| pack.batch));
         covers.batches.retain(|batch| batches.contains(batch));
+        let is_whole = found.entries == 0;
         let merged = merge(&tables, Some(found), move |entry| packs.contains_key(&Location::of(entry).pack)).await?;
-        if merged.entries > 0 {
+        if is_one && is_whole && tables.iter().all(|it| it.table.entries == merged.entries && merged.entries > 0) {
+            return Ok(());
+        } else if merged.entries > 0 {
             self.publish(run, merged, covers).await?;
         }
         let (parts, heads): (Vec<_>, Vec<_>) =

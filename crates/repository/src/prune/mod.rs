@@ -98,9 +98,9 @@ impl Prune<'_> {
             hold.check().await?;
         }
         self.sweep(hold.run, &verdicts).await?;
-        let (unended, has_deleted) = (runs::unended(vault).await?, self.freed.bytes_deleted > 0);
+        let unended = runs::unended(vault).await?;
         let has_ended = |batch: &Batch| batch.run == hold.run || unended.iter().all(|(run, _)| *run != batch.run);
-        self.repository.blobs.index.rewrite(hold.run, has_deleted, has_ended).await?;
+        self.repository.blobs.index.rewrite(hold.run, has_ended).await?;
         self.tidy().await
     }
 
@@ -172,6 +172,10 @@ impl Prune<'_> {
         for point in points.into_iter().filter(|it| !leaving_out.contains(&it.run)) {
             if self.marked.insert(point.run) {
                 let record = point.record.map_err(|error| stuck(point.run, error))?;
+                if record.kind != crate::FILES {
+                    let cause = format!("a point is of the kind {:?}, which takes a later howdah", record.kind);
+                    return Err(stuck(point.run, Error::new(ErrorKind::Corrupt, cause)));
+                }
                 self.locked_until = self.locked_until.max(record.locked_until);
                 self.marks.point(record.root).await.map_err(|error| stuck(point.run, error))?;
             }

@@ -77,13 +77,27 @@ fn a_flipped_bit_anywhere_is_found() {
     let source = Dir::with(&[("d/a", 1000)]);
     for pristine in [Repo::local(), Repo::local().encrypted()] {
         pristine.backup(&source, &[]).report(0);
-        let objects = ["packs", "index", "points", "keys"].map(|directory| pristine.objects(directory)).concat();
+        let objects =
+            ["packs", "index", "points", "keys", "spares"].map(|directory| pristine.objects(directory)).concat();
         for (object, share) in objects.iter().flat_map(|object| [0.0, 0.6, 1.0].map(|share| (object, share))) {
             let repo = pristine.duplicate();
             flip_a_bit(&Path::new(&repo.url).join(object.strip_prefix(&pristine.url).unwrap()), share);
             let ended = repo.ask("verify", &["--all"]).run();
-            assert!(matches!(ended.code, Some(1 | 2)), "{object:?} at {share}: {ended:?}");
+            assert_eq!(ended.code, Some(1), "{object:?} at {share}: {ended:?}");
         }
+    }
+}
+
+#[test]
+fn the_marker_and_a_key_each_have_a_spare() {
+    let source = Dir::with(&[("a", 1000)]);
+    let harms: [Harm; 2] = [&|object| fs::remove_file(object).unwrap(), &|object| flip_a_bit(object, 0.3)];
+    for (harm, is_encrypted) in harms.iter().flat_map(|harm| [(harm, false), (harm, true)]) {
+        let repo = if is_encrypted { Repo::local().encrypted() } else { Repo::local() };
+        repo.backup(&source, &[]).report(0);
+        repo.objects("keys").iter().chain([&Path::new(&repo.url).join("howdah-repository")]).for_each(|it| harm(it));
+        repo.assert_restores(&source);
+        repo.ask("verify", &["--all"]).run().exits(1).says("copy spares/howdah-repository over it");
     }
 }
 

@@ -33,8 +33,9 @@ impl Repo {
 
     /// For how many more days each object is locked that a point needs.
     fn days_locked(&self, minio: &Minio) -> BTreeMap<String, i64> {
-        let keys =
-            ["howdah-repository", "keys/", "packs/", "points/"].iter().flat_map(|it| minio.keys(&(self.prefix() + it)));
+        let keys = ["howdah-repository", "keys/", "spares/", "packs/", "points/"]
+            .iter()
+            .flat_map(|it| minio.keys(&(self.prefix() + it)));
         let days = |key: &String| {
             let until =
                 minio.header(key, "x-amz-object-lock-retain-until-date").map(|it| it.parse::<Timestamp>().unwrap());
