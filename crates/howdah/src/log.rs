@@ -16,8 +16,9 @@ struct AboveTheBar;
 pub fn start(verbosity: u8) {
     let level = [Level::WARN, Level::INFO].get(usize::from(verbosity)).copied().unwrap_or(Level::DEBUG);
     // Libraries may log URLs and headers that hold secrets.
-    let own_crates = Targets::new()
-        .with_targets(["howdah", "backup", "distcp", "copy", "store", "hdfs", "hadoop"].map(|name| (name, level)));
+    let own_crates = Targets::new().with_targets(
+        ["howdah", "backup", "repository", "distcp", "copy", "store", "hdfs", "hadoop"].map(|name| (name, level)),
+    );
     let format = tracing_subscriber::fmt::layer().without_time().with_target(false).with_writer(|| AboveTheBar);
     tracing_subscriber::registry().with(format.log_internal_errors(false)).with(own_crates).init();
 }
