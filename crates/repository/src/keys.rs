@@ -4,6 +4,7 @@ use std::io::Read;
 use std::sync::Arc;
 
 use age::secrecy::{ExposeSecret, SecretString};
+use icu_normalizer::ComposingNormalizerBorrowed;
 use store::{Depot, Error, ErrorKind, Result, Time};
 
 use crate::Repository;
@@ -50,11 +51,11 @@ impl Secret {
             encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
         let mut text = String::new();
         if decoded.read_to_string(&mut text).is_err() {
-            return Ok(Secret::Passphrase(hex::encode(bytes).into()));
+            return Ok(Secret::Passphrase(hex::encode(bytes.trim_ascii()).into()));
         }
         let lines = Vec::from_iter(text.split(['\r', '\n']).map(str::trim).filter(|line| !line.is_empty()));
         let is_of_age = |line: &&&str| line.get(..4).is_some_and(|start| start.eq_ignore_ascii_case("AGE-"));
-        let is_public = |line: &&str| line.starts_with("age1") && line.len() >= SHORTEST_PUBLIC_KEY;
+        let is_public = |word: &str| word.starts_with("age1") && word.len() >= SHORTEST_PUBLIC_KEY;
         match lines.iter().filter(is_of_age).collect::<Vec<_>>()[..] {
             [key] => match (key.to_uppercase().parse(), key.to_uppercase().parse()) {
                 (Ok(identity), _) => Ok(Secret::Key(Arc::new(identity))),
@@ -63,8 +64,12 @@ impl Secret {
             },
             [_, ..] => Err("it has several keys; put one in a file of its own"),
             [] if lines.is_empty() => Err("it is empty; write a passphrase in it, or run `howdah key new`"),
-            [] if lines.iter().any(is_public) => Err("it has a public key; give the file with the secret one"),
-            [] => Ok(Secret::Passphrase(lines.join("\n").into())),
+            [] if text.split_whitespace().any(is_public) => {
+                Err("it has a public key; give the file with the secret one")
+            }
+            [] => Ok(Secret::Passphrase(
+                ComposingNormalizerBorrowed::new_nfc().normalize(&lines.join("\n")).as_ref().into(),
+            )),
         }
     }
 
@@ -75,7 +80,7 @@ impl Secret {
 
     /// Returns the key's name.
     pub(crate) async fn store(&self, depot: &dyn Depot, master: [u8; 32]) -> Result<String> {
-        let secret = self.clone();
+        let (secret, master) = (self.clone(), [master, self.vouch_for(&master).into()].concat());
         let wrap = move || match secret {
             Secret::Key(identity) => age::encrypt(&identity.to_public(), &master),
             Secret::ClassicKey(identity) => age::encrypt(&identity.to_public(), &master),
@@ -114,8 +119,8 @@ impl Secret {
         Ok(None)
     }
 
-    fn unwrap(self, wrapped: &[u8]) -> Option<[u8; 32]> {
-        let master = match self {
+    fn unwrap(&self, wrapped: &[u8]) -> Option<[u8; 32]> {
+        let plain = match self.clone() {
             Secret::Key(identity) => age::decrypt(&*identity, wrapped),
             Secret::ClassicKey(identity) => age::decrypt(&*identity, wrapped),
             Secret::Passphrase(words) => {
@@ -124,7 +129,19 @@ impl Secret {
                 age::decrypt(&identity, wrapped)
             }
         };
-        master.ok()?.try_into().ok()
+        let plain = plain.ok()?;
+        let (master, tag) = plain.split_first_chunk()?;
+        (self.vouch_for(master) == *tag).then_some(*master)
+    }
+
+    /// Anyone who knows the public key can wrap a master key of their own to it. This takes the secret.
+    fn vouch_for(&self, master: &[u8; 32]) -> blake3::Hash {
+        let text = match self {
+            Secret::Key(identity) => identity.to_string(),
+            Secret::ClassicKey(identity) => identity.to_string(),
+            Secret::Passphrase(words) => words.clone(),
+        };
+        blake3::keyed_hash(&blake3::derive_key("howdah 1 key", text.expose_secret().as_bytes()), master)
     }
 }
 
@@ -186,8 +203,20 @@ mod tests {
         }
         assert_eq!(essence(format!("# created: today\n{}", key.to_lowercase()).as_bytes()), essence(key.as_bytes()));
         assert_ne!(essence(b"\x80\x81\n"), essence(b"\x80\x82\n"));
-        for bad in [" \n", &key[..40], &key.repeat(2), &essence(key.as_bytes()), &"x".repeat(70_000)] {
+        assert_eq!(essence(b"w\xf6rd\r\n"), essence(b"w\xf6rd"));
+        assert_eq!(essence("cafe\u{301}".as_bytes()), essence("caf\u{e9}".as_bytes()));
+        let public = format!("Public key: {}", essence(key.as_bytes()));
+        for bad in [" \n", &key[..40], &key.repeat(2), &public, &"x".repeat(70_000)] {
             assert!(Secret::parse(bad.as_bytes()).is_err());
         }
+    }
+
+    #[test]
+    fn a_master_key_that_was_wrapped_with_the_public_key_alone_is_not_taken() {
+        let identity = Arc::new(age::pq::Identity::generate());
+        let (secret, other, master) = (Secret::Key(identity.clone()), Secret::Passphrase("theirs".into()), [7; 32]);
+        let opens = |plain: &[u8]| secret.unwrap(&age::encrypt(&identity.to_public(), plain).unwrap()).is_some();
+        let signed_by = |it: &Secret| [master, it.vouch_for(&master).into()].concat();
+        assert!(opens(&signed_by(&secret)) && !opens(&signed_by(&other)) && !opens(&master));
     }
 }

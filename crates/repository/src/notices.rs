@@ -39,7 +39,8 @@ impl Repository {
 
     pub(crate) async fn condemned(&self) -> Result<BTreeSet<PackId>> {
         let mut packs = BTreeSet::new();
-        for (_, notice) in self.vault.read_all::<Notice>(CONDEMNED).await? {
+        let is_a_notice = |name: &str| hex::decode(name).is_ok_and(|bytes| bytes.len() == 8);
+        for (_, notice) in self.vault.read_all::<Notice>(CONDEMNED).await?.into_iter().filter(|it| is_a_notice(&it.0)) {
             let unknown = |it: Error| Error { cause: format!("{}; `howdah prune` clears it away", it.cause), ..it };
             packs.extend(notice.map_err(unknown)?.packs());
         }

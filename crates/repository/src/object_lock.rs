@@ -72,6 +72,18 @@ impl Repository {
         for_all(names, |name| async move { self.vault.depot.lock(&name, lock).await }).await.map(drop)
     }
 
+    /// Without the right to read locks, nothing looks locked. The marker is locked for as long as any pack.
+    pub(crate) async fn check_locks_show(&self) -> Result<()> {
+        if self.vault.top.store.objects().is_none() || self.locked_until(MARKER).await?.is_some() {
+            return Ok(());
+        }
+        let mut records = self.points().await?.into_iter().filter_map(|point| point.record.ok());
+        match records.any(|record| record.locked_until > Some(now())) {
+            true => Err(self.vault.top.refusal("it has locked points, and no lock shows; allow s3:GetObjectRetention")),
+            false => Ok(()),
+        }
+    }
+
     /// In seconds since 1970, if that is still to come.
     pub async fn point_locked_until(&self, run: Run) -> Result<Option<i64>> {
         self.locked_until(&run.under(OUTCOMES)).await

@@ -15,7 +15,7 @@ use crate::vault::{Vault, for_all, if_present};
 const PINS: &str = "pins";
 const REPORTS: &str = "reports";
 /// Beside a run's claim, it says that the run made a point, so that the loss of that is noticed.
-const MADE: &str = ".made";
+pub(crate) const MADE: &str = ".made";
 /// The kind of a point that is a tree of a store's files.
 pub const FILES: &str = "files";
 
@@ -116,8 +116,9 @@ impl Repository {
         let name = run.under(OUTCOMES);
         let record = match self.vault.read(&name).await {
             Err(error) if error.kind == ErrorKind::NotFound => {
-                // Prune removes the claim first.
-                if if_present(self.vault.depot.read(&run.under(RUNS), None).await)?.is_none() {
+                // Prune removes these first.
+                let exists = |name: String| async move { if_present(self.vault.depot.read(&name, None).await) };
+                if for_all([run.under(RUNS), made_name(run)], exists).await?.iter().all(Option::is_none) {
                     return Ok(None);
                 }
                 Err(Error::new(ErrorKind::Corrupt, "it is missing").at(self.vault.url(&name)))

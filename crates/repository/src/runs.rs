@@ -15,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::ids::{BlobId, Lane, Run};
+use crate::points::MADE;
 use crate::vault::{Vault, for_all, if_present};
 
 pub(crate) const RUNS: &str = "runs";
@@ -53,7 +54,9 @@ pub(crate) async fn numbered(vault: &Vault, directory: &str, lane: Lane) -> Resu
 
 /// The lane's last run, and whether it has an outcome. All before it have.
 async fn last(vault: &Vault, lane: Lane) -> Result<Option<(Run, bool)>> {
-    let claimed = numbered(vault, RUNS, lane).await?.pop().map(|(run, _)| (run, false));
+    let claims = vault.depot.list(&format!("{RUNS}/{lane}")).await?.into_iter().filter(|it| it.size.is_some());
+    let run_of = |name: &str| Some((Run::in_lane(lane, name.trim_end_matches(MADE))?, name.ends_with(MADE)));
+    let claimed = claims.filter_map(|it| run_of(&it.name)).max();
     Ok(claimed.max(numbered(vault, OUTCOMES, lane).await?.pop().map(|(run, _)| (run, true))))
 }
 

@@ -44,13 +44,18 @@ pub(crate) struct Survey<I> {
     pub inspector: I,
     /// The chunks that passed, and the pages under which all did.
     pub whole: IdSet,
+    /// Those pages, by what they were read as. A forged link that takes one for something else must not hide it.
+    directories: IdSet,
+    lists: IdSet,
+
     walkers: Arc<Semaphore>,
 }
 
 impl<I: Inspector + 'static> Survey<I> {
     pub fn new(pages: &Pages, inspector: I) -> Arc<Self> {
         let walkers = Arc::new(Semaphore::new(PAGES_AT_ONCE));
-        Arc::new(Survey { pages: pages.clone(), inspector, whole: IdSet::default(), walkers })
+        let (whole, directories, lists) = Default::default();
+        Arc::new(Survey { pages: pages.clone(), inspector, whole, directories, lists, walkers })
     }
 
     pub async fn point(self: &Arc<Self>, root: BlobId) -> Result<()> {
@@ -68,7 +73,7 @@ impl<I: Inspector + 'static> Survey<I> {
 
     fn page(self: Arc<Self>, id: BlobId, path: Path) -> BoxFuture<'static, Result<bool>> {
         Box::pin(async move {
-            if self.whole.has(&id)? {
+            if self.directories.has(&id)? {
                 return Ok(true);
             }
             let page = match self.pages.read(id).await {
@@ -104,7 +109,7 @@ impl<I: Inspector + 'static> Survey<I> {
                 is_whole &= joined(done)?;
             }
             if is_whole {
-                self.whole.insert(id.0)?;
+                self.whole.insert(id.0).and(self.directories.insert(id.0))?;
             }
             Ok(is_whole)
         })
@@ -136,14 +141,46 @@ impl<I: Inspector + 'static> Survey<I> {
             }
         };
         Box::pin(async move {
-            if self.whole.has(&link.id())? {
+            let (id, lists) = (link.id(), Some(&self.lists).filter(|_| link.height > 0));
+            if lists.unwrap_or(&self.whole).has(&id)? {
                 return Ok(None);
             }
             match visit.await {
-                Ok(None) => self.whole.insert(link.id().0).map(|()| None),
+                Ok(None) => lists.into_iter().chain([&self.whole]).try_for_each(|set| set.insert(id.0)).map(|()| None),
                 Err(error) if is_damage(&error) => Ok(Some(error)),
                 other => other,
             }
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use hadoop::{Config, Identity};
+    use prost::Message;
+
+    use super::*;
+    use crate::tree::Page;
+    use crate::{Access, Repository};
+
+    #[tokio::test]
+    async fn a_link_that_takes_a_page_for_something_else_hides_nothing_under_it() {
+        let (directory, chunk) = (tempfile::tempdir().unwrap(), BlobId([7; 32]));
+        let top = store::resolve(directory.path().as_os_str(), &(Config::default(), Identity::simple("me"))).unwrap();
+        let repository = Repository::create(&top, &Access::default()).await.unwrap();
+        let writer = repository.begin_backup("source", None).await.unwrap().writer.clone();
+        let with_file = async |link| {
+            let mut nodes = vec![Node::default()];
+            (nodes[0].name, nodes[0].content) = (b"f".into(), vec![link]);
+            writer.put_page(Page { nodes, ..Page::default() }.encode_to_vec()).await.unwrap()
+        };
+        let honest = with_file(Link::to_chunk(chunk, 1)).await;
+        for height in [0, 1] {
+            let forged = with_file(Link { height, ..Link::to_chunk(honest, 1) }).await;
+            writer.finish().await.unwrap();
+            let survey = Survey::new(&repository.pages, Nothing);
+            survey.point(forged).await.and(survey.point(honest).await).unwrap();
+            assert!(survey.whole.has(&chunk).unwrap(), "height {height}");
+        }
     }
 }

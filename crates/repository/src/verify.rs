@@ -20,7 +20,7 @@ use crate::{Repository, StoredPoint, blobs};
 const PACKS_AT_ONCE: usize = 3;
 /// In KiB.
 const BYTES_AT_ONCE: u32 = 32 << 10;
-/// Of one object. There can be millions.
+/// Of one point. There can be millions.
 const MOST_HARMS_NAMED: usize = 10_000;
 
 pub enum Scope {
@@ -80,7 +80,7 @@ impl Inspector for Check {
 
     fn harm(&self, path: &Path, _: Option<u64>, error: Error) -> Result<()> {
         let mut harms = locked(&self.harms);
-        if harms.len() < 10 * MOST_HARMS_NAMED {
+        if harms.len() < MOST_HARMS_NAMED {
             harms.push((path.clone(), error));
         }
         Ok(())
@@ -175,7 +175,11 @@ impl Repository {
                 survey.inspector.progress.bytes_planned.add(node.amount().bytes);
                 survey.node(&node, path.clone()).await?;
             }
-            all.extend(locked(&survey.inspector.harms).drain(..).map(|(path, error)| (*run, path, error)));
+            let harms = std::mem::take(&mut *locked(&survey.inspector.harms));
+            if harms.len() == MOST_HARMS_NAMED {
+                tracing::warn!("of the damaged files of point {}, only {MOST_HARMS_NAMED} are named", run.number);
+            }
+            all.extend(harms.into_iter().map(|(path, error)| (*run, path, error)));
         }
         Ok(all)
     }
@@ -236,7 +240,6 @@ fn by_object(harms: impl Iterator<Item = (Run, Path, Error)>, harmless: impl Ite
     for Damage { harms, .. } in all.values_mut() {
         harms.sort_by(|a, b| (b.0, a.1.as_bytes()).cmp(&(a.0, b.1.as_bytes())));
         harms.dedup();
-        harms.truncate(MOST_HARMS_NAMED);
     }
     all.into_values().collect()
 }

@@ -267,20 +267,12 @@ impl Run<'_> {
         let mut done = unfinished(from, taken);
         let Some(record) = record else { return Ok((done, 0)) };
         let mut pins = Vec::from_iter(request.pin.then(|| (self.backup.run(), "asked for".to_owned())));
-        if let Some((run, parent)) = &self.backup.parent {
-            if record.files + record.failed == 0 && parent.files > 0 && !request.allow_mass_delete {
-                return Err(request
-                    .source
-                    .refusal("it has no files, and it had some; if that is right, add --allow-mass-delete"));
-            }
-            let before = Amount { files: parent.files, bytes: parent.bytes };
-            // What was only renamed takes longer to tell.
-            if Alarm::at(most_lost, before).is_some()
-                && let Some(alarm) = Alarm::at(self.backup.loss(record.root).await?, before)
-            {
-                done.alert = Some(alarm.alert(snapshot_of(*run, parent.time)));
-                pins.push((*run, alarm.0));
-            }
+        if record.files + record.failed == 0 && !request.allow_mass_delete {
+            self.check_was_empty().await?;
+        }
+        if let Some((run, point, alarm)) = self.alarm(&record, most_lost).await? {
+            done.alert = Some(alarm.alert(snapshot_of(run, point.time)));
+            pins.push((run, alarm.0));
         }
         let detail = serde_json::to_value(detail).unwrap_or_default();
         let record = PointRecord {
@@ -292,5 +284,26 @@ impl Run<'_> {
         };
         let bytes = self.backup.commit(record, &pins).await?;
         Ok((BackedUp { point: Some(self.snapshot.to_string()), ..done }, bytes))
+    }
+
+    async fn check_was_empty(&self) -> Result<()> {
+        let had_files = self.backup.earlier_points().await?.first().is_some_and(|(_, point)| point.files > 0);
+        let reason = "it has no files, and it had some; if that is right, add --allow-mass-delete";
+        if had_files { Err(self.request.source.refusal(reason)) } else { Ok(()) }
+    }
+
+    /// About the parent, or if that is damaged the newest point that is not.
+    async fn alarm(
+        &self,
+        new: &PointRecord,
+        most_lost: Amount,
+    ) -> Result<Option<(repository::Run, PointRecord, Alarm)>> {
+        let at = |lost, point: &PointRecord| Alarm::at(lost, Amount { files: point.files, bytes: point.bytes });
+        // What was only renamed takes longer to tell.
+        if self.backup.parent.as_ref().is_some_and(|(_, parent)| at(most_lost, parent).is_none()) {
+            return Ok(None);
+        }
+        let loss = self.backup.loss(new.root).await?;
+        Ok(loss.and_then(|(run, point, lost)| at(lost, &point).map(|alarm| (run, point, alarm))))
     }
 }

@@ -6,11 +6,11 @@ use async_trait::async_trait;
 use copy::Amount;
 use store::{Error, ErrorKind, Path, Result};
 
-use crate::Backup;
 use crate::ids::BlobId;
 use crate::survey::{Inspector, Survey};
 use crate::tree::Link;
-use crate::vault::locked;
+use crate::vault::{is_damage, locked};
+use crate::{Backup, PointRecord, Run};
 
 /// What cannot be read counts as lost.
 struct Lenient;
@@ -32,21 +32,35 @@ impl Inspector for Losses {
         self.later.whole.has(&chunk.id())?.then_some(()).ok_or(Error::new(ErrorKind::NotFound, ""))
     }
 
-    fn harm(&self, _: &Path, size: Option<u64>, _: Error) -> Result<()> {
+    fn harm(&self, _: &Path, size: Option<u64>, error: Error) -> Result<()> {
         let mut lost = locked(&self.lost);
-        *lost = lost.plus(Amount { files: 1, bytes: size.unwrap_or(0) });
+        *lost = lost.plus(Amount { files: 1, bytes: size.ok_or(error)? });
         Ok(())
     }
 }
 
 impl Backup {
-    /// The parent's files of which some bytes are nowhere under `root`. It reads all the pages of both.
-    pub async fn loss(&self, root: BlobId) -> Result<Amount> {
-        let Some((_, parent)) = &self.parent else { return Ok(Amount::default()) };
-        self.writer.finish().await?;
-        let (pages, later) = (&self.repository.pages, Survey::new(&self.repository.pages, Lenient));
-        later.point(root).await?;
-        let earlier = Survey::new(pages, Losses { later, lost: Mutex::default() });
-        earlier.point(parent.root).await.map(|()| *locked(&earlier.inspector.lost))
+    /// The source's points whose records can be read, newest first.
+    pub async fn earlier_points(&self) -> Result<Vec<(Run, PointRecord)>> {
+        let points = self.repository.points_in(self.run().lane).await?.into_iter().rev();
+        Ok(points.filter_map(|point| Some((point.run, point.record.ok()?))).collect())
+    }
+
+    /// The newest point of which all pages can be read, and its files of which some bytes are nowhere under `root`.
+    pub async fn loss(&self, root: BlobId) -> Result<Option<(Run, PointRecord, Amount)>> {
+        let (pages, points) = (&self.repository.pages, self.earlier_points().await?);
+        let later = Survey::new(pages, Lenient);
+        if !points.is_empty() {
+            self.writer.finish().await?;
+            later.point(root).await?;
+        }
+        for (run, point) in points {
+            let earlier = Survey::new(pages, Losses { later: later.clone(), lost: Mutex::default() });
+            match earlier.point(point.root).await {
+                Err(error) if is_damage(&error) => {}
+                surveyed => return surveyed.map(|()| Some((run, point, *locked(&earlier.inspector.lost)))),
+            }
+        }
+        Ok(None)
     }
 }

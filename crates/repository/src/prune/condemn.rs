@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use futures_util::future::OptionFuture;
 use store::{ErrorKind, Result, Time};
 
 use super::Prune;
 use crate::ids::{BlobId, Lane, PackId, Run};
+use crate::index::Effort;
 use crate::notices::{CONDEMNED, Notice};
-use crate::pack;
+use crate::pack::{self, Presence};
 use crate::runs::{self, Claim, RUNS};
 use crate::vault::for_all;
 
@@ -32,22 +34,44 @@ pub(super) struct Verdict {
 
 impl Prune<'_> {
     /// Those that are over half dead, or damaged. The index is trusted here, since a mistake costs only time.
-    pub(super) async fn choose_packs(&self, packs: BTreeMap<PackId, u64>, unended: &[(Run, Claim)]) -> Result<Doomed> {
+    pub(super) async fn choose_packs(
+        &mut self,
+        packs: BTreeMap<PackId, u64>,
+        unended: &[(Run, Claim)],
+    ) -> Result<Doomed> {
         let (repository, blobs) = (self.repository, &self.repository.blobs);
         let mut usage: Doomed = packs.into_iter().map(|(pack, size)| (pack, Usage { size, live: 0 })).collect();
         let condemned =
             repository.condemned().await.or_else(|it| (it.kind == ErrorKind::Corrupt).then(BTreeSet::new).ok_or(it))?;
         let live = self.marks.whole.sorted()?;
         for id in live.iter() {
-            let copies = blobs.index.find(BlobId(id?)).await?.into_iter().filter(|at| usage.contains_key(&at.pack));
-            if let Some(at) = copies.min_by_key(|at| (condemned.contains(&at.pack), blobs.is_suspect(at.pack))) {
-                usage.entry(at.pack).and_modify(|it| it.live += u64::from(at.length) + pack::ITEM as u64);
+            let id = BlobId(id?);
+            let copies = blobs.index.find(id).await?.into_iter().filter(|at| usage.contains_key(&at.pack));
+            match copies.min_by_key(|at| (condemned.contains(&at.pack), blobs.is_suspect(at.pack))) {
+                Some(at) => {
+                    _ = usage.entry(at.pack).and_modify(|it| it.live += u64::from(at.length) + pack::ITEM as u64)
+                }
+                // A reader's point may have been pruned before it began.
+                None if self.has_lost_data || unended.iter().any(|(_, claim)| claim.reads.is_some()) => {}
+                None => self.has_lost_data = self.is_lost(id).await?,
             }
         }
         let (spared, slack) = (self.runs_to_resume(unended).await?, pack::slack(&repository.vault));
         let is_wasteful = |it: &Usage| it.live == 0 || 2 * it.live < it.size.saturating_sub(slack);
         usage.retain(|pack, it| blobs.is_suspect(*pack) || is_wasteful(it) && !spared.contains(&pack.batch.run));
         Ok(usage)
+    }
+
+    /// Its pack may be newer than the listing, or in no table.
+    async fn is_lost(&self, id: BlobId) -> Result<bool> {
+        let (index, presence) = (&self.repository.blobs.index, Presence::new(&self.repository.vault));
+        for effort in [None, Some(Effort::WhatIsNew), Some(Effort::AllPacks)] {
+            OptionFuture::from(effort.map(|effort| index.search(effort))).await.transpose()?;
+            if for_all(index.find(id).await?, |at| presence.has(at.pack)).await?.contains(&true) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Those that go on, and the recent ones that have not been followed by a point.

@@ -16,6 +16,7 @@ use store::{Error, ErrorKind, Result};
 
 use crate::Repository;
 use crate::ids::{Batch, Run};
+use crate::notices::{DAMAGE, Notice};
 use crate::pack;
 use crate::points::made_name;
 use crate::runs::{self, Claim, Hold, OUTCOMES, RUNS};
@@ -49,14 +50,22 @@ struct Prune<'a> {
     marked: BTreeSet<Run>,
     /// The latest time until which a marked point has its packs locked.
     locked_until: Option<i64>,
+    /// Some marked blob is in no pack.
+    has_lost_data: bool,
     freed: Freed,
 }
 
 impl Repository {
     pub async fn prune(self: &Arc<Self>, pruning: &Pruning, interrupt: &CancellationToken) -> Result<Freed> {
         let marks = Survey::new(&self.pages, Nothing);
-        let mut prune =
-            Prune { repository: self, marks, marked: BTreeSet::new(), locked_until: None, freed: Freed::default() };
+        let mut prune = Prune {
+            repository: self,
+            marks,
+            marked: BTreeSet::new(),
+            locked_until: None,
+            has_lost_data: false,
+            freed: Freed::default(),
+        };
         let interrupted = Error::new(ErrorKind::Interrupted, "interrupted; the same command goes on from here");
         if pruning.dry_run {
             let rehearsed = interrupt.run_until_cancelled(Box::pin(prune.rehearse(pruning))).await;
@@ -101,7 +110,14 @@ impl Prune<'_> {
         let unended = runs::unended(vault).await?;
         let has_ended = |batch: &Batch| batch.run == hold.run || unended.iter().all(|(run, _)| *run != batch.run);
         self.repository.blobs.index.rewrite(hold.run, has_ended).await?;
-        self.tidy().await
+        self.tidy().await?;
+        if self.has_lost_data {
+            self.repository.publish(DAMAGE, &Notice::default()).await?;
+            let cause = "a pack that points need is missing; the next backup stores again what the source still has, and \
+                         `howdah verify --all` names the files";
+            return Err(vault.top.error(ErrorKind::Corrupt, cause));
+        }
+        Ok(())
     }
 
     async fn rehearse(&mut self, pruning: &Pruning) -> Result<()> {
@@ -114,6 +130,7 @@ impl Prune<'_> {
 
     async fn choose_points(&mut self, points: &[Run]) -> Result<()> {
         let repository = self.repository;
+        repository.check_locks_show().await?;
         let lanes = BTreeSet::from_iter(points.iter().map(|run| run.lane));
         let pins = for_all(lanes, |lane| repository.pins(lane)).await?;
         let unpinned = Vec::from_iter(points.iter().copied().filter(|run| !pins.iter().any(|it| it.contains_key(run))));

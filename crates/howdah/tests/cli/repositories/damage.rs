@@ -135,6 +135,44 @@ fn with_pages_or_a_record_lost_prune_frees_nothing_until_the_point_is_mended_or_
     repo.assert_restores(&source);
 }
 
+#[test]
+fn a_damaged_newest_point_does_not_let_the_good_ones_be_rotated_out() {
+    let (source, pristine) = shared_file();
+    let of_the_second = |it: &PathBuf| it.to_str().unwrap().contains("-2-");
+    let harms: [&dyn Fn(&Repo); 2] = [&|repo| flip_a_bit(&repo.objects("points")[1], 0.5), &|repo| {
+        repo.objects("packs").into_iter().filter(of_the_second).for_each(|pack| fs::remove_file(pack).unwrap())
+    }];
+    let repos = harms.map(|harm| Some(pristine.duplicate()).inspect(|repo| harm(repo)).unwrap());
+    fs::remove_dir_all(&source.0).and_then(|()| fs::create_dir(&source.0)).unwrap();
+    repos.iter().for_each(|repo| _ = repo.backup(&source, &["--keep-last", "1"]).run().exits(3).says("no files"));
+    source.write("d/a", "pay up");
+    for repo in repos {
+        repo.backup(&source, &["--keep-last", "1"]).run().says("ALERT: howdah-000001");
+        assert_eq!(fs::read(repo.restored(&["--point", "1"]).0.join("d/a")).unwrap().len(), 2 * MIB);
+    }
+}
+
+#[test]
+fn a_prune_that_finds_a_pack_missing_fails_and_the_next_backup_mends_it() {
+    let (source, repo) = shared_file();
+    fs::remove_file(largest_pack(&repo)).unwrap();
+    repo.backup(&source, &["--keep-last", "1"]).run().exits(1).says("is missing");
+    repo.backup(&source, &["--keep-last", "1"]).report(0);
+    repo.assert_restores(&source);
+}
+
+#[test]
+fn a_point_that_went_with_its_claim_is_missed_and_a_stray_file_stops_nothing() {
+    let (source, repo) = shared_file();
+    let inside = |name: &str| Path::new(&repo.url).join(name);
+    let newest = repo.objects("points").remove(1);
+    fs::remove_file(newest.to_str().unwrap().replace("/points/", "/runs/")).and(fs::remove_file(&newest)).unwrap();
+    fs::create_dir_all(inside("condemned")).and(fs::write(inside("condemned/.DS_Store"), "x")).unwrap();
+    repo.ask("verify", &["--all"]).report(1);
+    repo.backup(&source, &[]).report(0);
+    assert_eq!(repo.points("state"), ["complete", "unreadable", "complete"]);
+}
+
 impl Repo {
     pub(super) fn duplicate(&self) -> Repo {
         let copy = Repo { url: Repo::local().url, ..self.clone() };

@@ -138,6 +138,8 @@ fn all_that_a_point_needs_is_locked_for_its_time_however_old() {
     fs::remove_file(source.0.join("d/gone")).unwrap();
     repo.backup(&source, &["--lock-for", "41d"]).report(0);
     assert_locked_for(41, "/4");
+    let blind = repo.with_keys(&keys_for(&minio, &[&ADDING[..], &["s3:DeleteObject"]].concat()));
+    blind.ask("prune", &["--keep-last", "1"]).run().exits(3).says("s3:GetObjectRetention");
     let pruned = &repo.ask("prune", &["--keep-last", "1", "--lock-for", "100d"]).report(0)["pruned"];
     assert_eq!((pruned["points"].as_array().unwrap().len(), number(&pruned["space"]["deleted"])), (1, 0));
     assert_locked_for(100, "/2");
