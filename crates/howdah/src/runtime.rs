@@ -21,6 +21,8 @@ pub fn start() -> std::io::Result<Runtime> {
         .worker_threads((cores / 2).clamp(1, 8))
         // Unoptimized, the deepest futures need more than the usual 2 MiB.
         .thread_stack_size(8 << 20)
+        // Each keeps about half a MiB of what it has freed, and a slow disk would draw hundreds of them.
+        .max_blocking_threads(64.max(4 * cores))
         .on_thread_park(nap_if_crowded)
         .enable_all()
         .build()

@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 
 /// A call that takes longer has waited for a disk or a server, and more threads can wait together.
 const SLOW: Duration = Duration::from_millis(1);
-const MOST_THREADS: usize = 256;
+const MOST_THREADS: usize = 32;
 /// A thread hands over this many results at a time, and another comes to help when this many calls wait for each.
 const BATCH: usize = 32;
 const MOST_BUSY_THREADS: usize = 2;
