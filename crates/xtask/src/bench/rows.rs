@@ -69,7 +69,7 @@ pub enum Name {
     Mirror,
     /// Memory of backup, verify and restore at a million files
     MirrorMillion,
-    /// A first backup of 3,000 files of 4 KiB to a repository in MinIO, beside DistCp
+    /// A first backup of 2,000 files of 4 KiB to a repository in MinIO, beside DistCp
     RepositoryS3,
     /// backup and restore of 100,000 local files of 4 KiB, beside restic
     RepositorySmall,
