@@ -56,8 +56,8 @@ pub trait Archive: Send + Sync {
     /// `all` are the points in which harm is looked for. The next backup stores the damaged files again.
     async fn verify(&self, all: &[Point], request: &verify::Request, watch: &Watch) -> Result<Verified>;
 
-    /// The same tree as the point's, if there is one on the store of `place`.
-    async fn twin_near(&self, point: &Point, place: &Place) -> Result<Option<Place>>;
+    /// The same tree as the point has at this path, if there is one on the store of `place`.
+    async fn twin_near(&self, point: &Point, path: &Path, place: &Place) -> Result<Option<Place>>;
 
     /// Something if `place` is where this path of the point came from.
     async fn homecoming(&self, _point: &Point, _path: &Path, _place: &Place) -> Result<Option<Homecoming>> {

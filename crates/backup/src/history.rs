@@ -39,7 +39,10 @@ pub(crate) async fn require(points: &[Point], point: &Point, path: &Path) -> Res
 
 /// A path from the top of the source, or its full path or URL in the source or in the target.
 pub fn locate(typed: &str, points: &[Point], target: &str) -> Result<Path> {
-    let tops = points.iter().rev().filter_map(|point| point.source.as_deref()).chain([target]);
+    // Every path is under the top of a source that is a list.
+    let in_target = typed.strip_prefix(target).filter(|rest| rest.starts_with('/') && target.contains("://"));
+    let sources = points.iter().rev().filter(|point| in_target.is_none() || point.directories.is_empty());
+    let tops = sources.filter_map(|point| point.source.as_deref()).chain([target]);
     let without_host =
         |url: &str| url.split_once("://").map(|(_, rest)| rest.find('/').map_or("/", |at| &rest[at..]).to_owned());
     let full = without_host(typed).or(typed.starts_with('/').then(|| typed.to_owned()));

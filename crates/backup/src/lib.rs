@@ -6,8 +6,10 @@
 mod alarm;
 mod archive;
 mod checksums;
+mod commands;
 mod doomed;
 pub mod drill;
+mod group;
 pub mod history;
 pub mod mirror;
 mod names;
@@ -22,5 +24,8 @@ pub mod verify;
 pub mod when;
 
 pub use archive::{Archive, Pruned, Pruning, Watch, is_a_repository, open};
+pub use commands::Commands;
+pub use group::together;
 pub use point::{Choice, Point, State, require_one_source};
+pub use repository::OUTPUT;
 pub use snapshotted::between_snapshots;

@@ -23,6 +23,8 @@ pub struct Point {
     pub time: Timestamp,
     pub state: State,
     pub source: Option<String>,
+    /// Those of a source that is a list. Its top is then that of their cluster.
+    pub directories: Vec<Path>,
     pub amount: Option<Amount>,
     /// Why it is kept for good.
     pub pin: Option<String>,

@@ -1,10 +1,13 @@
-//! A directory and its snapshots, which may be those of a directory above it.
+//! A directory and its snapshots, which may be those of a directory above it. The top of a [`Group`] passes for one.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use store::{Detail, Difference, ErrorKind, Name, Path, Place, Result, SnapshotKeeper, Snapshots, Time};
+
+use crate::Point;
+use crate::group::Group;
 
 const SNAPSHOTS: &str = ".snapshot";
 
@@ -13,6 +16,8 @@ pub(crate) struct Snapshotted {
     /// The directory that allows snapshots.
     pub root: Place,
     pub below: Path,
+    /// With one, `root` is its top, which itself has no snapshots.
+    pub group: Option<Group>,
 }
 
 /// Tells a snapshot from another that has taken its name: its directory's inode, and when it was taken.
@@ -23,7 +28,36 @@ pub(crate) struct Identity {
 }
 
 impl Snapshotted {
-    pub async fn find(directory: &Place) -> Result<Option<Snapshotted>> {
+    /// Of a list, it has the directories that allow snapshots.
+    pub async fn find(source: &Place) -> Result<Option<Snapshotted>> {
+        let Some(directories) = source.store.excerpted() else { return Snapshotted::find_one(source).await };
+        let members = try_join_all(directories.iter().map(Snapshotted::find_one)).await?;
+        Ok(Snapshotted::of_group(source, members.into_iter().flatten().collect()))
+    }
+
+    /// Also has the directories that have left the source's list, for as long as one of the points has them.
+    pub async fn find_for_pruning(source: &Place, points: &[Point]) -> Result<Option<Snapshotted>> {
+        let listed = HashSet::<&Path>::from_iter(points.iter().flat_map(|point| &point.directories));
+        if listed.is_empty() {
+            return Snapshotted::find(source).await;
+        }
+        let mut directories = source.directories();
+        let former = listed.into_iter().filter(|path| directories.iter().all(|it| it.path != **path));
+        directories.extend(Vec::from_iter(former.map(|path| directories[0].at(path.clone()))));
+        let members = try_join_all(directories.iter().map(Snapshotted::find_one)).await?;
+        Ok(Snapshotted::of_group(source, members.into_iter().flatten().collect()))
+    }
+
+    fn of_group(top: &Place, members: Vec<Snapshotted>) -> Option<Snapshotted> {
+        (!members.is_empty())
+            .then(|| Snapshotted { group: Some(Group { members }), ..Snapshotted::at_root(top.clone()) })
+    }
+
+    pub fn at_root(root: Place) -> Snapshotted {
+        Snapshotted { root, below: Path::default(), group: None }
+    }
+
+    async fn find_one(directory: &Place) -> Result<Option<Snapshotted>> {
         snapshots(directory)?;
         let roots = Vec::from_iter(std::iter::once(directory.path.clone()).chain(directory.path.ancestors()));
         let marks: Vec<_> = roots.iter().map(|root| directory.at(root.child(&Name::own(SNAPSHOTS)))).collect();
@@ -36,11 +70,18 @@ impl Snapshotted {
     }
 
     fn under(root: Path, directory: &Place) -> Snapshotted {
-        Snapshotted { below: directory.path.below(&root).unwrap_or_default(), root: directory.at(root) }
+        Snapshotted { below: directory.path.below(&root).unwrap_or_default(), root: directory.at(root), group: None }
     }
 
-    pub async fn find_or_allow(directory: &Place) -> Result<Snapshotted> {
-        if let Some(found) = Snapshotted::find(directory).await? {
+    /// Of a list, each directory gets snapshots of its own, and never one that is above several.
+    pub async fn find_or_allow(source: &Place) -> Result<Snapshotted> {
+        let Some(directories) = source.store.excerpted() else { return Snapshotted::find_or_allow_one(source).await };
+        let members = try_join_all(directories.iter().map(Snapshotted::find_or_allow_one)).await?;
+        Snapshotted::of_group(source, members).ok_or_else(|| source.error(ErrorKind::Invalid, "its list is empty"))
+    }
+
+    async fn find_or_allow_one(directory: &Place) -> Result<Snapshotted> {
+        if let Some(found) = Snapshotted::find_one(directory).await? {
             return Ok(found);
         }
         let quoted = directory.to_string().replace('\'', r"'\''");
@@ -70,15 +111,24 @@ impl Snapshotted {
         self.root.join(&self.below)
     }
 
+    /// The directories that have its snapshots.
+    pub fn roots(&self) -> Vec<Snapshotted> {
+        self.group.as_ref().map_or_else(|| vec![Snapshotted::at_root(self.root.clone())], Group::roots)
+    }
+
     fn all(&self) -> Place {
         self.root.child(&Name::own(SNAPSHOTS))
     }
 
     pub fn at(&self, snapshot: &Name) -> Place {
-        self.all().child(snapshot).join(&self.below)
+        self.group.as_ref().map_or_else(|| self.all().child(snapshot).join(&self.below), |group| group.at(snapshot))
     }
 
     pub async fn names(&self) -> Result<Vec<Name>> {
+        if let Some(group) = &self.group { group.names().await } else { self.own_names().await }
+    }
+
+    pub async fn own_names(&self) -> Result<Vec<Name>> {
         let (mut listing, mut names) = (self.all().list(Detail::Brief), Vec::new());
         while let Some((name, _)) = listing.next().await? {
             names.push(name);
@@ -87,12 +137,19 @@ impl Snapshotted {
     }
 
     pub async fn identity(&self, snapshot: &Name) -> Result<Option<Identity>> {
+        if let Some(group) = &self.group { group.identity(snapshot).await } else { self.own_identity(snapshot).await }
+    }
+
+    pub async fn own_identity(&self, snapshot: &Name) -> Result<Option<Identity>> {
         let entry = self.all().child(snapshot).stat(Detail::Brief).await?;
         Ok(entry.map(|entry| Identity { inode: entry.id, millis: entry.modified.in_units(Time::MILLISECOND) as i64 }))
     }
 
     pub async fn take(&self, snapshot: &Name) -> Result<()> {
-        keeper(&self.root)?.create(&self.root.path, snapshot).await
+        match &self.group {
+            Some(group) => group.take(snapshot).await,
+            None => keeper(&self.root)?.create(&self.root.path, snapshot).await,
+        }
     }
 
     pub async fn rename(&self, from: &Name, to: &Name) -> Result<()> {
@@ -100,12 +157,19 @@ impl Snapshotted {
     }
 
     pub async fn delete(&self, snapshot: &Name) -> Result<()> {
-        keeper(&self.root)?.delete(&self.root.path, snapshot).await
+        match &self.group {
+            Some(group) => group.delete(snapshot).await,
+            None => keeper(&self.root)?.delete(&self.root.path, snapshot).await,
+        }
     }
 
     /// No later snapshot stands for the live tree. Nothing if the directory itself was replaced between them.
     pub async fn differences(&self, earlier: &Name, later: Option<&Name>) -> Result<Option<Vec<Difference>>> {
-        Ok(within(snapshots(&self.root)?.differences(&self.root.path, Some(earlier), later).await?, &self.below))
+        if let Some(group) = &self.group {
+            return group.differences(earlier, later).await;
+        }
+        let all = snapshots(&self.root)?.differences(&self.root.path, Some(earlier), later).await?;
+        Ok(if self.below.is_top() { Some(all) } else { within(&all, &self.below) })
     }
 
     /// The files that writers hold now, if the store tells this user.
@@ -128,7 +192,7 @@ impl Snapshotted {
         let mut names = place.path.names();
         let root = names.by_ref().take_while(|name| name.as_bytes() != SNAPSHOTS.as_bytes()).collect();
         let snapshot = names.next().filter(|_| place.store.snapshots().is_some())?;
-        Some((Snapshotted { root: place.at(root), below: names.collect() }, snapshot))
+        Some((Snapshotted { root: place.at(root), below: names.collect(), group: None }, snapshot))
     }
 
     pub fn is_same_as(&self, other: &Snapshotted) -> bool {
@@ -137,13 +201,18 @@ impl Snapshotted {
     }
 }
 
+/// Whether howdah can take snapshots of a source, if its cluster lets it.
+pub(crate) fn can_have_snapshots(source: &Place) -> bool {
+    source.directories().iter().all(|it| keeper(it).is_ok() && !it.store.is_frozen(&it.path))
+}
+
 pub(crate) fn keeper(place: &Place) -> Result<&dyn SnapshotKeeper> {
     snapshots(place)?
         .keeper()
         .ok_or_else(|| place.error(ErrorKind::Invalid, "snapshots are taken by RPC; name it by its hdfs:// URL"))
 }
 
-fn snapshots(place: &Place) -> Result<&dyn Snapshots> {
+pub(crate) fn snapshots(place: &Place) -> Result<&dyn Snapshots> {
     let unsupported = || place.error(ErrorKind::Invalid, "it has no snapshots; name a directory by its hdfs:// URL");
     place.store.snapshots().ok_or_else(unsupported)
 }
@@ -172,9 +241,9 @@ pub async fn between_snapshots(a: &Place, b: &Place) -> Result<Option<Vec<Differ
 }
 
 /// A rename across the directory's edge becomes a creation or a deletion.
-fn within(differences: Vec<Difference>, directory: &Path) -> Option<Vec<Difference>> {
+pub(crate) fn within(differences: &[Difference], directory: &Path) -> Option<Vec<Difference>> {
     if directory.is_top() {
-        return Some(differences);
+        return Some(differences.to_vec());
     }
     let old_names: HashMap<_, _> =
         differences.iter().filter_map(|it| it.rename().map(|(from, to)| (to, from))).collect();
@@ -184,7 +253,7 @@ fn within(differences: Vec<Difference>, directory: &Path) -> Option<Vec<Differen
     };
     let (inside, holds_it) = (|path: &Path| path.below(directory), |path: &Path| directory.below(path).is_some());
     let mut kept = Vec::new();
-    for difference in &differences {
+    for difference in differences {
         kept.extend(match difference {
             Difference::Modified(path) => inside(path).map(Difference::Modified),
             _ if holds_it(difference.path()) || difference.rename().is_some_and(|(_, to)| holds_it(to)) => return None,
@@ -223,9 +292,9 @@ mod tests {
             renamed("out/came", "in/b/came"),
         ];
         let (left, came) = (Difference::Deleted(path("left")), Difference::Created(path("a/came")));
-        assert_eq!(within(all, &path("in")).unwrap(), [Difference::Modified(path("")), renamed("a", "b"), left, came]);
+        assert_eq!(within(&all, &path("in")).unwrap(), [Difference::Modified(path("")), renamed("a", "b"), left, came]);
         for change in [renamed("top", "old"), renamed("new", "top/in"), Difference::Deleted(path("top/in"))] {
-            assert_eq!(within(vec![change], &path("top/in")), None);
+            assert_eq!(within(&[change], &path("top/in")), None);
         }
     }
 }

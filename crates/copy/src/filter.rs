@@ -16,6 +16,8 @@ pub struct Filter {
     test: Option<PathTest>,
     /// Left out as if patterns named just these.
     trees: Arc<HashSet<Path>>,
+    /// No pattern applies in this tree.
+    exempt: Option<Path>,
     /// The way from where the patterns start to the top of the run.
     prefix: Path,
 }
@@ -64,6 +66,10 @@ impl Filter {
         self
     }
 
+    pub fn with_no_patterns_in(self, name: Name) -> Filter {
+        Filter { exempt: Some(Path::default().child(&name)), ..self }
+    }
+
     /// For a run whose top is at this path of the tree that the patterns are for.
     pub fn under(&self, path: &Path) -> Filter {
         Filter { prefix: self.prefix.join(path), ..self.clone() }
@@ -86,7 +92,9 @@ impl Filter {
     }
 
     fn excludes(&self, path: &Path, is_directory: bool) -> bool {
-        let matches = |path: &Path| self.trees.contains(path) || self.exclude.matches(path, is_directory);
+        let is_exempt = |path: &Path| self.exempt.as_ref().is_some_and(|tree| path.below(tree).is_some());
+        let matches =
+            |path: &Path| self.trees.contains(path) || self.exclude.matches(path, is_directory) && !is_exempt(path);
         if self.prefix.is_top() { matches(path) } else { matches(&self.prefix.join(path)) }
     }
 

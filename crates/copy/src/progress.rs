@@ -49,6 +49,28 @@ impl Progress {
         amount.bytes + amount.files * Progress::BYTES_PER_FILE
     }
 
+    /// What tells how far the work has come stays with `other`.
+    pub(crate) fn take_outcomes_of(&self, other: &Progress) {
+        let [own, others] = [self, other].map(|it| {
+            let Progress { passes, copied, appended, updated, unchanged, directories, deleted, vanished, .. } = it;
+            [
+                passes,
+                copied,
+                appended,
+                updated,
+                unchanged,
+                directories,
+                deleted,
+                vanished,
+                &it.deferred,
+                &it.failed,
+                &it.bytes,
+            ]
+        });
+        own.iter().zip(others).for_each(|(own, other)| _ = own.add(other.0.swap(0, Relaxed)));
+        self.held_deletes.store(other.held_deletes.swap(false, Relaxed), Relaxed);
+    }
+
     /// Counts a file that is going to be worked on.
     pub fn plan(&self, size: u64) {
         self.files_planned.add(1);

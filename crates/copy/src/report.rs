@@ -105,6 +105,22 @@ impl Report {
         Report { counts, error: None, not_kept: BTreeMap::new(), changes: Arc::default(), failures: Arc::default() }
     }
 
+    /// Takes in the report of a run whose top was at `path`. That run's counts start again, so the next can have them.
+    pub fn absorb(&mut self, part: Report, path: &Path) -> Result<()> {
+        for change in part.take_changes() {
+            self.changes.push(&change.map(|it| Change { path: path.join(&it.path), ..it })?)?;
+        }
+        for failure in part.take_failures() {
+            self.failures.push(&failure.map(|it| Failure { path: path.join(&it.path), ..it })?)?;
+        }
+        for (attribute, NotKept { count, example }) in part.not_kept {
+            self.not_kept.entry(attribute).or_insert(NotKept { count: 0, example: path.join(&example) }).count += count;
+        }
+        self.counts.take_outcomes_of(&part.counts);
+        self.error = part.error.or(self.error.take());
+        Ok(())
+    }
+
     /// Whether all that was asked for is done.
     pub fn is_complete(&self) -> bool {
         self.error.is_none() && self.counts.failed.get() == 0

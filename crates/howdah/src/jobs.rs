@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use store::{Error, ErrorKind, Place, Result};
 
+use crate::job_source::{CommandLine, Source};
 use crate::keep::Keep;
 use crate::side::Side;
 
@@ -30,8 +31,15 @@ struct Settings {
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Job {
-    pub source: Option<String>,
+    pub source: Option<Source>,
     pub target: String,
+    pub before: Option<CommandLine>,
+    pub after: Option<CommandLine>,
+    #[serde(alias = "command-timeout")]
+    pub command_timeout: Option<String>,
+    /// That of the file, where the commands run.
+    #[serde(skip)]
+    pub directory: PathBuf,
     #[serde(default)]
     pub exclude: Vec<String>,
     #[serde(default)]
@@ -56,6 +64,7 @@ pub struct Job {
 
 /// A job, or a target that stands for one.
 pub struct Named {
+    pub name: String,
     pub job: Job,
     clusters: BTreeMap<String, Side>,
 }
@@ -77,11 +86,15 @@ impl JobsFile {
             .job
             .remove(word)
             .ok_or_else(|| invalid(format!("it has no job {word:?}, only [{names}]")).at(file.display()))?;
-        Ok(Named { job, clusters: settings.cluster })
+        Ok(Named { name: word.into(), job, clusters: settings.cluster })
     }
 
     pub fn with(&self, job: Job) -> Result<Named> {
-        Ok(Named { job, clusters: self.config.as_deref().map(read).transpose()?.unwrap_or_default().cluster })
+        Ok(Named {
+            name: String::new(),
+            job,
+            clusters: self.config.as_deref().map(read).transpose()?.unwrap_or_default().cluster,
+        })
     }
 }
 
@@ -114,5 +127,6 @@ fn read(file: &Path) -> Result<Settings> {
     let directory = file.parent().unwrap_or(Path::new(""));
     settings.cluster.values_mut().for_each(|side| side.start_paths_from(directory));
     settings.job.values_mut().flat_map(|job| &mut job.key_file).for_each(|path| *path = directory.join(&*path));
+    settings.job.values_mut().for_each(|job| job.directory = Path::new(".").join(directory));
     Ok(settings)
 }

@@ -5,6 +5,7 @@ mod diff;
 mod distcp_command;
 mod exit;
 mod interrupt;
+mod job_source;
 mod jobs;
 mod json;
 mod keep;

@@ -29,7 +29,7 @@ use std::sync::Arc;
 
 pub use backup::Backup;
 pub use ids::{BlobId, Lane, Run};
-pub use intake::{Changes, Intake, Taken};
+pub use intake::{Changes, Intake, OUTPUT, Taken};
 pub use keys::{Key, Secret};
 pub use open::Access;
 pub use points::{FILES, PointRecord, Reading, StoredPoint};

@@ -158,6 +158,11 @@ pub trait Store: Send + Sync {
         None
     }
 
+    /// For an [`crate::Excerpt`]: the directories that it shows.
+    fn excerpted(&self) -> Option<Vec<Place>> {
+        None
+    }
+
     async fn stat(&self, path: &Path, detail: Detail) -> Result<Option<Entry>>;
 
     /// In the order of [`Name`]. A directory that is missing is an error.

@@ -36,6 +36,11 @@ impl Place {
         Some(self.at(self.path.parent()?))
     }
 
+    /// Itself, or those that it is an excerpt of.
+    pub fn directories(&self) -> Vec<Place> {
+        self.store.excerpted().unwrap_or_else(|| vec![self.clone()])
+    }
+
     pub fn error(&self, kind: ErrorKind, cause: impl fmt::Display) -> Error {
         Error::new(kind, cause).at(self)
     }

@@ -13,12 +13,7 @@ pub(super) async fn homecoming(
     path: &Path,
     place: &Place,
 ) -> Result<Option<Homecoming>> {
-    let [root, below] =
-        [&record.source.root, &record.source.below].map(|text| Path::parse(text.as_bytes()).unwrap_or_default());
-    if record.is_failback || place.path != root.join(&below).join(path) {
-        return Ok(None);
-    }
-    if place.at(root).stat(Detail::Brief).await?.is_none_or(|root| root.id != record.source.snapshot.inode) {
+    if record.is_failback || !record.source.is_home(path, place).await? {
         return Ok(None);
     }
     let ([original, closed], top) = (&record.tops, tree.entry(Detail::Brief).await?);

@@ -6,6 +6,7 @@ mod commit;
 mod home;
 mod ledger;
 mod loss;
+mod output;
 mod pruning;
 mod records;
 mod request;
@@ -33,7 +34,7 @@ use crate::checksums::Checksums;
 use crate::names::{Role, Snapshot};
 use crate::snapshotted::Snapshotted;
 use crate::verify::Verified;
-use crate::{Archive, Point, Pruned, Pruning, State, Watch};
+use crate::{Archive, OUTPUT, Point, Pruned, Pruning, State, Watch};
 
 const RECORDS_AT_ONCE: usize = 32;
 
@@ -42,7 +43,11 @@ pub(crate) struct Mirror(Snapshotted);
 
 /// Leaves out howdah's own names too.
 fn filter(exclude: &[String]) -> Result<Filter> {
-    Ok(Filter::new(exclude, &[])?.and_at_the_top(Name::own(records::RECORDS)))
+    Ok(filter_of_a_point(exclude)?.and_at_the_top(Name::own(OUTPUT)))
+}
+
+fn filter_of_a_point(exclude: &[String]) -> Result<Filter> {
+    Ok(Filter::new(exclude, &[])?.with_no_patterns_in(Name::own(OUTPUT)).and_at_the_top(Name::own(records::RECORDS)))
 }
 
 impl Mirror {
@@ -106,8 +111,9 @@ impl Mirror {
     async fn describe(&self, snapshot: Snapshot, pins: &HashMap<String, String>) -> Result<Option<Point>> {
         let (name, tree) = (snapshot.to_string(), self.0.at(&snapshot.name()));
         let (number, time, pin) = (snapshot.number, snapshot.time, pins.get(&name).cloned());
-        let (state, source, amount, lacks, filter) = (State::Saved, None, None, Vec::new(), filter(&[])?);
-        let bare = Point { name, number, time, state, source, amount, pin, lacks, tree, filter };
+        let (state, source, amount, lacks, filter) = (State::Saved, None, None, Vec::new(), filter_of_a_point(&[])?);
+        let bare =
+            Point { name, number, time, state, source, directories: Vec::new(), amount, pin, lacks, tree, filter };
         let record = match self.record(snapshot).await {
             _ if snapshot.role == Role::Saved => return Ok(Some(bare)),
             Err(error) if matches!(error.kind, ErrorKind::Corrupt | ErrorKind::Unavailable) => {
@@ -119,10 +125,11 @@ impl Mirror {
         Ok(Some(Point {
             time: Timestamp::from_millisecond(record.source.snapshot.millis).unwrap_or(time),
             state: if record.failed == 0 { State::Complete } else { State::Incomplete(record.failed) },
+            directories: record.source.directories(),
             source: Some(record.source.url),
             amount: Some(record.amount),
             lacks: records::paths(&record.lacks).chain(record.is_behind.then(Path::default)).collect(),
-            filter: self::filter(&[record.exclude, vec![copy::ASIDE_PATTERN.into()]].concat())?,
+            filter: filter_of_a_point(&[record.exclude, vec![copy::ASIDE_PATTERN.into()]].concat())?,
             ..bare
         }))
     }
@@ -176,9 +183,9 @@ impl Archive for Mirror {
         verify::run(self, all, request, watch).await
     }
 
-    async fn twin_near(&self, point: &Point, place: &Place) -> Result<Option<Place>> {
+    async fn twin_near(&self, point: &Point, path: &Path, place: &Place) -> Result<Option<Place>> {
         let Some(record) = self.record_of(point).await?.filter(|it| it.failed == 0) else { return Ok(None) };
-        record.source.twin_near(point, place).await
+        record.source.twin_near(point, path, place).await
     }
 
     async fn homecoming(&self, point: &Point, path: &Path, place: &Place) -> Result<Option<Homecoming>> {
@@ -218,10 +225,6 @@ impl Archive for Mirror {
                 "a mirror is pruned by rules alone, and with none all is kept; give one such as --keep-daily 14";
             return Err(store::Error::new(ErrorKind::Invalid, cause));
         }
-        let source = match source {
-            Some(source) => Snapshotted::find(source).await?,
-            None => None,
-        };
         if *dry_run {
             return pruning::prune(self, source.as_ref(), retention, None).await;
         }

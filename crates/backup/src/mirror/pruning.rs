@@ -1,7 +1,7 @@
 //! Deletes the snapshots that retention lets go, one at a time.
 
 use copy::Tenure;
-use store::{Name, Result};
+use store::{Name, Place, Result};
 
 use super::Mirror;
 use super::records;
@@ -14,7 +14,7 @@ use crate::{Archive, Point, Pruned, State};
 /// Without a tenure it only tells what it would delete.
 pub(super) async fn prune(
     mirror: &Mirror,
-    source: Option<&Snapshotted>,
+    source: Option<&Place>,
     retention: &Retention,
     tenure: Option<&Tenure>,
 ) -> Result<Pruned> {
@@ -22,10 +22,16 @@ pub(super) async fn prune(
     let Some(newest) = points.iter().rfind(|it| it.is_of_the_source()).and_then(|it| Snapshot::parse(&it.name)) else {
         return Ok(Pruned::default());
     };
-    if let Some(source) = source
-        && Mirror(source.clone()).record(newest).await.is_ok_and(|record| record.is_some())
-    {
-        return Err(source.live().refusal("it is the mirror, so its snapshots are the points; name the source"));
+    let source = match source {
+        Some(source) => Snapshotted::find_for_pruning(source, &points).await?,
+        None => None,
+    };
+    for root in source.as_ref().map(Snapshotted::roots).unwrap_or_default() {
+        let seen_from_there = Mirror(Snapshotted { below: mirror.0.below.clone(), ..root });
+        if seen_from_there.record(newest).await.is_ok_and(|record| record.is_some()) {
+            let reason = "it is the mirror, so its snapshots are the points; name the source";
+            return Err(seen_from_there.0.live().refusal(reason));
+        }
     }
     let (mut pruned, pins) = (Pruned::default(), records::place(&mirror.0.live(), records::PINS));
     for name in doomed_points(&points, newest, retention) {
@@ -35,7 +41,7 @@ pub(super) async fn prune(
             pruned.points.push(name);
         }
     }
-    let Some(source) = source else { return Ok(pruned) };
+    let Some(source) = &source else { return Ok(pruned) };
     for name in doomed_snapshots(source, &points, newest, retention).await? {
         delete(source, &name, tenure).await?;
         pruned.source_snapshots.push(name);

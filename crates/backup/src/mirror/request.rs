@@ -7,13 +7,15 @@ use copy::{Failure, Keeping, Options, Report};
 use store::{Difference, Error, Place, Result};
 
 use super::filter;
-use crate::Pruned;
 use crate::retention::Retention;
+use crate::{Commands, Pruned};
 
 pub struct Request {
+    /// A directory, or several [`crate::together`].
     pub source: Place,
     pub target: Place,
     pub exclude: Vec<String>,
+    pub commands: Commands,
     /// Keep what others have changed in a pinned snapshot, and go on.
     pub overwrite_target: bool,
     pub allow_mass_delete: bool,
@@ -41,6 +43,8 @@ pub struct BackedUp {
     pub saved: Option<String>,
     pub alert: Option<String>,
     pub pruned: Result<Pruned>,
+    /// How the `after` command ended.
+    pub after: Result<()>,
 }
 
 pub struct Stopped {

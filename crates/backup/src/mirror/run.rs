@@ -16,6 +16,8 @@ use super::sides::{check_apart, check_sides};
 use super::update::{Planner, Update};
 use super::{Mirror, filter, home, pruning, securing};
 use crate::checksums::Checksums;
+use crate::commands::Bracket;
+use crate::group::check_none_is_excluded;
 use crate::names::{Role, Snapshot};
 use crate::origin::SourceRecord;
 use crate::snapshotted::Snapshotted;
@@ -28,12 +30,20 @@ pub(super) struct Run<'a> {
     pub tenure: Arc<Tenure>,
     pub start: Start,
     pub homecoming: Option<Homecoming>,
+    pub bracket: &'a Bracket<'a>,
     pub watch: &'a Watch,
 }
 
 pub async fn back_up(request: &Request, watch: &Watch) -> Result<BackedUp, Stopped> {
+    let bracket = Bracket::new(&request.commands);
+    let mut outcome = lock_and_run(request, &bracket, watch).await;
+    bracket.conclude(outcome.as_mut().map_err(|stopped| &mut stopped.error)).await;
+    outcome
+}
+
+async fn lock_and_run(request: &Request, bracket: &Bracket<'_>, watch: &Watch) -> Result<BackedUp, Stopped> {
     let Request { source, target, .. } = request;
-    filter(&request.exclude)?;
+    check_none_is_excluded(source, &filter(&request.exclude)?)?;
     check_sides(source, target).await?;
     if request.dry_run {
         return rehearse(request, watch).await;
@@ -46,7 +56,9 @@ pub async fn back_up(request: &Request, watch: &Watch) -> Result<BackedUp, Stopp
     let outcome = async {
         check_apart(&source, &mirror, &tenure).await?;
         let (start, homecoming) = tokio::try_join!(Start::find(&source, &mirror), home::failback(&source, target))?;
-        Run { request, source, mirror: mirror.clone(), tenure: tenure.clone(), start, homecoming, watch }.run().await
+        Run { request, source, mirror: mirror.clone(), tenure: tenure.clone(), start, homecoming, bracket, watch }
+            .run()
+            .await
     };
     let outcome = outcome.await.map_err(|stopped| Stopped { error: tenure.loss().unwrap_or(stopped.error), ..stopped });
     let released = tenure.release().await;
@@ -81,6 +93,7 @@ async fn rehearse(request: &Request, watch: &Watch) -> Result<BackedUp, Stopped>
         saved: None,
         alert: None,
         pruned,
+        after: Ok(()),
     })
 }
 
@@ -110,6 +123,7 @@ impl Run<'_> {
             saved,
             alert: None,
             pruned,
+            after: Ok(()),
         };
         if done.report.ended_early() {
             if done.report.error.as_ref().is_some_and(|error| error.kind == ErrorKind::Refused) {
@@ -121,6 +135,7 @@ impl Run<'_> {
         done.unrecorded = ledger.complete(&done.from, &self.tenure).await?;
         done.is_complete = done.report.is_complete() && done.unrecorded.is_empty();
         self.record_checksums(&ledger, &done, &notes).await?;
+        Box::pin(self.replace_output(&mut done)).await?;
         done.alert = self.commit(source, &ledger, &done).await?;
         done.point = Some(snapshot.to_string());
         done.pruned = self.tidy().await;
@@ -141,17 +156,26 @@ impl Run<'_> {
     }
 
     /// The snapshot is named in the state before it is taken, so however many runs die, the source keeps one.
-    async fn snapshot_the_source(&self) -> Result<SourceRecord> {
-        let (directory, name) = (&self.source.0, self.start.snapshot.name());
+    async fn snapshot_the_source(&mut self) -> Result<SourceRecord> {
+        let (directory, bracket, stop) = (self.source.0.clone(), self.bracket, self.tenure.stop().clone());
         if let Some(old) = self.start.unfinished.map(Snapshot::name)
-            && directory.identity(&old).await?.is_some()
+            && directory.names().await?.contains(&old)
         {
             self.tenure.renew().await?;
             directory.delete(&old).await?;
         }
-        self.write_state(Some(self.start.snapshot)).await?;
-        directory.take(&name).await?;
-        SourceRecord::describe(self.request.source.to_string(), directory, &name).await
+        let take = async {
+            // `before` may have taken long, and the name tells the time.
+            self.start.snapshot = Snapshot::new(self.start.snapshot.number, self.start.snapshot.mirror);
+            self.write_state(Some(self.start.snapshot)).await?;
+            directory.take(&self.start.snapshot.name()).await
+        };
+        let taken = bracket.open(&stop, take).await;
+        let described = async {
+            taken?;
+            SourceRecord::describe(self.request.source.to_string(), &directory, &self.start.snapshot.name()).await
+        };
+        tokio::join!(bracket.close(), described).1
     }
 
     async fn ledger(&self, is_whole: bool) -> Result<Ledger> {
@@ -179,6 +203,6 @@ impl Run<'_> {
         if self.request.retention.keeps_all() {
             return Ok(Pruned::default());
         }
-        pruning::prune(&self.mirror, Some(&self.source.0), &self.request.retention, Some(&self.tenure)).await
+        pruning::prune(&self.mirror, Some(&self.request.source), &self.request.retention, Some(&self.tenure)).await
     }
 }

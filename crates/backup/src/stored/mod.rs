@@ -12,12 +12,12 @@ use jiff::Timestamp;
 use repository::{Access, FILES, PointRecord, Reading, Repository, Run, Scope, StoredPoint};
 pub use run::{Added, Settings, back_up};
 use serde_json::Value;
-use store::{Difference, Error, ErrorKind, Path, Place, Result, Time};
+use store::{Difference, Error, ErrorKind, Name, Path, Place, Result, Time};
 
 use crate::checksums::Checksums;
 use crate::names::{Role, Snapshot};
 use crate::verify::{self, Damage, Verified};
-use crate::{Archive, Choice, Point, Pruned, Pruning, State, Watch, point};
+use crate::{Archive, Choice, OUTPUT, Point, Pruned, Pruning, State, Watch, point};
 
 /// `REPOSITORY/.snapshot/POINT` is a point's tree, as it is in a mirror.
 const TREES: &str = ".snapshot";
@@ -47,6 +47,11 @@ pub fn source_name(source: &Place) -> String {
         path if path.starts_with('/') => format!("file://{}{path}", copy::Owner::this_process().host()),
         url => url,
     }
+}
+
+/// A list of directories goes by its job's name, so that its points stay together when it changes.
+pub fn name_of_several(job: &str, top: &str) -> String {
+    format!("{job} in {top}")
 }
 
 /// The place itself, unless it names a point in a repository or something in one.
@@ -118,10 +123,14 @@ impl Stored {
                 Err(error) => State::Unknown(error.to_string()),
             },
             source,
+            directories: known.map(run::directories_of).unwrap_or_default(),
             amount: known.map(|it| Amount { files: it.files, bytes: it.bytes }),
             pin: stored.pin.clone(),
             lacks: known.iter().flat_map(|it| paths(&it.lacks)).collect(),
-            filter: known.and_then(|it| Filter::new(&it.exclude, &[]).ok()).unwrap_or_default(),
+            filter: known
+                .and_then(|it| Filter::new(&it.exclude, &[]).ok())
+                .unwrap_or_default()
+                .with_no_patterns_in(Name::own(OUTPUT)),
             tree: self
                 .repository
                 .view(record.map_err(advised), format!("{}/{TREES}/{name}", top.trim_end_matches('/'))),
@@ -156,7 +165,7 @@ impl Stored {
 impl Archive for Stored {
     fn scratch(&self) -> Option<Place> {
         let top = self.repository.top();
-        top.store.snapshots().map(|_| top.at(Path::default().child(&store::Name::own("tmp"))))
+        top.store.snapshots().map(|_| top.at(Path::default().child(&Name::own("tmp"))))
     }
 
     async fn points(&self) -> Result<Vec<Point>> {
@@ -202,10 +211,10 @@ impl Archive for Stored {
         Ok(Verified { read: findings.read, unrecorded: 0, damage: damage.collect() })
     }
 
-    async fn twin_near(&self, point: &Point, place: &Place) -> Result<Option<Place>> {
+    async fn twin_near(&self, point: &Point, path: &Path, place: &Place) -> Result<Option<Place>> {
         let record = self.stored(&point.name)?.record.ok().filter(|it| it.failed == 0);
         let Some(detail) = record.as_ref().and_then(run::Detail::of) else { return Ok(None) };
-        detail.source.twin_near(point, place).await
+        detail.source.twin_near(point, path, place).await
     }
 
     async fn differences(&self, earlier: &Point, later: &Point) -> Result<Option<Vec<Difference>>> {

@@ -6,7 +6,7 @@ use store::{Name, Result};
 use super::Stored;
 use crate::doomed::{doomed_backups, doomed_snapshots};
 use crate::names::Snapshot;
-use crate::snapshotted::{Snapshotted, keeper};
+use crate::snapshotted::{Snapshotted, can_have_snapshots};
 use crate::{Archive, Pruned, Pruning, Watch, require_one_source};
 
 /// Unless it `always_frees`, the repository is left alone if no point is to go. Credentials that cannot delete will then do.
@@ -21,8 +21,8 @@ pub(super) async fn prune(stored: &Stored, pruning: &Pruning, always_frees: bool
     }
     let newest = points.iter().rfind(|it| it.is_of_the_source()).and_then(|it| Snapshot::parse(&it.name));
     if let Some((source, newest)) =
-        source.as_ref().filter(|it| keeper(it).is_ok() && !retention.keeps_all()).zip(newest)
-        && let Some(source) = Snapshotted::find(source).await?
+        source.as_ref().filter(|it| can_have_snapshots(it) && !retention.keeps_all()).zip(newest)
+        && let Some(source) = Snapshotted::find_for_pruning(source, &points).await?
     {
         pruned.source_snapshots = doomed_snapshots(&source, &points, newest, retention).await?;
         for name in pruned.source_snapshots.iter().filter(|_| !dry_run) {

@@ -3,22 +3,27 @@
 use std::time::{Duration, Instant};
 
 use copy::{Amount, Filter};
+use futures_util::future::try_join_all;
 use jiff::Timestamp;
 use repository::{Access, Backup, Changes, Intake, PointRecord, Repository, Taken};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use store::{ErrorKind, Name, Place, Result};
+use store::{ErrorKind, Name, Path, Place, Result};
 
-use super::{Stored, Whose, paths, pruning, snapshot_of, source_name};
+use super::{Stored, Whose, name_of_several, paths, pruning, snapshot_of, source_name};
 use crate::alarm::Alarm;
+use crate::commands::Bracket;
+use crate::group::check_none_is_excluded;
 use crate::mirror::{BackedUp, Request};
 use crate::names::Snapshot;
 use crate::origin::SourceRecord;
-use crate::snapshotted::{Snapshotted, keeper};
-use crate::{Archive, Pruned, Pruning, Watch};
+use crate::snapshotted::{Snapshotted, can_have_snapshots};
+use crate::{Archive, OUTPUT, Pruned, Pruning, Watch};
 
 /// Listing a tree of this many files costs no more than a diff does.
 const FEW_FILES: u64 = 1000;
+/// In a point's detail, whether or not that is of a snapshot.
+const DIRECTORIES: &str = "directories";
 
 pub struct Settings {
     /// Also on HDFS.
@@ -48,6 +53,7 @@ struct Run<'a> {
     request: &'a Request,
     name: &'a str,
     backup: &'a Backup,
+    bracket: &'a Bracket<'a>,
     watch: &'a Watch,
     millis: i64,
     snapshot: Snapshot,
@@ -59,11 +65,21 @@ impl Detail {
     }
 }
 
+/// Those of a source that is a list.
+pub(super) fn directories_of(record: &PointRecord) -> Vec<Path> {
+    let listed = record.detail[DIRECTORIES].as_array().into_iter().flatten();
+    listed.filter_map(|it| Path::parse(it.as_str()?.as_bytes())).collect()
+}
+
 pub async fn back_up(request: &Request, settings: &Settings, watch: &Watch) -> Result<(BackedUp, Added)> {
     let (Request { source, target, .. }, began) = (request, Instant::now());
     let intake = intake(request, source.clone(), watch)?;
-    check_sides(source, target, settings).await?;
-    let name = settings.source_name.clone().unwrap_or_else(|| source_name(source));
+    check_none_is_excluded(source, &intake.filter)?;
+    try_join_all(source.directories().iter().map(|directory| check_sides(directory, target, settings))).await?;
+    let name = settings.source_name.clone().unwrap_or_else(|| match source.store.excerpted() {
+        Some(_) => name_of_several(&request.commands.job, &source.to_string()),
+        None => source_name(source),
+    });
     let repository = match Repository::open(target, &settings.access).await? {
         Some(repository) => repository,
         None if request.dry_run => {
@@ -77,8 +93,11 @@ pub async fn back_up(request: &Request, settings: &Settings, watch: &Watch) -> R
     let begun = watch.interrupt.run_until_cancelled(repository.begin_backup(&name, settings.lock_for)).await;
     let backup = begun.ok_or_else(|| target.error(ErrorKind::Interrupted, "interrupted"))??;
     let millis = Timestamp::now().as_millisecond();
-    let run = Run { request, name: &name, backup: &backup, watch, millis, snapshot: snapshot_of(backup.run(), millis) };
-    let mut outcome = run.run().await;
+    let (bracket, snapshot) = (Bracket::new(&request.commands), snapshot_of(backup.run(), millis));
+    let mut outcome =
+        Run { request, name: &name, backup: &backup, bracket: &bracket, watch, millis, snapshot }.run().await;
+    bracket.close().await;
+    bracket.conclude(outcome.as_mut().map(|(done, _)| done)).await;
     if !outcome.as_ref().is_ok_and(|(done, _)| done.point.is_some()) {
         backup
             .abandon()
@@ -124,6 +143,7 @@ fn intake(request: &Request, tree: Place, watch: &Watch) -> Result<Intake> {
     Ok(Intake {
         tree,
         source: request.source.clone(),
+        output: None,
         filter: Filter::new(&request.exclude, &[])?,
         changes: None,
         lists_all: true,
@@ -135,7 +155,18 @@ fn intake(request: &Request, tree: Place, watch: &Watch) -> Result<Intake> {
 
 fn unfinished(from: Place, Taken { report, .. }: Taken) -> BackedUp {
     let (is_complete, unrecorded, pruned) = (report.is_complete(), Vec::new(), Ok(Pruned::default()));
-    BackedUp { point: None, is_complete, from, report, unrecorded, compared: None, saved: None, alert: None, pruned }
+    BackedUp {
+        point: None,
+        is_complete,
+        from,
+        report,
+        unrecorded,
+        compared: None,
+        saved: None,
+        alert: None,
+        pruned,
+        after: Ok(()),
+    }
 }
 
 fn report(source: &str, outcome: &Result<(BackedUp, Added)>, took: Duration) -> serde_json::Value {
@@ -145,7 +176,7 @@ fn report(source: &str, outcome: &Result<(BackedUp, Added)>, took: Duration) -> 
     };
     let counts = &done.report.counts;
     json!({
-        "exit_code": u8::from(!done.is_complete),
+        "exit_code": u8::from(!done.is_complete || done.after.is_err()),
         "source": source,
         "point": done.point,
         "seconds": took.as_secs_f64(),
@@ -156,12 +187,20 @@ fn report(source: &str, outcome: &Result<(BackedUp, Added)>, took: Duration) -> 
         "bytes": counts.bytes.get(),
         "stored": added.bytes,
         "alert": done.alert,
-        "error": done.report.error.as_ref().map(ToString::to_string),
+        "error": done.report.error.as_ref().or(done.after.as_ref().err()).map(ToString::to_string),
     })
 }
 
+/// A source that refuses snapshots is read live.
+fn or_why_not<T>(outcome: Result<T>) -> Result<Result<T, String>> {
+    match outcome {
+        Err(error) if matches!(error.kind, ErrorKind::Invalid | ErrorKind::Denied) => Ok(Err(error.to_string())),
+        outcome => outcome.map(Ok),
+    }
+}
+
 impl Run<'_> {
-    async fn run(&self) -> Result<(BackedUp, Added)> {
+    async fn run(mut self) -> Result<(BackedUp, Added)> {
         let source = &self.request.source;
         let directory = match self.take_snapshot().await? {
             Ok(directory) => directory,
@@ -176,7 +215,8 @@ impl Run<'_> {
         let stored = async {
             let name = self.snapshot.name();
             let mut intake = intake(self.request, directory.at(&name), self.watch)?;
-            let source = SourceRecord::describe(self.name.into(), &directory, &name).await?;
+            let described = SourceRecord::describe(self.name.into(), &directory, &name);
+            let source = tokio::join!(self.bracket.close(), described).1?;
             let (compared, listed) = self.plan(&directory, &mut intake).await?;
             let (done, bytes) = self.store(intake, Some(Detail { source, listed })).await?;
             Ok((BackedUp { compared, ..done }, Added { bytes, why_live: None }))
@@ -189,27 +229,36 @@ impl Run<'_> {
         stored
     }
 
-    /// Or else why there is none. What runs that made no point have left is deleted first.
-    async fn take_snapshot(&self) -> Result<Result<Snapshotted, String>> {
-        let source = &self.request.source;
-        if keeper(source).is_err() || source.store.is_frozen(&source.path) {
-            return Ok(Err("the source has no snapshots".into()));
-        }
-        let taken = async {
-            let directory = Snapshotted::find_or_allow(source).await?;
-            let unfinished =
-                self.backup.parent.as_ref().map_or(0, |(run, _)| u64::from(run.number) + 1)..self.snapshot.number;
-            for old in Snapshot::among(directory.names().await?) {
-                if old.mirror == self.snapshot.mirror && unfinished.contains(&old.number) {
-                    directory.delete(&old.name()).await?;
-                }
-            }
-            directory.take(&self.snapshot.name()).await.map(|()| directory)
+    /// Or else why there is none. Either way `before` has run.
+    async fn take_snapshot(&mut self) -> Result<Result<Snapshotted, String>> {
+        let directory = match can_have_snapshots(&self.request.source) {
+            true => or_why_not(self.prepare_for_snapshot().await)?,
+            false => Err("the source has no snapshots".into()),
         };
-        match taken.await {
-            Err(error) if matches!(error.kind, ErrorKind::Invalid | ErrorKind::Denied) => Ok(Err(error.to_string())),
-            taken => taken.map(Ok),
+        let (bracket, watch) = (self.bracket, self.watch);
+        let take = async {
+            // `before` may have taken long, and a point must not seem older than what it holds.
+            self.millis = Timestamp::now().as_millisecond();
+            self.snapshot = snapshot_of(self.backup.run(), self.millis);
+            match directory {
+                Ok(directory) => or_why_not(directory.take(&self.snapshot.name()).await.map(|()| directory)),
+                Err(why) => Ok(Err(why)),
+            }
+        };
+        bracket.open(&watch.interrupt, take).await
+    }
+
+    /// Deletes what runs that made no point have left.
+    async fn prepare_for_snapshot(&self) -> Result<Snapshotted> {
+        let directory = Snapshotted::find_or_allow(&self.request.source).await?;
+        let unfinished =
+            self.backup.parent.as_ref().map_or(0, |(run, _)| u64::from(run.number) + 1)..self.snapshot.number;
+        for old in Snapshot::among(directory.names().await?) {
+            if old.mirror == self.snapshot.mirror && unfinished.contains(&old.number) {
+                directory.delete(&old.name()).await?;
+            }
         }
+        Ok(directory)
     }
 
     /// Gives the intake the diff, if there is one. Returns why all is listed all the same, and when that was last done.
@@ -262,7 +311,9 @@ impl Run<'_> {
     /// Also returns the bytes that were added.
     async fn store(&self, intake: Intake, detail: Option<Detail>) -> Result<(BackedUp, u64)> {
         let (request, from) = (self.request, intake.tree.clone());
-        let mut taken = self.backup.take_in(intake).await;
+        let mut taken = self.backup.take_in(Intake { output: self.output(&from).await?, ..intake }).await;
+        // A source without snapshots had to be at rest until now.
+        self.bracket.close().await;
         let (record, most_lost) = (taken.record.take(), taken.most_lost);
         let mut done = unfinished(from, taken);
         let Some(record) = record else { return Ok((done, 0)) };
@@ -274,7 +325,10 @@ impl Run<'_> {
             done.alert = Some(alarm.alert(snapshot_of(run, point.time)));
             pins.push((run, alarm.0));
         }
-        let detail = serde_json::to_value(detail).unwrap_or_default();
+        let mut detail = serde_json::to_value(detail).unwrap_or_default();
+        if let Some(directories) = request.source.store.excerpted() {
+            detail[DIRECTORIES] = directories.iter().map(|it| String::from_utf8_lossy(it.path.as_bytes())).collect();
+        }
         let record = PointRecord {
             source: self.name.into(),
             time: self.millis,
@@ -284,6 +338,16 @@ impl Run<'_> {
         };
         let bytes = self.backup.commit(record, &pins).await?;
         Ok((BackedUp { point: Some(self.snapshot.to_string()), ..done }, bytes))
+    }
+
+    /// A source that is a mirror may have that of its own job.
+    async fn output(&self, tree: &Place) -> Result<Option<Place>> {
+        if let Some(written) = self.bracket.output() {
+            return Ok(Some(written));
+        }
+        let (own, path) = (tree.child(&Name::own(OUTPUT)), Path::default().child(&Name::own(OUTPUT)));
+        let is_wanted = !Filter::new(&self.request.exclude, &[])?.leaves_out_entry(&path, copy::Whose::Source, true);
+        Ok(own.stat(store::Detail::Brief).await?.filter(|it| is_wanted && it.is_directory()).map(|_| own))
     }
 
     async fn check_was_empty(&self) -> Result<()> {

@@ -11,6 +11,7 @@ use store::Result;
 
 use super::{difference_json, difference_line, invalid, lock_length, pruned_json, say, watch};
 use crate::exit::{Exit, unwritten};
+use crate::job_source::Source;
 use crate::jobs::{Job, JobsFile};
 use crate::keep::KeepOptions;
 use crate::scope::{Finished, parse_rate};
@@ -29,7 +30,7 @@ pub struct Arguments {
     /// A mirror on HDFS, or a repository: a local path, or a URL in S3, Google Cloud Storage or Azure
     target: Option<String>,
 
-    /// Go from the job's target to its source, with its logins and exclusions but not its retention
+    /// Go from the job's target to its source, with its logins and exclusions but not its retention or commands
     #[arg(long, conflicts_with = "target")]
     reverse: bool,
 
@@ -97,7 +98,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     };
     let exit = match (Exit::of_report(&done.report), &done.pruned) {
         (Exit::Done, Err(error)) => Exit::of_error(error),
-        (Exit::Done, _) if !done.is_complete => Exit::Failed,
+        (Exit::Done, _) if !done.is_complete || done.after.is_err() => Exit::Failed,
         (exit, _) => exit,
     };
     let (mut fields, mut notes) = (fields(&done), notes(&done));
@@ -140,21 +141,19 @@ async fn back_up(request: Request, settings: Settings, watch: Watch) -> Result<(
 impl Arguments {
     fn request(&self) -> Result<(Request, Settings)> {
         let mut named = match &self.target {
-            Some(target) => {
-                self.jobs.with(Job { source: Some(self.first.clone()), target: target.clone(), ..Job::default() })?
-            }
+            Some(target) => self.jobs.with(Job {
+                source: Some(Source::One(self.first.clone())),
+                target: target.clone(),
+                ..Job::default()
+            })?,
             None => self.jobs.find(&self.first)?,
         };
-        if let Job { source: Some(source), target, keep, source_keep, .. } = &mut named.job
-            && self.reverse
-        {
-            std::mem::swap(source, target);
-            (*keep, *source_keep) = Default::default();
+        if self.reverse {
+            reverse(&mut named.job)?;
         }
         let (job, [from, to]) = (&named.job, self.sides.each());
-        let typed =
-            job.source.as_deref().ok_or_else(|| invalid("name a source and a target, or a job that has both"))?;
-        let (source, target) = (named.resolve(typed, &from)?, named.resolve(&job.target, &to)?);
+        let typed = job.source.as_ref().ok_or_else(|| invalid("name a source and a target, or a job that has both"))?;
+        let (source, target) = (typed.resolve(&named, &from)?, named.resolve(&job.target, &to)?);
         let mut exclude = [&job.exclude[..], &self.exclude].concat();
         exclude.sort();
         exclude.dedup();
@@ -171,6 +170,7 @@ impl Arguments {
             source,
             target,
             exclude,
+            commands: named.commands()?,
             overwrite_target: self.overwrite_target,
             allow_mass_delete: self.allow_mass_delete,
             allow_decrypt: self.allow_decrypt,
@@ -188,6 +188,24 @@ impl Arguments {
         };
         Ok((request, settings))
     }
+}
+
+/// The retention and the commands are meant for the way there.
+fn reverse(job: &mut Job) -> Result<()> {
+    match &mut job.source {
+        Some(Source::One(source)) => std::mem::swap(source, &mut job.target),
+        Some(Source::Several(urls)) => {
+            let url = urls.first().map_or("", String::as_str);
+            let (mirror, path) = (job.target.trim_end_matches('/'), url.splitn(4, '/').nth(3).unwrap_or_default());
+            return Err(invalid(format!(
+                "--reverse is for a job with one source. To go back to a point, use `howdah restore`; to bring back what a \
+                 mirror has now, back up each directory to its own place, as in `howdah backup {mirror}/{path} {url}`"
+            )));
+        }
+        None => {}
+    }
+    (job.keep, job.source_keep, job.before, job.after) = Default::default();
+    Ok(())
 }
 
 fn tell_of(Stopped { error, changes }: Stopped, as_json: bool) -> Result<Exit> {
@@ -213,6 +231,7 @@ fn fields(done: &BackedUp) -> Value {
         "compared": done.compared,
         "saved": done.saved,
         "alert": done.alert,
+        "after_error": done.after.as_ref().err().map(ToString::to_string),
         "pruned": done.pruned.as_ref().map_or_else(|error| json!({ "error": error.to_string() }), pruned_json),
         "unrecorded": Vec::from_iter(done.unrecorded.iter().map(|failure| json::path(&failure.path))),
     })
@@ -227,5 +246,11 @@ fn notes(done: &BackedUp) -> Vec<String> {
         Err(error) => Some(format!("the point is made, but pruning failed: {error}")),
     };
     let unrecorded = done.unrecorded.iter().map(|failure| format!("no checksum could be taken: {}", failure.error));
-    unrecorded.chain(saved).chain(pruned).chain(done.alert.as_ref().map(|alert| format!("ALERT: {alert}"))).collect()
+    let after = done.after.as_ref().err().map(ToString::to_string);
+    unrecorded
+        .chain(saved)
+        .chain(pruned)
+        .chain(after)
+        .chain(done.alert.as_ref().map(|alert| format!("ALERT: {alert}")))
+        .collect()
 }

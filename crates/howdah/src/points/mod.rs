@@ -12,7 +12,7 @@ pub mod verify;
 use std::fmt::Display;
 use std::io::{self, Write};
 
-use ::backup::stored::{self, Whose};
+use ::backup::stored::Whose;
 use ::backup::{Archive, Choice, Point, Pruned, State, Watch, history, when};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, Zoned};
@@ -20,6 +20,7 @@ use serde_json::{Value, json};
 use store::{Difference, Error, ErrorKind, Path, Place, Result};
 
 use crate::exit::unwritten;
+use crate::job_source::Source;
 use crate::jobs::{JobsFile, Named};
 use crate::side::Side;
 use crate::{json, scope};
@@ -71,12 +72,12 @@ impl Opened {
 
     async fn even_if_empty(named: Named, side: &Side, source: Option<&str>) -> Result<Opened> {
         let target = named.resolve(&named.job.target, side)?;
-        // The source's cluster may be gone, and its configuration too.
-        let name_of = |url: &str| named.resolve(url, side).map_or(url.into(), |place| stored::source_name(&place));
         let whose = match (source, &named.job.source_name, &named.job.source) {
-            (Some(typed), ..) => Whose::Like { typed: typed.into(), name: name_of(typed) },
+            (Some(typed), ..) => {
+                Whose::Like { typed: typed.into(), name: Source::One(typed.into()).name(&named, side) }
+            }
             (None, Some(name), _) => Whose::Named(name.clone()),
-            (None, None, url) => url.as_deref().map(name_of).map_or(Whose::All, Whose::Named),
+            (None, None, source) => source.as_ref().map_or(Whose::All, |it| Whose::Named(it.name(&named, side))),
         };
         let archive = ::backup::open(&target, &named.access(side)?, whose).await?;
         Ok(Opened { points: archive.points().await?, named, target, archive })
@@ -154,6 +155,7 @@ fn point_json(point: &Point) -> Value {
         "state": state(point),
         "url": point.tree.to_string(),
         "source": point.source,
+        "directories": Vec::from_iter(point.directories.iter().map(json::path)),
         "files": point.amount.map(|amount| amount.files),
         "bytes": point.amount.map(|amount| amount.bytes),
         "pinned": point.pin,

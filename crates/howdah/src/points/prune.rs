@@ -7,6 +7,7 @@ use store::Result;
 
 use super::{Opened, Subject, lock_length, pruned_json, say, watch};
 use crate::exit::Exit;
+use crate::job_source::Source;
 use crate::keep::KeepOptions;
 use crate::side::Sides;
 use crate::{log, summary};
@@ -39,10 +40,10 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     let Subject { word, source, jobs } = &arguments.subject;
     let opened = Opened::even_if_empty(jobs.find(word)?, &to, source.as_deref()).await?;
     let (named, retention) = (&opened.named, arguments.keep.retention(&opened.named.job)?);
-    let source =
-        source.as_ref().or(named.job.source.as_ref()).filter(|url| url.contains('/') && !url.starts_with("file:"));
-    let source = source.map(|url| named.resolve(url, &from)).transpose()?;
-    let has_snapshots = |point: &Point| point.source.as_ref().is_some_and(|url| url.starts_with("hdfs:"));
+    let is_only_a_name = |it: &Source| matches!(it, Source::One(url) if !url.contains('/') || url.starts_with("file:"));
+    let source = source.clone().map(Source::One).or(named.job.source.clone()).filter(|it| !is_only_a_name(it));
+    let source = source.map(|it| it.resolve(named, &from)).transpose()?;
+    let has_snapshots = |point: &Point| point.source.as_ref().is_some_and(|url| url.contains("hdfs:"));
     if source.is_none() && !retention.keeps_all() && opened.points.iter().any(has_snapshots) {
         log::line("howdah: the source's snapshots are left alone; add --source to prune those too");
     }

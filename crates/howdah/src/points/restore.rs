@@ -5,9 +5,9 @@ use std::num::NonZeroU64;
 use std::time::Instant;
 
 use backup::restore::{self, Existing, Request, Restored};
-use backup::{Point, State};
+use backup::{OUTPUT, Point, State};
 use serde_json::json;
-use store::{Path, Result};
+use store::{Detail, Name, Path, Result};
 
 use super::{Opened, Subject, Which, point_json, title, watch};
 use crate::exit::{Exit, unwritten};
@@ -63,6 +63,10 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     let (point, path) = (opened.choose(&arguments.which)?, opened.path(arguments.path.as_deref())?);
     let (target, gaps) = (opened.named.resolve(&arguments.to, &to)?, gaps(&opened, &point, &path));
     log::line(format_args!("howdah: restoring from {}", title(&point)));
+    let output = point.tree.child(&Name::own(OUTPUT));
+    let has_output = path.is_top() && output.stat(Detail::Brief).await.is_ok_and(|it| it.is_some());
+    let output =
+        has_output.then(|| format!("what the job's `before` wrote is restored by itself: use --path {OUTPUT}"));
     let (existing, described) = (arguments.existing(), point_json(&point));
     let Arguments { dry_run, allow_decrypt, bandwidth, .. } = arguments;
     let request = Request { point, path, to: target.clone(), existing, dry_run, allow_decrypt, bandwidth };
@@ -71,20 +75,24 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     let exit =
         Some(Exit::of_report(&report)).filter(|exit| *exit != Exit::Done || gaps.is_none()).unwrap_or(Exit::Failed);
     let finished = Finished { source: from.into(), target, report, elapsed: began.elapsed() };
-    let (out, saved) = (&mut BufWriter::new(io::stdout()), saved.map(|place| place.to_string()));
+    let (out, saved) = (&mut BufWriter::new(io::stdout()), Vec::from_iter(saved.iter().map(ToString::to_string)));
     match as_json {
         true => {
-            copy_command::print_json(out, &finished, dry_run, exit as u8, json!({ "point": described, "saved": saved }))
+            let fields = json!({ "point": described, "saved": saved.first(), "all_saved": saved });
+            copy_command::print_json(out, &finished, dry_run, exit as u8, fields)
         }
         false => copy_command::print_text(out, &finished, dry_run),
     }?;
     out.flush().map_err(unwritten)?;
-    let saved =
-        saved.map(|url| format!("what was there before is in {url}; delete that snapshot when it is not needed"));
+    let saved = saved
+        .iter()
+        .map(|url| format!("what was there before is in {url}; delete that snapshot when it is not needed"));
     let is_cut_off = !finished.report.is_complete() && existing == Existing::Refuse && !dry_run;
     let resume = is_cut_off.then(|| "to go on with this restore, add --missing-only".to_owned());
     summary::print_error(&finished.report);
-    [saved, gaps, resume].iter().flatten().for_each(|note| log::line(format_args!("howdah: {note}")));
+    saved
+        .chain([output, gaps, resume].into_iter().flatten())
+        .for_each(|note| log::line(format_args!("howdah: {note}")));
     Ok(exit)
 }
 

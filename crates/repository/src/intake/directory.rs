@@ -106,7 +106,9 @@ impl Walk {
     ) -> Result<Sink<'a>> {
         let place = self.source.join(&visit.path);
         let mut line = Line { walk: self, place, group: Vec::new(), weight: 0, pending: VecDeque::new(), sink };
+        let mut output = self.output.get().filter(|_| visit.path.is_top());
         while let Some((name, entry)) = listing.next().await? {
+            line.add_node(output.take_if(|it| tree::compare(&it.name, name.as_bytes()).is_lt())).await;
             let path = visit.path.child(&name);
             if self.leaves_out(&name, &path, &entry) {
                 continue;
@@ -123,6 +125,7 @@ impl Walk {
             }
             line.drain(MOST_WAITING).await?;
         }
+        line.add_node(output).await;
         line.send_group().await;
         line.drain(0).await.map(|()| line.sink)
     }
@@ -198,6 +201,13 @@ impl Line<'_> {
             self.send_group().await;
         }
         Ok(())
+    }
+
+    async fn add_node(&mut self, node: Option<&Node>) {
+        if let Some(node) = node {
+            self.send_group().await;
+            self.pending.push_back(Pending::Done(node.clone().into()));
+        }
     }
 
     async fn send_group(&mut self) {

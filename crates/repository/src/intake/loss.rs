@@ -32,7 +32,10 @@ impl Inspector for Losses {
         self.later.whole.has(&chunk.id())?.then_some(()).ok_or(Error::new(ErrorKind::NotFound, ""))
     }
 
-    fn harm(&self, _: &Path, size: Option<u64>, error: Error) -> Result<()> {
+    fn harm(&self, path: &Path, size: Option<u64>, error: Error) -> Result<()> {
+        if path.below(&super::output::path()).is_some() {
+            return Ok(());
+        }
         let mut lost = locked(&self.lost);
         *lost = lost.plus(Amount { files: 1, bytes: size.ok_or(error)? });
         Ok(())

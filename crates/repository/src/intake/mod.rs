@@ -5,10 +5,11 @@ mod cutter;
 mod directory;
 mod file;
 mod loss;
+mod output;
 
 use std::num::NonZeroU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use copy::{Action, Amount, Bandwidth, CancellationToken, Change, Counter, Failure, Filter, Progress, Report};
 use prost::Message;
@@ -18,6 +19,7 @@ use tokio::sync::Semaphore;
 pub use self::changes::Changes;
 use self::cutter::Gear;
 use self::directory::Visit;
+pub use self::output::OUTPUT;
 use crate::ids::BlobId;
 use crate::tree::{Node, Page, Pages};
 use crate::vault::{Vault, for_all, is_damage, locked};
@@ -39,6 +41,8 @@ pub struct Intake {
     /// What is read: the source, or a snapshot of it.
     pub tree: Place,
     pub source: Place,
+    /// A directory that the point is to have as [`OUTPUT`]. What the tree has under that name is left out.
+    pub output: Option<Place>,
     pub filter: Filter,
     /// Since the parent point.
     pub changes: Option<Changes>,
@@ -65,6 +69,7 @@ struct Walk {
     gear: Arc<Gear>,
     own_address: String,
     source: Place,
+    output: OnceLock<Node>,
     filter: Filter,
     base: Option<BlobId>,
     must_repair: bool,
@@ -84,10 +89,12 @@ impl Backup {
     pub async fn take_in(&self, intake: Intake) -> Taken {
         let parent = self.parent.as_ref().map(|(_, parent)| parent);
         let walk = Arc::new(Walk::new(&self.repository, Some(self), parent, &intake));
+        let of_output = |output| Walk::new(&self.repository, Some(self), None, &intake).of_output(output);
+        let output = intake.output.clone().map(of_output);
         let lost = async { (self.lost().cancelled().await, self.check().await).1.map(|()| None) };
         let outcome = tokio::select! {
             biased;
-            outcome = Box::pin(walk.run(intake, parent)) => outcome,
+            outcome = Box::pin(walk.run(intake, parent, output)) => outcome,
             outcome = lost => outcome,
         };
         walk.conclude(outcome, parent)
@@ -99,7 +106,7 @@ impl Repository {
     pub async fn rehearse(self: &Arc<Self>, source: &str, intake: Intake) -> Result<Taken> {
         let parent = self.newest(self.lane_of(source)).await?.and_then(|point| point.record.ok());
         let walk = Arc::new(Walk::new(self, None, parent.as_ref(), &intake));
-        let outcome = Box::pin(walk.run(intake, parent.as_ref())).await;
+        let outcome = Box::pin(walk.run(intake, parent.as_ref(), None)).await;
         Ok(walk.conclude(outcome, parent.as_ref()))
     }
 }
@@ -114,7 +121,8 @@ impl Walk {
             own_address: vault.top.store.address(&vault.top.path),
             vault,
             source: intake.tree.clone(),
-            filter: intake.filter.clone(),
+            output: OnceLock::new(),
+            filter: intake.filter.clone().and_trees([output::path()]),
             base: parent.map(|parent| parent.root),
             must_repair: backup.is_some_and(Backup::must_repair),
             settled_before: Time(Time::from_millis(parent.map_or(0, |parent| parent.began)).0 - TICK),
@@ -129,8 +137,13 @@ impl Walk {
         }
     }
 
-    async fn run(self: &Arc<Self>, intake: Intake, parent: Option<&PointRecord>) -> Result<Option<PointRecord>> {
-        let Intake { source, changes, lists_all, interrupt, .. } = intake;
+    async fn run(
+        self: &Arc<Self>,
+        intake: Intake,
+        parent: Option<&PointRecord>,
+        output: Option<Arc<Walk>>,
+    ) -> Result<Option<PointRecord>> {
+        let Intake { source, mut changes, lists_all, interrupt, .. } = intake;
         let walked = async {
             let began = Time::now().in_units(Time::MILLISECOND) as i64;
             let (entry, above) = tokio::try_join!(self.source.entry(Detail::Brief), ancestors(&source))?;
@@ -139,6 +152,7 @@ impl Walk {
                 Some(parent) => self.unless_damaged(self.pages.top(parent.root).await)?,
                 None => None,
             };
+            let output = Box::pin(self.take_output(output, old.as_ref(), changes.as_mut())).await?;
             let is_vouched_for = changes.as_ref().is_some_and(|it| !it.is_unknown) && old.is_some();
             let (changes, lists_all) = (changes.map(Arc::new), lists_all || self.must_repair);
             let top = self
@@ -146,7 +160,7 @@ impl Walk {
                 .await?;
             let Some(writer) = &self.writer else { return Ok(None) };
             let (Amount { files, bytes }, depth, abilities) =
-                (top.amount(), above.len(), self.source.store.abilities());
+                (top.amount().minus(output), above.len(), self.source.store.abilities());
             let root = writer.put_page(Page { nodes: vec![top], links: Vec::new(), above }.encode_to_vec()).await?;
             let lacks = locked(&self.report).failed_paths(MOST_LACKS_RECORDED)?;
             Ok(Some(PointRecord {

@@ -166,6 +166,7 @@ impl Actor {
         let intake = Intake {
             tree: place.clone(),
             source: place,
+            output: None,
             filter,
             changes,
             lists_all: false,

@@ -36,7 +36,7 @@ struct LocalStore {
 }
 
 /// Follows the symlinks in as much of the path as exists, so that one place has one path.
-pub(crate) fn resolve(text: &OsStr) -> Result<Place> {
+pub fn resolve(text: &OsStr) -> Result<Place> {
     let invalid = |cause: &dyn std::fmt::Display| Error::new(ErrorKind::Invalid, cause).at(text.display());
     let absolute = std::path::absolute(text).map_err(|error| invalid(&error))?;
     let real = absolute.ancestors().find_map(|it| Some(it.canonicalize().ok()?.join(absolute.strip_prefix(it).ok()?)));

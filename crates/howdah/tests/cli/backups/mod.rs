@@ -1,13 +1,16 @@
 //! Mirrors and their restore points.
 
 mod changes;
+mod commands;
 mod failback;
 mod histories;
+mod job_file;
 mod jobs;
 mod making;
 mod proof;
 mod restoring;
 mod retention;
+mod several;
 mod strangers;
 
 use serde_json::Value;

@@ -1,14 +1,16 @@
 //! Brings a point, or one path of it, back to any place.
 
+mod parts;
+
 use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use copy::{Comparison, Fate, Keeping, Mode, Options, Report, SnapshotDiff};
 use jiff::Timestamp;
-use store::{Detail, ErrorKind, Name, Path, Place, Result};
+use store::{Detail, Entry, ErrorKind, Name, Path, Place, Result};
 
 use crate::snapshotted::{Snapshotted, keeper};
-use crate::{Archive, Point, State, Watch, history};
+use crate::{Archive, OUTPUT, Point, State, Watch, history};
 
 /// What to do about data that is at the destination already.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -21,6 +23,7 @@ pub enum Existing {
     Replace,
 }
 
+#[derive(Clone)]
 pub struct Request {
     pub point: Point,
     pub path: Path,
@@ -34,8 +37,8 @@ pub struct Request {
 pub struct Restored {
     /// What was read.
     pub from: Place,
-    /// The destination as it was before it was replaced.
-    pub saved: Option<Place>,
+    /// The destination as it was before it was replaced, or each directory that was.
+    pub saved: Vec<Place>,
     pub report: Report,
 }
 
@@ -45,7 +48,43 @@ pub async fn run(archive: &dyn Archive, points: &[Point], request: &Request, wat
 }
 
 async fn restore(archive: &dyn Archive, points: &[Point], request: &Request, watch: &Watch) -> Result<Restored> {
-    let Request { point, path, to, existing, .. } = request;
+    let Request { point, path, to, .. } = request;
+    let (entry, has_data) = inspect(points, request).await?;
+    let split = if has_data { parts::split(point, path, to).await? } else { None };
+    let Some(paths) = split else {
+        check_is_free(request, has_data)?;
+        return restore_one(archive, request, (&entry, has_data), watch).await;
+    };
+    let mut parts = Vec::new();
+    for below in paths {
+        let part = Request { path: path.join(&below), to: to.join(&below), ..request.clone() };
+        let (entry, has_data) = inspect(points, &part).await?;
+        check_is_free(&part, has_data)?;
+        parts.push((below, part, entry, has_data));
+    }
+    let mut all = Restored { from: point.tree.join(path), saved: Vec::new(), report: Report::new(Arc::default()) };
+    for (below, part, entry, has_data) in parts {
+        match restore_one(archive, &part, (&entry, has_data), watch).await {
+            Ok(Restored { saved, report, .. }) => {
+                all.saved.extend(saved);
+                all.report.absorb(report, &below)?;
+            }
+            // What has been saved and restored so far is still to be told.
+            Err(error) => {
+                all.report.error = Some(error);
+                break;
+            }
+        }
+        if all.report.error.as_ref().is_some_and(copy::ends_the_run) {
+            break;
+        }
+    }
+    Ok(all)
+}
+
+/// What the point has, and whether the destination has data.
+async fn inspect(points: &[Point], request: &Request) -> Result<(Entry, bool)> {
+    let Request { point, path, to, .. } = request;
     let entry = history::require(points, point, path).await?;
     let there = to.stat(Detail::Brief).await?;
     if let Some(there) = there.as_ref().filter(|there| there.kind != entry.kind) {
@@ -58,17 +97,30 @@ async fn restore(archive: &dyn Archive, points: &[Point], request: &Request, wat
     if has_data && entry.is_directory() {
         check_is_no_parent(request).await?;
     }
+    Ok((entry, has_data))
+}
+
+fn check_is_free(Request { to, existing, .. }: &Request, has_data: bool) -> Result<()> {
     if has_data && *existing == Existing::Refuse {
         return Err(to.refusal("it has data; add --missing-only to overwrite nothing, or --replace to make it equal"));
     }
-    let stored = point.tree.join(path);
-    let twin = archive.twin_near(point, to).await?.map(|twin| twin.join(path));
-    let (mut options, mut saved) = (options(request, has_data).await?, None);
+    Ok(())
+}
+
+async fn restore_one(
+    archive: &dyn Archive,
+    request: &Request,
+    (entry, has_data): (&Entry, bool),
+    watch: &Watch,
+) -> Result<Restored> {
+    let Request { point, path, to, existing, .. } = request;
+    let (stored, twin) = (point.tree.join(path), archive.twin_near(point, path, to).await?);
+    let (mut options, mut saved) = (options(request, has_data).await?, Vec::new());
     options.homecoming = archive.homecoming(point, path, to).await?;
 
     if has_data && *existing == Existing::Replace && !request.dry_run {
         let (directory, snapshot) = save(to, entry.is_directory()).await?;
-        saved = Some(directory.at(&snapshot).join(&to.path.below(&directory.live().path).unwrap_or_default()));
+        saved.push(directory.at(&snapshot).join(&to.path.below(&directory.live().path).unwrap_or_default()));
         let mut own = twin.iter().chain([&stored]).filter_map(Snapshotted::of_snapshot);
         if let Some((_, earlier)) = own.find(|(of, _)| entry.is_directory() && of.is_same_as(&directory)) {
             options = undo(&directory, &earlier, &snapshot, options).await?;
@@ -82,6 +134,8 @@ async fn restore(archive: &dyn Archive, points: &[Point], request: &Request, wat
         return Ok(Restored { from: twin, saved, report });
     }
     tracing::warn!("not all of {twin} could be restored; taking the rest from {stored}");
+    // The next part of a restore must not find this try's failures in its counts.
+    Report::new(Arc::default()).absorb(report, path)?;
     let report = copy::run(stored.clone(), to.clone(), options, Arc::default(), &watch.interrupt).await;
     Ok(Restored { from: stored, saved, report })
 }
@@ -107,6 +161,8 @@ async fn options(request: &Request, has_data: bool) -> Result<Options> {
     for (lacking, below) in point.lacks.iter().filter_map(|it| Some((it, it.below(path)?))).filter(|_| has_data) {
         spared.extend(to.join(&below).stat(Detail::Brief).await?.map(|_| lacking.clone()));
     }
+    // What `before` wrote was never in the source, and may hold secrets. It comes only if it is named.
+    spared.extend(path.is_top().then(|| path.child(&Name::own(OUTPUT))));
     let lacks_unnamed = matches!(point.state, State::Incomplete(count) if count > point.lacks.len() as u64);
     Ok(Options {
         mode: if request.dry_run { Mode::DryRun } else { Mode::Copy },

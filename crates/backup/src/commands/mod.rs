@@ -1,0 +1,107 @@
+//! A job's `before` and `after` commands, with which an application helps to make a point.
+
+mod process;
+mod workspace;
+
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use copy::CancellationToken;
+use store::{Error, ErrorKind, Place, Result};
+use tokio::process::Command;
+use tokio::sync::OnceCell;
+
+use self::workspace::Workspace;
+use crate::mirror::BackedUp;
+
+#[derive(Clone, Default)]
+pub struct Commands {
+    pub job: String,
+    /// Where they run.
+    pub directory: PathBuf,
+    /// A program and its arguments.
+    pub before: Option<Vec<String>>,
+    pub after: Option<Vec<String>>,
+    /// For each.
+    pub timeout: Duration,
+}
+
+/// The two commands in one run. Whoever opens it closes it before giving up the lock, and then concludes it.
+pub(crate) struct Bracket<'a> {
+    commands: &'a Commands,
+    /// Once it is there, `after` is due.
+    workspace: OnceLock<Workspace>,
+    output: OnceLock<Place>,
+    after: OnceCell<Result<()>>,
+}
+
+impl<'a> Bracket<'a> {
+    pub fn new(commands: &'a Commands) -> Bracket<'a> {
+        Bracket { commands, workspace: OnceLock::new(), output: OnceLock::new(), after: OnceCell::new() }
+    }
+
+    /// Runs `before`, and then takes the snapshots. An interrupt does not wait for a NameNode that is slow to answer,
+    /// since the application waits too.
+    pub async fn open<T>(&self, stop: &CancellationToken, snapshots: impl Future<Output = Result<T>>) -> Result<T> {
+        let Commands { before, after, .. } = self.commands;
+        if before.is_none() && after.is_none() {
+            return snapshots.await;
+        }
+        let (made, interrupted) = (Workspace::create().await?, || Error::new(ErrorKind::Interrupted, "interrupted"));
+        if stop.is_cancelled() {
+            made.remove().await;
+            return Err(interrupted());
+        }
+        let workspace = self.workspace.get_or_init(|| made);
+        if let Some(words) = before {
+            let ran = self.run("`before` failed, so no point is made", words, workspace, Some(stop)).await;
+            if let Some(output) = ran.and(workspace.keep_output())? {
+                self.output.get_or_init(|| output);
+            }
+        }
+        stop.run_until_cancelled(snapshots).await.unwrap_or_else(|| Err(interrupted()))
+    }
+
+    /// Runs `after`, if it is due and has not run. No interrupt stops it.
+    pub async fn close(&self) {
+        let Some((words, workspace)) = self.commands.after.as_ref().zip(self.workspace.get()) else { return };
+        let failed = "`after` failed, so see to it that the application is running";
+        self.after.get_or_init(|| self.run(failed, words, workspace, None)).await;
+    }
+
+    /// What `before` has written, if anything.
+    pub fn output(&self) -> Option<Place> {
+        self.output.get().cloned()
+    }
+
+    /// Clears the local disk, and adds a failure of `after` to the run's outcome.
+    pub async fn conclude(self, outcome: Result<&mut BackedUp, &mut Error>) {
+        if let Some(workspace) = self.workspace.into_inner() {
+            workspace.remove().await;
+        }
+        match (outcome, self.after.into_inner()) {
+            (Ok(done), Some(after)) => done.after = after,
+            (Err(error), Some(Err(after))) => error.cause = format!("{}\n{after}", error.cause),
+            _ => {}
+        }
+    }
+
+    /// The words are in no message, since they may hold a password.
+    async fn run(
+        &self,
+        failed: &str,
+        words: &[String],
+        workspace: &Workspace,
+        stop: Option<&CancellationToken>,
+    ) -> Result<()> {
+        let Commands { job, directory, timeout, .. } = self.commands;
+        let mut command = Command::new(words.first().map_or("", String::as_str));
+        command.args(words.iter().skip(1)).current_dir(directory);
+        command.env("HOWDAH_JOB", job).env("HOWDAH_OUTPUT", workspace.output());
+        let ran = process::run(command, *timeout, stop).await;
+        ran.map_err(|error| {
+            Error { cause: format!("{failed}: {}", error.cause), ..error }.at(format_args!("job {job}"))
+        })
+    }
+}

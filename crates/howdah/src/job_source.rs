@@ -1,0 +1,92 @@
+//! What a job backs up, and the commands with which its application helps.
+
+use std::fmt;
+
+use backup::{Commands, stored, when};
+use serde::Deserialize;
+use store::{Error, ErrorKind, Path, Place, Result};
+
+use crate::jobs::Named;
+use crate::side::Side;
+
+const USUAL_TIMEOUT: &str = "1h";
+
+#[derive(Clone, Deserialize)]
+#[serde(untagged, expecting = "write a URL in quotes, or a list of them in brackets")]
+pub enum Source {
+    One(String),
+    /// Even one directory is at its full path in a point, so the list can grow.
+    Several(Vec<String>),
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(untagged, expecting = "write a line for sh in quotes, or a list of quoted words in brackets")]
+pub enum CommandLine {
+    ForShell(String),
+    Words(Vec<String>),
+}
+
+impl Source {
+    pub fn resolve(&self, named: &Named, side: &Side) -> Result<Place> {
+        match self {
+            Source::One(url) => named.resolve(url, side),
+            Source::Several(urls) => {
+                backup::together(urls.iter().map(|it| named.resolve(it, side)).collect::<Result<_>>()?)
+            }
+        }
+    }
+
+    /// What a repository knows it as by default. Its cluster may be gone, and its configuration too.
+    pub fn name(&self, named: &Named, side: &Side) -> String {
+        match self {
+            Source::One(url) => named.resolve(url, side).map_or(url.clone(), |place| stored::source_name(&place)),
+            Source::Several(urls) => {
+                let url = urls.first().map_or("", String::as_str);
+                let as_typed = || String::from_iter(url.split_inclusive('/').take(3));
+                let top = named.resolve(url, side).map_or_else(|_| as_typed(), |it| it.at(Path::default()).to_string());
+                stored::name_of_several(&named.name, &top)
+            }
+        }
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Source::One(url) => f.write_str(url),
+            Source::Several(urls) => f.write_str(&urls.join(", ")),
+        }
+    }
+}
+
+impl CommandLine {
+    /// Nothing if it is blank.
+    fn words(&self) -> Option<Vec<String>> {
+        match self {
+            CommandLine::ForShell(line) if line.trim().is_empty() => None,
+            // A file with CRLF has those in a string of several lines too, and sh would take each CR for part of a word.
+            CommandLine::ForShell(line) => Some(vec!["/bin/sh".into(), "-c".into(), line.replace("\r\n", "\n")]),
+            CommandLine::Words(words) => words.first().filter(|program| !program.is_empty()).map(|_| words.clone()),
+        }
+    }
+}
+
+impl Named {
+    pub fn commands(&self) -> Result<Commands> {
+        let (job, name) = (&self.job, &self.name);
+        let invalid =
+            |key: &str, cause: &str| Error::new(ErrorKind::Invalid, cause).at(format_args!("job {name}: {key}"));
+        let words = |key, line: &Option<CommandLine>| {
+            let blank = || invalid(key, "it is empty; write a command, or leave the key out");
+            line.as_ref().map(|line| line.words().ok_or_else(blank)).transpose()
+        };
+        let timeout = when::length(job.command_timeout.as_deref().unwrap_or(USUAL_TIMEOUT));
+        Ok(Commands {
+            job: name.clone(),
+            directory: job.directory.clone(),
+            before: words("before", &job.before)?,
+            after: words("after", &job.after)?,
+            timeout: timeout.map_err(|cause| invalid("command_timeout", &cause))?,
+        })
+    }
+}
