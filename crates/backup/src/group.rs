@@ -53,19 +53,37 @@ pub(crate) fn check_none_is_excluded(source: &Place, filter: &Filter) -> Result<
     Err(excluded.error(ErrorKind::Invalid, cause))
 }
 
-/// It has at least one member.
+/// The right to a directory may have gone when it left the list, and that must not stop all pruning.
+pub(crate) fn unless_denied<T: Default>(outcome: Result<T>) -> Result<T> {
+    match outcome {
+        Err(error) if error.kind == ErrorKind::Denied => {
+            tracing::warn!("the snapshots of a directory that has left the list are not pruned: {error}");
+            Ok(T::default())
+        }
+        outcome => outcome,
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Group {
+    /// At least one, unless the group is for pruning.
     pub members: Vec<Snapshotted>,
+    /// For pruning: those that have left the list.
+    pub dropped: Vec<Snapshotted>,
 }
 
 impl Group {
     /// Those that allow snapshots, each once and with nothing below it.
     pub fn roots(&self) -> Vec<Snapshotted> {
-        let mut roots = Vec::from_iter(self.members.iter().map(|it| Snapshotted::at_root(it.root.clone())));
+        let mut roots =
+            Vec::from_iter(self.members.iter().chain(&self.dropped).map(|it| Snapshotted::at_root(it.root.clone())));
         roots.sort_by(|a, b| a.root.path.as_bytes().cmp(b.root.path.as_bytes()));
         roots.dedup_by(|a, b| a.root.path == b.root.path);
         roots
+    }
+
+    fn excuse_if_dropped<T: Default>(&self, root: &Snapshotted, outcome: Result<T>) -> Result<T> {
+        if self.members.iter().any(|it| it.root.path == root.root.path) { outcome } else { unless_denied(outcome) }
     }
 
     pub fn at(&self, snapshot: &Name) -> Place {
@@ -76,7 +94,8 @@ impl Group {
 
     /// Also of those that only some roots have.
     pub async fn names(&self) -> Result<Vec<Name>> {
-        let mut names = try_join_all(self.roots().iter().map(Snapshotted::own_names)).await?.concat();
+        let of_one = |root: Snapshotted| async move { self.excuse_if_dropped(&root, root.own_names().await) };
+        let mut names = try_join_all(self.roots().into_iter().map(of_one)).await?.concat();
         names.sort();
         names.dedup();
         Ok(names)
@@ -113,9 +132,11 @@ impl Group {
     /// One at a time, from the roots that have it.
     pub async fn delete(&self, snapshot: &Name) -> Result<()> {
         for root in self.roots() {
-            if root.own_identity(snapshot).await?.is_some() {
-                keeper(&root.root)?.delete(&root.root.path, snapshot).await?;
-            }
+            let deleted = async {
+                let Some(_) = root.own_identity(snapshot).await? else { return Ok(()) };
+                keeper(&root.root)?.delete(&root.root.path, snapshot).await
+            };
+            self.excuse_if_dropped(&root, deleted.await)?;
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use store::{Detail, Difference, ErrorKind, Name, Path, Place, Result, SnapshotKeeper, Snapshots, Time};
 
 use crate::Point;
-use crate::group::Group;
+use crate::group::{Group, unless_denied};
 
 const SNAPSHOTS: &str = ".snapshot";
 
@@ -37,20 +37,25 @@ impl Snapshotted {
 
     /// Also has the directories that have left the source's list, for as long as one of the points has them.
     pub async fn find_for_pruning(source: &Place, points: &[Point]) -> Result<Option<Snapshotted>> {
-        let listed = HashSet::<&Path>::from_iter(points.iter().flat_map(|point| &point.directories));
-        if listed.is_empty() {
-            return Snapshotted::find(source).await;
+        let mut dropped = HashSet::<&Path>::from_iter(points.iter().flat_map(|point| &point.directories));
+        let (found, directories) = (Snapshotted::find(source).await?, source.directories());
+        dropped.retain(|path| directories.iter().all(|it| it.path != **path));
+        if dropped.is_empty() {
+            return Ok(found);
         }
-        let mut directories = source.directories();
-        let former = listed.into_iter().filter(|path| directories.iter().all(|it| it.path != **path));
-        directories.extend(Vec::from_iter(former.map(|path| directories[0].at(path.clone()))));
-        let members = try_join_all(directories.iter().map(Snapshotted::find_one)).await?;
-        Ok(Snapshotted::of_group(source, members.into_iter().flatten().collect()))
+        let members = found.map(|it| it.group.clone().map_or(vec![it], |group| group.members)).unwrap_or_default();
+        let mut group = Group { members, dropped: Vec::new() };
+        for path in dropped {
+            group.dropped.extend(unless_denied(Snapshotted::find_one(&directories[0].at(path.clone())).await)?);
+        }
+        Ok(Some(Snapshotted { group: Some(group), ..Snapshotted::at_root(source.clone()) }))
     }
 
     fn of_group(top: &Place, members: Vec<Snapshotted>) -> Option<Snapshotted> {
-        (!members.is_empty())
-            .then(|| Snapshotted { group: Some(Group { members }), ..Snapshotted::at_root(top.clone()) })
+        (!members.is_empty()).then(|| Snapshotted {
+            group: Some(Group { members, dropped: Vec::new() }),
+            ..Snapshotted::at_root(top.clone())
+        })
     }
 
     pub fn at_root(root: Place) -> Snapshotted {

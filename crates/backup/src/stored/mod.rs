@@ -2,6 +2,7 @@
 
 mod pruning;
 mod run;
+mod snapshot;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};

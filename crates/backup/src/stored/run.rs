@@ -17,7 +17,7 @@ use crate::group::check_none_is_excluded;
 use crate::mirror::{BackedUp, Request};
 use crate::names::Snapshot;
 use crate::origin::SourceRecord;
-use crate::snapshotted::{Snapshotted, can_have_snapshots};
+use crate::snapshotted::Snapshotted;
 use crate::{Archive, OUTPUT, Pruned, Pruning, Watch};
 
 /// Listing a tree of this many files costs no more than a diff does.
@@ -49,14 +49,14 @@ pub(super) struct Detail {
     listed: i64,
 }
 
-struct Run<'a> {
-    request: &'a Request,
-    name: &'a str,
-    backup: &'a Backup,
-    bracket: &'a Bracket<'a>,
-    watch: &'a Watch,
-    millis: i64,
-    snapshot: Snapshot,
+pub(super) struct Run<'a> {
+    pub request: &'a Request,
+    pub name: &'a str,
+    pub backup: &'a Backup,
+    pub bracket: &'a Bracket<'a>,
+    pub watch: &'a Watch,
+    pub millis: i64,
+    pub snapshot: Snapshot,
 }
 
 impl Detail {
@@ -191,14 +191,6 @@ fn report(source: &str, outcome: &Result<(BackedUp, Added)>, took: Duration) -> 
     })
 }
 
-/// A source that refuses snapshots is read live.
-fn or_why_not<T>(outcome: Result<T>) -> Result<Result<T, String>> {
-    match outcome {
-        Err(error) if matches!(error.kind, ErrorKind::Invalid | ErrorKind::Denied) => Ok(Err(error.to_string())),
-        outcome => outcome.map(Ok),
-    }
-}
-
 impl Run<'_> {
     async fn run(mut self) -> Result<(BackedUp, Added)> {
         let source = &self.request.source;
@@ -227,38 +219,6 @@ impl Run<'_> {
             let _ = directory.delete(&self.snapshot.name()).await;
         }
         stored
-    }
-
-    /// Or else why there is none. Either way `before` has run.
-    async fn take_snapshot(&mut self) -> Result<Result<Snapshotted, String>> {
-        let directory = match can_have_snapshots(&self.request.source) {
-            true => or_why_not(self.prepare_for_snapshot().await)?,
-            false => Err("the source has no snapshots".into()),
-        };
-        let (bracket, watch) = (self.bracket, self.watch);
-        let take = async {
-            // `before` may have taken long, and a point must not seem older than what it holds.
-            self.millis = Timestamp::now().as_millisecond();
-            self.snapshot = snapshot_of(self.backup.run(), self.millis);
-            match directory {
-                Ok(directory) => or_why_not(directory.take(&self.snapshot.name()).await.map(|()| directory)),
-                Err(why) => Ok(Err(why)),
-            }
-        };
-        bracket.open(&watch.interrupt, take).await
-    }
-
-    /// Deletes what runs that made no point have left.
-    async fn prepare_for_snapshot(&self) -> Result<Snapshotted> {
-        let directory = Snapshotted::find_or_allow(&self.request.source).await?;
-        let unfinished =
-            self.backup.parent.as_ref().map_or(0, |(run, _)| u64::from(run.number) + 1)..self.snapshot.number;
-        for old in Snapshot::among(directory.names().await?) {
-            if old.mirror == self.snapshot.mirror && unfinished.contains(&old.number) {
-                directory.delete(&old.name()).await?;
-            }
-        }
-        Ok(directory)
     }
 
     /// Gives the intake the diff, if there is one. Returns why all is listed all the same, and when that was last done.

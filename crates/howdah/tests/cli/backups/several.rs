@@ -89,6 +89,19 @@ fn several_directories_make_one_point_that_every_verb_takes() {
 }
 
 #[test]
+fn what_a_writer_adds_in_a_listed_directory_comes_with_the_next_point() {
+    for target in targets() {
+        let lake = lake();
+        let (job, open) = (job_of(&lake, target), lake.judge.hold_open(&lake.at("shared/x/open"), FileSpec::new(3000)));
+        job.ask("backup", &[]).run().exits(0);
+        open.add(3000);
+        open.close();
+        assert!(job.ask("backup", &[]).report(0)["compared"].is_null());
+        assert_holds(&job, &lake, &LISTED);
+    }
+}
+
+#[test]
 fn a_restore_into_place_touches_only_the_listed_directories() {
     for target in targets() {
         let lake = lake();
@@ -187,6 +200,11 @@ fn a_plain_user_need_only_pass_the_directories_on_the_way() {
     let (copy, bob) = (job.target.join(&lake.path[1..]), job.target.judge.as_user("bob"));
     assert!(bob.can_read(&copy.at("a/one/f")));
     assert!(!bob.can_read(&copy.at("b/two/g")) && !bob.can_read(&job.target.at(".howdah-output/dump")));
+
+    lake.judge.remove_acl(&lake.at("b"));
+    job.set(json!({ "source": urls(&lake, &["a/one"]) }));
+    let pruned = job.ask("backup", &["--keep-last", "1"]).as_user("ann").run();
+    pruned.exits(0).says("has left the list are not pruned").says("pruned 1 point and 2");
 }
 
 #[test]
