@@ -36,10 +36,9 @@ impl Record {
     }
 }
 
-pub(super) async fn claim(job: &Job, run: &Place) -> Result<Claim> {
-    let me = Owner::this_process();
+pub(super) async fn claim(job: &Job, run: &Place, me: &Owner) -> Result<Claim> {
     for _ in 0..MOST_TRIES {
-        match try_claim(job, run, &me).await {
+        match try_claim(job, run, me).await {
             Ok(Some(claimed)) => return Ok(claimed),
             // Another run began or ended meanwhile.
             Ok(None) => {}
@@ -119,7 +118,7 @@ pub(crate) async fn is_abandoned(run: &Place) -> Result<bool> {
     };
     for record in &records {
         let Some(name) = &record.owner else { continue };
-        match Owner::parse(name).map_or(Liveness::Unknown, |owner| owner.liveness(&me)) {
+        match Owner::parse(name).map_or(Liveness::Unknown, |owner| owner.liveness_of_run(&me)) {
             Liveness::Dead => {}
             Liveness::Unknown if is_stale(&record.renewed_at(run, name)).await? => {}
             _ => return Ok(false),
@@ -172,7 +171,7 @@ async fn await_death(run: &Place, record: &Record, me: &Owner) -> Result<()> {
     let owner = Owner::parse(name);
     let shown = owner.as_ref().map_or(name.to_string(), Owner::to_string);
     let refusal = Err(run.refusal(format!("another run ({shown}) has this target; let it end")));
-    match owner.map_or(Liveness::Unknown, |owner| owner.liveness(me)) {
+    match owner.map_or(Liveness::Unknown, |owner| owner.liveness_of_run(me)) {
         Liveness::Dead => return Ok(()),
         Liveness::Alive => return refusal,
         Liveness::Unknown => tracing::warn!("{run} belongs to {shown}; waiting up to {EXPIRY:?} for a sign of life"),

@@ -31,6 +31,7 @@ pub(crate) struct Lock {
     /// The user who owns what this run creates.
     pub user: String,
     staged: Counter,
+    presence: Mutex<Option<owner::Presence>>,
     _renewal: AbortOnDropHandle<()>,
 }
 
@@ -71,10 +72,12 @@ pub(crate) fn run_directory_for_file(directory: &Place, file: &Name) -> Place {
 
 impl Lock {
     pub async fn claim(job: &Arc<Job>, run: Place) -> Result<Lock> {
-        let claim::Claim { record, staging, user } = claim::claim(job, &run).await?;
+        let me = Owner::this_process();
+        let presence = Mutex::new(Some(me.appear()));
+        let claim::Claim { record, staging, user } = claim::claim(job, &run, &me).await?;
         let lease = Arc::new(Lease { record, staging, renewed: Mutex::new(Instant::now()), turn: Default::default() });
         let renewal = AbortOnDropHandle::new(tokio::spawn(lease.clone().keep_renewing(job.clone())));
-        Ok(Lock { run, lease, user, staged: Counter::default(), _renewal: renewal })
+        Ok(Lock { run, lease, user, staged: Counter::default(), presence, _renewal: renewal })
     }
 
     pub fn is_at(&self, run: &Place) -> bool {
@@ -103,6 +106,7 @@ impl Lock {
     pub async fn release(&self) -> Result<()> {
         let _turn = self.lease.turn.lock().await;
         self._renewal.abort();
+        let _ends_with_this = self.presence.lock().unwrap_or_else(PoisonError::into_inner).take();
         let Lease { record, staging, .. } = &*self.lease;
         if let Some(objects) = staging.store.objects() {
             objects::release(objects, record, staging).await?;

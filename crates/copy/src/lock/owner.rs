@@ -1,7 +1,8 @@
 //! The process that holds a lock, written as a name.
 
-use std::fmt;
-use std::fs;
+use std::collections::BTreeSet;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{fmt, fs};
 
 use store::Name;
 
@@ -21,6 +22,21 @@ pub enum Liveness {
     Alive,
     Dead,
     Unknown,
+}
+
+/// A run of this process that has not ended. A service outlives runs that could not release their locks.
+pub(super) struct Presence(String);
+
+/// By their nonces.
+fn present() -> MutexGuard<'static, BTreeSet<String>> {
+    static PRESENT: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    PRESENT.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Drop for Presence {
+    fn drop(&mut self) {
+        present().remove(&self.0);
+    }
 }
 
 impl Owner {
@@ -49,6 +65,19 @@ impl Owner {
         let Owner { host, pid, started, nonce, .. } = self;
         let table = self.process_table.map(|table| table.to_string()).unwrap_or_default();
         Name::own(format_args!("v1_{host}_{table}_{pid}_{started}_{nonce}"))
+    }
+
+    pub(super) fn appear(&self) -> Presence {
+        present().insert(self.nonce.clone());
+        Presence(self.nonce.clone())
+    }
+
+    /// Like [`Owner::liveness`], for an owner that makes its presence known.
+    pub(super) fn liveness_of_run(&self, observer: &Owner) -> Liveness {
+        match self.liveness(observer) {
+            Liveness::Alive if self.pid == observer.pid && !present().contains(&self.nonce) => Liveness::Dead,
+            liveness => liveness,
+        }
     }
 
     pub fn liveness(&self, observer: &Owner) -> Liveness {
@@ -88,6 +117,15 @@ fn start_time(pid: u32) -> Option<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_run_that_has_ended_is_dead_though_its_process_lives() {
+        let (run, next) = (Owner::this_process(), Owner::this_process());
+        let presence = run.appear();
+        assert_eq!(run.liveness_of_run(&next), Liveness::Alive);
+        drop(presence);
+        assert_eq!(run.liveness_of_run(&next), Liveness::Dead);
+    }
 
     #[test]
     fn only_a_process_of_this_machine_is_known_to_be_alive_or_dead() {
