@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use store::{Detail, Entry, ErrorKind, Place, Result, Time, WholeCrc};
 
 pub(crate) const HEADER: &[u8] = b"howdah checksums 1\n";
-const RECORD: usize = 28;
+pub(crate) const RECORD: usize = 28;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct Version {
@@ -48,6 +48,12 @@ impl Checksums {
         }
         all.sort_unstable();
         Ok(Checksums(all))
+    }
+
+    pub(crate) fn and(mut self, more: Checksums) -> Checksums {
+        self.0.extend(more.0);
+        self.0.sort_unstable();
+        self
     }
 
     pub(crate) fn get(&self, version: Version) -> Option<u32> {
@@ -94,7 +100,7 @@ async fn read(place: &Place, entry: &Entry, all: &mut Vec<(Version, u32)>) -> Re
     (has_header && held.is_empty()).then_some(()).ok_or_else(unknown)
 }
 
-fn parse(record: &[u8]) -> (Version, u32) {
+pub(crate) fn parse(record: &[u8]) -> (Version, u32) {
     let number =
         |from: usize, to: usize| record[from..to].iter().fold(0, |number, byte| number << 8 | u64::from(*byte));
     (Version { id: number(0, 8), size: number(8, 16), millis: number(16, 24) as i64 }, number(24, 28) as u32)

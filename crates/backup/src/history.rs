@@ -3,7 +3,7 @@
 use futures_util::future::try_join_all;
 use store::{Detail, Entry, ErrorKind, Path, Result};
 
-use crate::Point;
+use crate::{Point, State};
 
 const POINTS_AT_ONCE: usize = 32;
 
@@ -18,7 +18,8 @@ pub async fn of(points: &[Point], path: &Path) -> Result<Vec<Option<Entry>>> {
 
 /// The last point that holds the path, and the first after it that shows it to be gone. `entries` are from [`of`].
 pub fn vanishing<'a>(points: &'a [Point], entries: &[Option<Entry>], path: &Path) -> Option<(&'a Point, &'a Point)> {
-    let last = points.iter().zip(entries).rposition(|(point, entry)| point.is_of_the_source() && entry.is_some())?;
+    let is_a_backup = |point: &Point| point.is_of_the_source() || point.state == State::Followed;
+    let last = points.iter().zip(entries).rposition(|(point, entry)| is_a_backup(point) && entry.is_some())?;
     Some((&points[last], points[last + 1..].iter().find(|point| point.is_of_the_source() && point.is_whole_at(path))?))
 }
 

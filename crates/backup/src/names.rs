@@ -6,8 +6,14 @@ use jiff::Timestamp;
 use store::Name;
 
 const TIME: &str = "%Y%m%dT%H%M%SZ";
-const SUFFIXES: [(Role, &str); 4] =
-    [(Role::Pending, "-pending"), (Role::Saved, "-saved"), (Role::Checkpoint, "-checkpoint"), (Role::Point, "")];
+const SUFFIXES: [(Role, &str); 6] = [
+    (Role::Pending, "-pending"),
+    (Role::Saved, "-saved"),
+    (Role::Checkpoint, "-checkpoint"),
+    (Role::Followed, "-followed"),
+    (Role::Following, "-following"),
+    (Role::Point, ""),
+];
 
 /// In the order in which one run makes them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -20,6 +26,10 @@ pub(crate) enum Role {
     Checkpoint,
     /// A restore point, or on the source the snapshot that it is a copy of.
     Point,
+    /// What was followed after the snapshot of this number, up to a backup.
+    Followed,
+    /// The same so far, or on the source where the next diff starts. A later one takes its place.
+    Following,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -54,6 +64,13 @@ impl Snapshot {
 
     pub fn with(self, role: Role) -> Snapshot {
         Snapshot { role, ..self }
+    }
+
+    /// It sorts after this one, and has another name, whatever the clock does.
+    pub fn next_following(self) -> Snapshot {
+        let now = Snapshot::new(self.number, self.mirror).with(Role::Following);
+        let later = self.time.checked_add(jiff::SignedDuration::from_secs(1)).unwrap_or(self.time);
+        Snapshot { time: now.time.max(later), ..now }
     }
 
     pub fn name(self) -> Name {

@@ -11,6 +11,8 @@ pub enum State {
     Incomplete(u64),
     /// The target as others had left it, from just before howdah wrote over that.
     Saved,
+    /// A followed mirror just before a backup, with files that the source had deleted or replaced by then.
+    Followed,
     /// Its record cannot be read, for this reason.
     Unknown(String),
 }
@@ -74,7 +76,7 @@ impl Choice {
         }
         require_one_source(points)?;
         // One whose record is unreadable is chosen too, or an older one would pass for the newest.
-        let mut backups = points.iter().rev().filter(|point| point.state != State::Saved);
+        let mut backups = points.iter().rev().filter(|point| !matches!(point.state, State::Saved | State::Followed));
         let (found, problem) = match self {
             Choice::Named(name) if !name.eq_ignore_ascii_case("latest") => {
                 (backups.find(|point| name.parse() == Ok(point.number)), format!("no point is called {name:?}"))

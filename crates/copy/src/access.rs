@@ -62,7 +62,7 @@ fn is_owning_group(entry: &AclEntry) -> bool {
 }
 
 /// Whether someone besides its owner may read `copy` and not `source`.
-pub(crate) fn exposes(copy: &Described, source: &Described) -> bool {
+pub fn exposes(copy: &Described, source: &Described) -> bool {
     let (mode, acl) = permitted(source, Kept { acl: !copy.extended.acl.is_empty(), ..Kept::by(copy, source) });
     let access = |acl: &[AclEntry]| acl.iter().filter(|entry| !entry.is_default).cloned().collect::<Vec<_>>();
     let allowed = if access(&acl) == access(&copy.extended.acl) { mode } else { 0 };

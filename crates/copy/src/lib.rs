@@ -27,7 +27,9 @@ mod source;
 mod spool;
 mod tenure;
 mod walk;
+mod warden;
 
+pub use access::exposes;
 pub use aside::{ASIDE_PATTERN, is_aside};
 pub use bandwidth::Bandwidth;
 pub use compare::{Attribute, crc_of};
@@ -47,3 +49,4 @@ pub use source::Source;
 pub use spool::Spool;
 pub use tenure::Tenure;
 pub use tokio_util::sync::CancellationToken;
+pub use warden::{Permit, Step, Warden};

@@ -34,6 +34,8 @@ pub enum Comparison {
 
 pub type ComparisonByPath = Arc<dyn Fn(&Path) -> Comparison + Send + Sync>;
 
+pub type KnownCopies = Arc<dyn Fn(&store::Entry, &store::Entry) -> Option<u32> + Send + Sync>;
+
 pub type Check = Arc<dyn Fn() -> BoxFuture<'static, Result<()>> + Send + Sync>;
 
 /// A copy is going back to where it came from, and the directories above that guard it as they did before.
@@ -49,6 +51,8 @@ pub struct Options {
     pub comparison: Comparison,
     /// Takes the place of `comparison`.
     pub comparison_by_path: Option<ComparisonByPath>,
+    /// The CRC of a source file and of the target's, if the caller knows that to be a copy of this very version.
+    pub known_copies: Option<KnownCopies>,
     /// Copy a file whole even if the target has its beginning.
     pub never_append: bool,
     /// Fetch xattrs even where size and time are equal.
@@ -71,6 +75,8 @@ pub struct Options {
     pub skip_trash: bool,
     /// How much the target holds, where a selection keeps the run from seeing that.
     pub target_amount: Option<Amount>,
+    /// The target's files with higher inodes are no part of that amount, and the guard does not weigh their deletes.
+    pub last_guarded_inode: Option<u64>,
 
     /// Stage privately, and let other runs write to the target too.
     pub shares_target: bool,
@@ -98,6 +104,7 @@ pub struct Options {
     pub observer: Option<Arc<dyn Fn(Visit) + Send + Sync>>,
     /// Tell the observer the checksum of each file that is copied whole.
     pub wants_crcs: bool,
+    pub warden: Option<Arc<dyn crate::Warden>>,
 }
 
 impl Options {

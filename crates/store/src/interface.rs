@@ -51,6 +51,8 @@ pub struct Blueprint {
     pub replication: Option<u16>,
     /// Without one, it is laid out as its directory says.
     pub erasure_policy: Option<Box<str>>,
+    /// Snapshots will be taken while it is written, and HDFS cannot join parts that one holds.
+    pub is_one_part: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -140,6 +142,10 @@ pub trait Store: Send + Sync {
     }
 
     fn snapshots(&self) -> Option<&dyn Snapshots> {
+        None
+    }
+
+    fn edit_log(&self) -> Option<&dyn crate::EditLog> {
         None
     }
 
@@ -271,6 +277,11 @@ pub trait File: Send + Sync {
 pub trait Upload: Send + Sync {
     /// The file as it was created.
     fn entry(&self) -> &Entry;
+
+    /// It is not the entry's if the file had to be begun again.
+    fn inode(&self) -> u64 {
+        self.entry().id
+    }
 
     fn part_size(&self) -> u64;
 

@@ -1,6 +1,7 @@
 //! One interface to the places that hold trees of files, and one module for each kind of place.
 
 mod depot;
+mod edits;
 mod entry;
 mod error;
 mod excerpt;
@@ -24,6 +25,7 @@ mod web;
 pub use ::hdfs::BlockDigest;
 pub use ::hdfs::checksum::{Piece, Scheme, WholeCrc};
 pub use depot::{Depot, LONGEST_OBJECT, Listed, ObjectLock};
+pub use edits::{Cursor, EditLog, Edits, Event};
 pub use entry::{AclClass, AclEntry, Described, Entry, Extended, Kind, Layout, ON_DISK, REPLICATED, Time};
 pub use error::{Error, ErrorKind, Result};
 pub use excerpt::Excerpt;

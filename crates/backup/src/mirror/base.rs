@@ -1,8 +1,11 @@
 //! Where a run starts from: what the mirror was last known to hold, and the last snapshot that both sides share.
 
+use std::sync::Arc;
+
 use store::{ErrorKind, Result};
 
 use super::Mirror;
+use super::follow::Journal;
 use super::records::{MirrorState, PointRecord};
 use crate::names::{Role, Snapshot};
 
@@ -23,6 +26,10 @@ pub(super) struct Start {
     /// This mirror's own snapshots.
     pub own: Vec<Snapshot>,
     pub state: Option<MirrorState>,
+    /// What following has done since the reference.
+    pub journal: Arc<Journal>,
+    /// The snapshots that following has left on the source.
+    pub rolling: Vec<Snapshot>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -68,6 +75,8 @@ impl Start {
             }
         }
         Ok(Start {
+            journal: Arc::new(Journal::load(&mirror.0.live(), reference.map_or(0, |it| it.number)).await?),
+            rolling: in_source.into_iter().filter(|it| it.mirror == id && it.role == Role::Following).collect(),
             snapshot: Snapshot::new(highest.unwrap_or(0) + 1, id),
             cut_off: applying.filter(|applying| Some(*applying) > reference),
             unfinished: applying.filter(|applying| Some(applying) > last.as_ref().map(|(point, _)| point)),

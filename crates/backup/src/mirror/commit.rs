@@ -4,6 +4,7 @@ use copy::Amount;
 use jiff::Timestamp;
 use store::{Detail, Entry, Name, Result};
 
+use super::follow::Followed;
 use super::ledger::Ledger;
 use super::records::{self, MOST_PATHS_RECORDED, PointRecord};
 use super::request::{BackedUp, Stopped};
@@ -37,8 +38,8 @@ impl Run<'_> {
         done: &BackedUp,
     ) -> Result<Option<String>, Stopped> {
         let (snapshot, last, live) = (self.start.snapshot, self.start.last.as_ref(), self.mirror.0.live());
-        let (before, lost) = match last {
-            Some((last, record)) => (record.amount, self.lost_since(*last).await?),
+        let (before, (lost, added)) = match last {
+            Some((last, record)) => (record.amount, self.lost_and_added_since(*last, ledger).await?),
             None => Default::default(),
         };
         let lacks = done.report.failed_paths(MOST_PATHS_RECORDED)?;
@@ -55,7 +56,7 @@ impl Run<'_> {
             staging: records::text(&staging),
             source,
             exclude: self.request.exclude.clone(),
-            amount: if done.compared.is_some() { totals.seen } else { before.minus(lost).plus(totals.added) },
+            amount: if done.compared.is_some() { totals.seen } else { before.minus(lost).plus(added) },
             failed,
             is_behind: done.report.error.is_some() || (lacks.len() as u64) < failed,
             lacks,
@@ -63,6 +64,7 @@ impl Run<'_> {
                 .filter(|_| done.compared.is_none())
                 .map_or((now, 0), |(_, it)| (it.compared.0, it.compared.1 + 1)),
         };
+        self.forget_following().await?;
         records::write(&records::place(&live, records::POINT), &record, Some(&self.tenure)).await?;
         let alert = self.pin_if_alarming(lost, before).await?;
         if self.request.pin {
@@ -70,13 +72,20 @@ impl Run<'_> {
         }
         let pending = self.take_pending(Some(snapshot)).await?;
         self.mirror.0.rename(&pending, &snapshot.name()).await?;
+        if let Err(error) = self.weigh_followed_points(Alarm::at(lost, before).as_ref().map(|it| &*it.0)).await {
+            tracing::warn!("what was followed stays as a point, needed or not: {error}");
+        }
         Ok(alert)
     }
 
-    async fn lost_since(&self, point: Snapshot) -> Result<Amount> {
+    async fn lost_and_added_since(&self, point: Snapshot, ledger: &Ledger) -> Result<(Amount, Amount)> {
         let filter = filter(&self.request.exclude)?;
         let differences = self.mirror.changes(point, None, &filter).await?.unwrap_or_default();
-        loss::measure(&self.mirror.0.at(&point.name()), &differences, &filter).await
+        let lost = loss::measure(&self.mirror.0.at(&point.name()), &differences, &filter).await?;
+        let Some(followed) = Followed::find(&self.mirror, &self.start).await? else {
+            return Ok((lost, ledger.totals().added));
+        };
+        Ok((lost, followed.growth(&self.mirror, differences).await?.plus(ledger.amount_after(followed.last_inode)?)))
     }
 
     async fn pin_if_alarming(&self, lost: Amount, of: Amount) -> Result<Option<String>> {

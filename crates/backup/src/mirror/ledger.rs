@@ -1,7 +1,7 @@
 //! Records a checksum for each file that a run has copied or looked at, and counts them.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Seek, Write};
+use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use copy::{Amount, Failure, Outcome, Spool, Tenure, Visit};
@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 use store::{Detail, Error, ErrorKind, Path, Place, Result};
 
 use super::records;
-use crate::checksums::{Checksums, HEADER, Version};
+use crate::checksums::{self, Checksums, HEADER, RECORD, Version};
 
 const FILES_AT_ONCE: usize = 64;
 
@@ -51,6 +51,21 @@ impl Ledger {
 
     pub fn totals(&self) -> Totals {
         self.book().totals
+    }
+
+    /// Of the files that have a checksum, and a higher inode than this.
+    pub fn amount_after(&self, inode: u64) -> Result<Amount> {
+        let (out, mut record, mut amount) = (&mut self.book().out, [0; RECORD], Amount::default());
+        out.seek(SeekFrom::Start(HEADER.len() as u64)).map_err(temporary)?;
+        let mut records = BufReader::new(out.get_ref());
+        loop {
+            match records.read_exact(&mut record).map(|()| checksums::parse(&record).0) {
+                Ok(version) if version.id > inode => amount = amount.plus(Amount { files: 1, bytes: version.size }),
+                Ok(_) => {}
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(amount),
+                Err(error) => return Err(temporary(error)),
+            }
+        }
     }
 
     pub fn record(&self, visit: Visit) {

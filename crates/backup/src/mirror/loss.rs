@@ -10,12 +10,19 @@ const TREES_AT_ONCE: usize = 32;
 
 /// howdah replaces a file by a rename, so on a mirror what was overwritten shows as deleted too.
 pub(super) async fn measure(before: &Place, differences: &[Difference], filter: &Filter) -> Result<Amount> {
-    let is_data = |path: &Path| !super::is_record(path) && !path.names().any(|name| copy::is_run_directory(&name));
-    let deleted = differences.iter().filter(|it| matches!(it, Difference::Deleted(path) if is_data(path)));
-    let (deleted, mut lost): (Vec<_>, _) = (deleted.map(Difference::path).collect(), Amount::default());
+    let (deleted, mut lost) = (deleted(differences), Amount::default());
     for batch in deleted.chunks(TREES_AT_ONCE) {
         let amounts = try_join_all(batch.iter().map(|path| tree::amount(before, path, filter))).await?;
         lost = amounts.into_iter().fold(lost, Amount::plus);
     }
     Ok(lost)
+}
+
+pub(super) fn deleted(differences: &[Difference]) -> Vec<&Path> {
+    let deleted = differences.iter().filter(|it| matches!(it, Difference::Deleted(path) if is_data(path)));
+    deleted.map(Difference::path).collect()
+}
+
+pub(super) fn is_data(path: &Path) -> bool {
+    !super::is_record(path) && !path.names().any(|name| copy::is_run_directory(&name))
 }

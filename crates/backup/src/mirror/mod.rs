@@ -3,6 +3,7 @@
 mod base;
 mod changes;
 mod commit;
+mod follow;
 mod home;
 mod ledger;
 mod loss;
@@ -21,6 +22,7 @@ use std::collections::HashMap;
 
 use async_trait::async_trait;
 use copy::{Filter, Homecoming, SnapshotDiff, Tenure};
+pub use follow::{Following, follow};
 use futures_util::future::try_join_all;
 use jiff::Timestamp;
 pub(crate) use records::is_record;
@@ -116,6 +118,7 @@ impl Mirror {
             Point { name, number, time, state, source, directories: Vec::new(), amount, pin, lacks, tree, filter };
         let record = match self.record(snapshot).await {
             _ if snapshot.role == Role::Saved => return Ok(Some(bare)),
+            _ if snapshot.role == Role::Followed => return Mirror::describe_followed(bare).await.map(Some),
             Err(error) if matches!(error.kind, ErrorKind::Corrupt | ErrorKind::Unavailable) => {
                 return Ok(Some(Point { state: State::Unknown(error.to_string()), ..bare }));
             }
@@ -134,8 +137,21 @@ impl Mirror {
         }))
     }
 
+    /// It has the record of the point before it.
+    async fn describe_followed(bare: Point) -> Result<Point> {
+        let record = base::readable(records::read::<PointRecord>(&records::place(&bare.tree, records::POINT)).await)?;
+        let directories = record.as_ref().map(|it| it.source.directories()).unwrap_or_default();
+        let (source, exclude) = record.map(|it| (it.source.url, it.exclude)).unzip();
+        let filter = filter_of_a_point(&[exclude.unwrap_or_default(), vec![copy::ASIDE_PATTERN.into()]].concat())?;
+        Ok(Point { state: State::Followed, source, directories, filter, ..bare })
+    }
+
     async fn recorded(point: &Point) -> Result<Checksums> {
-        Checksums::load(&records::place(&point.tree, records::CHECKSUMS)).await
+        let recorded = Checksums::load(&records::place(&point.tree, records::CHECKSUMS)).await?;
+        match point.state {
+            State::Followed => Ok(recorded.and(Checksums::load(&follow::checksums(&point.tree)).await?)),
+            _ => Ok(recorded),
+        }
     }
 
     /// What these paths of one point are called in another.
@@ -167,7 +183,7 @@ impl Archive for Mirror {
     async fn points(&self) -> Result<Vec<Point>> {
         let (mut snapshots, state) = tokio::try_join!(self.snapshots(), self.state())?;
         let Some((id, pinned_in)) = self.identify(&snapshots, state.as_ref()).await? else { return Ok(Vec::new()) };
-        snapshots.retain(|it| it.mirror == id && matches!(it.role, Role::Point | Role::Saved));
+        snapshots.retain(|it| it.mirror == id && matches!(it.role, Role::Point | Role::Saved | Role::Followed));
         let (pins, mut points) = (Mirror::pins(&pinned_in).await?, Vec::new());
         for batch in snapshots.chunks(RECORDS_AT_ONCE) {
             points.extend(try_join_all(batch.iter().map(|it| self.describe(*it, &pins))).await?.into_iter().flatten());

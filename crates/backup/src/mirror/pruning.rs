@@ -58,7 +58,14 @@ fn doomed_points(points: &[Point], newest: Snapshot, retention: &Retention) -> V
             && !retention.points.keeps_all()
     };
     let saved = points.iter().filter(is_spent).map(|point| point.name.clone());
-    doomed_backups(points, retention).into_iter().chain(saved).collect()
+    let backups = doomed_backups(points, retention);
+    // What was followed goes with the backup that removed it from the mirror, and so keeps no other point out.
+    let is_outlived = |(index, point): &(usize, &Point)| {
+        let next = || points[*index..].iter().find(|it| it.is_of_the_source());
+        point.state == State::Followed && point.pin.is_none() && next().is_some_and(|it| backups.contains(&it.name))
+    };
+    let followed = Vec::from_iter(points.iter().enumerate().filter(is_outlived).map(|(_, point)| point.name.clone()));
+    followed.into_iter().chain(backups).chain(saved).collect()
 }
 
 async fn delete(directory: &Snapshotted, name: &str, tenure: Option<&Tenure>) -> Result<()> {

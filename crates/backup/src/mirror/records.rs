@@ -17,6 +17,8 @@ pub(super) const CHECKSUMS: &str = "checksums";
 pub(super) const PINS: &str = "pins";
 /// One file for each verification that found damage.
 pub(super) const DAMAGE: &str = "damage";
+/// What has been followed since the last point.
+pub(super) const FOLLOWING: &str = "following";
 /// Of failed files. A record of more says only that there are more.
 pub(super) const MOST_PATHS_RECORDED: usize = 10_000;
 const VERSION: u32 = 1;

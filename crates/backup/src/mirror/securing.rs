@@ -8,6 +8,7 @@ use futures_util::{StreamExt, TryStreamExt};
 use store::{Detail, Difference, ErrorKind, Name, Path, Place, Result, Setting};
 
 use super::base::Start;
+use super::follow::Audit;
 use super::request::{Request, Stopped, options};
 use super::run::Run;
 use super::strangers::{Inquiry, MOST_FOUND};
@@ -19,8 +20,9 @@ const OVERWRITE: &str = "To keep them in a pinned snapshot and go on, add --over
 
 /// Why a run may not write to the mirror, if there is a reason.
 pub(super) async fn objection(request: &Request, sides: (&Mirror, &Mirror), start: &Start) -> Result<Option<Stopped>> {
-    let inquiry = inquiry(request, sides, start, start.cut_off, None).await?;
-    match refuse_if_any(request, strangers(sides.1, start, &inquiry, None).await?) {
+    let audit = (start.journal.len() > 0).then(|| Audit::begin(&start.journal));
+    let inquiry = Inquiry { audit, ..inquiry(request, sides, start, start.cut_off, None).await? };
+    match refuse_if_any(&request.target, strangers(sides.1, start, &inquiry, None).await?) {
         Ok(()) => never_backed_up(request, start).await,
         Err(stopped) => Ok(Some(stopped)),
     }
@@ -64,6 +66,7 @@ async fn inquiry(
         now: now.map_or_else(|| mirror.0.live(), |now| mirror.0.at(now)),
         source,
         base: start.common.map(|common| mirror.0.at(&common.snapshot().name())),
+        audit: None,
         filter: filter(&request.exclude)?,
     })
 }
@@ -77,18 +80,26 @@ async fn strangers(mirror: &Mirror, start: &Start, inquiry: &Inquiry, now: Optio
     }
 }
 
-fn refuse_if_any(request: &Request, changes: Vec<Difference>) -> Result<(), Stopped> {
+pub(super) fn refuse_if_any(mirror: &Place, changes: Vec<Difference>) -> Result<(), Stopped> {
     let reason = format!(
         "someone else has changed it, so it may be in use. To bring those changes to the source, swap source and \
          target. {OVERWRITE}"
     );
-    if changes.is_empty() { Ok(()) } else { Err(Stopped { error: request.target.refusal(reason), changes }) }
+    if changes.is_empty() { Ok(()) } else { Err(Stopped { error: mirror.refusal(reason), changes }) }
 }
 
 impl Run<'_> {
     /// Makes sure that all that the mirror holds is in a snapshot, or is howdah's to replace. Names a saved snapshot.
     pub(super) async fn secure_the_mirror(&mut self) -> Result<Option<String>, Stopped> {
+        let saved = self.secure().await?;
+        self.list_what_was_followed().await?;
+        Ok(saved)
+    }
+
+    /// As much of that as following needs, which removes nothing that no point holds.
+    pub(super) async fn secure(&mut self) -> Result<Option<String>, Stopped> {
         self.delete_own(Role::Pending, None).await?;
+        self.settle_following().await?;
         let (start, live) = (&self.start, self.mirror.0.live());
         let objection = objection(self.request, (&self.source, &self.mirror), start).await?;
 
@@ -148,7 +159,7 @@ impl Run<'_> {
             self.tenure.renew().await?;
             let inquiry =
                 inquiry(self.request, (&self.source, &self.mirror), &self.start, copying, Some(&name)).await?;
-            refuse_if_any(self.request, strangers(&self.mirror, &self.start, &inquiry, Some(&name)).await?)
+            refuse_if_any(&self.request.target, strangers(&self.mirror, &self.start, &inquiry, Some(&name)).await?)
         };
         if let Err(stopped) = checked.await {
             // If this fails too, the next run does it.

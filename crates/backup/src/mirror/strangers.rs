@@ -1,11 +1,15 @@
 //! Finds the changes to a mirror that howdah did not make.
 //!
 //! After a run that ended, those are all of them. During a run, or after one that was cut off, a change is howdah's if
-//! the source's snapshot that it was copying accounts for it.
+//! the source's snapshot that it was copying accounts for it. While the mirror is followed, a journal does.
+
+use std::sync::Arc;
 
 use copy::{Filter, SnapshotDiff, Whose};
 use futures_util::future::{BoxFuture, try_join_all};
 use store::{Described, Detail, Difference, Entry, Listing, Path, Place, Result};
+
+use super::follow::Audit;
 
 const CHANGES_AT_ONCE: usize = 64;
 /// Enough to show what has been going on.
@@ -19,6 +23,8 @@ pub(super) struct Inquiry {
     pub source: Option<Place>,
     /// The last common point, whose names a run may have been putting back.
     pub base: Option<Place>,
+    /// Takes the place of both, if the mirror has been followed since.
+    pub audit: Option<Arc<Audit>>,
     pub filter: Filter,
 }
 
@@ -26,7 +32,10 @@ impl Inquiry {
     /// No differences stand for a mirror of which nothing is known. Paths in the result are as they are now.
     pub async fn run(&self, differences: Option<Vec<Difference>>) -> Result<Vec<Difference>> {
         let differences = differences.unwrap_or_else(|| vec![Difference::Created(Path::default())]);
-        let (diff, mut found) = (SnapshotDiff::forwards(differences.clone()), Vec::new());
+        let (diff, mut found) = (
+            SnapshotDiff::forwards(differences.clone()),
+            self.audit.as_deref().map(Audit::missed_before).unwrap_or_default(),
+        );
         for batch in differences.chunks(CHANGES_AT_ONCE) {
             found.extend(try_join_all(batch.iter().map(|it| self.judge(it, &diff))).await?.into_iter().flatten());
             if found.len() >= MOST_FOUND {
@@ -37,12 +46,12 @@ impl Inquiry {
         Ok(found)
     }
 
-    fn is_own(&self, path: &Path) -> bool {
+    pub fn is_own(&self, path: &Path) -> bool {
         super::is_record(path) || path.names().any(|name| copy::is_run_directory(&name) || copy::is_aside(&name))
     }
 
     /// Excluded paths are left alone, so others may write there.
-    fn ignores(&self, path: &Path, entry: Option<&Entry>) -> bool {
+    pub fn ignores(&self, path: &Path, entry: Option<&Entry>) -> bool {
         self.is_own(path) || self.filter.leaves_out_entry(path, Whose::Target, entry.is_some_and(Entry::is_directory))
     }
 
@@ -51,12 +60,16 @@ impl Inquiry {
         if self.is_own(&path) {
             return Ok(Vec::new());
         }
-        let (before, now) = tokio::try_join!(stat(self.before.as_ref(), old), stat(Some(&self.now), &path))?;
+        let earlier = self.before.as_ref().filter(|_| !matches!(difference, Difference::Created(_)));
+        let (before, now) = tokio::try_join!(stat(earlier, old), stat(Some(&self.now), &path))?;
         let is_ignored = match difference {
             Difference::Deleted(_) => self.ignores(&path, before.as_ref()),
             Difference::Renamed { .. } => self.ignores(old, now.as_ref()) && self.ignores(&path, now.as_ref()),
             _ => self.ignores(&path, now.as_ref()),
         };
+        if let Some(audit) = self.audit.as_ref().filter(|_| !is_ignored) {
+            return audit.judge(self, (difference, diff), path, (before, now)).await;
+        }
         let is_accounted_for = match (difference, &self.source, before, now) {
             _ if is_ignored => true,
             // A directory is modified by all that happens in it, which is judged by itself.
@@ -150,7 +163,7 @@ pub(crate) async fn have_the_same_attributes(a: &Place, b: &Place) -> Result<boo
     tokio::try_join!(Described::stat(a), Described::stat(b)).map(|(a, b)| attributes(a) == attributes(b))
 }
 
-async fn stat(tree: Option<&Place>, path: &Path) -> Result<Option<Entry>> {
+pub(super) async fn stat(tree: Option<&Place>, path: &Path) -> Result<Option<Entry>> {
     let Some(tree) = tree else { return Ok(None) };
     tree.join(path).stat(Detail::Brief).await
 }

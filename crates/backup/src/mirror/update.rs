@@ -10,8 +10,10 @@ use jiff::Timestamp;
 use store::{Difference, ErrorKind, Name, Path, Result};
 
 use super::base::{Common, Start};
+use super::follow::Followed;
 use super::records::{self, DamageNote, PointRecord};
 use super::{Mirror, Request};
+use crate::names::Role;
 
 /// Listing a tree of this many files costs no more than a diff does.
 const FEW_FILES: u64 = 1000;
@@ -38,8 +40,11 @@ impl Planner<'_> {
     pub async fn prepare(&self, mut options: Options) -> Result<Update> {
         let (live, last) = (self.mirror.0.live(), self.start.last.as_ref());
         let (notes, damaged) = self.damage().await?;
+        if let Some(followed) = Followed::find(self.mirror, self.start).await? {
+            options = followed.inform(options, &live).await;
+        }
         let lacks = last.iter().flat_map(|(_, record)| records::paths(&record.lacks));
-        let mut doubted: Vec<_> = lacks.chain(last.iter().flat_map(|(_, record)| record.source.open_files())).collect();
+        let doubted: Vec<_> = lacks.chain(last.iter().flat_map(|(_, record)| record.source.open_files())).collect();
         let Some((common, differences)) = self.source_differences().await? else {
             let compares = Some(if last.is_some() { "the base is gone" } else { "there is no point yet" });
             let comparison = by_path(SnapshotDiff::default(), damaged, true);
@@ -48,24 +53,27 @@ impl Planner<'_> {
         };
         // The diff names what is gone, so one file that stays unreadable need not hold every delete back.
         options.delete_despite_failures = true;
-        let mut touched = Vec::new();
         let is_at_the_base = self.start.reference == Some(common.snapshot());
+        let mut own = Vec::new();
         if !is_at_the_base {
-            let own = self.mirror.changes(common.snapshot(), None, &options.filter).await?;
-            options.compares_xattrs = own.is_none();
-            let mut undone = SnapshotDiff::backwards(own.unwrap_or_default());
-            undone.rename(&live, &options).await?;
-            doubted.extend(undone.rewritten().cloned());
-            touched.extend(undone.touched().cloned());
+            let changes = self.mirror.changes(common.snapshot(), None, &options.filter).await?;
+            options.compares_xattrs = changes.is_none();
+            own.extend(changes.into_iter().flatten().filter(|it| !super::is_record(it.path())));
         }
         let mut diff = SnapshotDiff::forwards(differences);
-        touched.iter().for_each(|path| diff.touch(diff.later_path(path)));
         // The open files were named just after their snapshot, so a rename may have come between.
         doubted.iter().for_each(|path| diff.doubt([path.clone(), diff.later_path(path)]));
         let damaged = damaged.iter().map(|path| diff.later_path(path)).collect::<HashSet<_>>();
         diff.doubt(damaged.iter().cloned());
-        diff.rename(&live, &options).await?;
-        let compares = match last.filter(|(snapshot, _)| is_at_the_base && common == Common::Point(*snapshot)) {
+        diff.rename_after(&SnapshotDiff::forwards(own), &live, &options).await?;
+        // All that following does shows in the mirror's own diff.
+        let is_only_followed = !options.compares_xattrs
+            && self
+                .start
+                .reference
+                .is_some_and(|it| it.role == Role::Followed && it.number == common.snapshot().number);
+        let is_known = is_at_the_base || is_only_followed;
+        let compares = match last.filter(|(snapshot, _)| is_known && common == Common::Point(*snapshot)) {
             Some((snapshot, record)) => self.reason_to_compare(&snapshot.name(), record).await?,
             None if matches!(common, Common::Reversed(_)) => Some("source and target have changed places"),
             None => Some("the mirror is not as its base left it"),

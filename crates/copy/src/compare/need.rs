@@ -26,23 +26,35 @@ pub(crate) struct Pair<'a> {
     pub to: &'a Place,
     /// Its ACL and xattrs are fetched once they matter.
     pub source: Described,
+    /// If the caller knows the target for a copy.
+    pub known_crc: Option<u32>,
 }
 
 impl<'a> Pair<'a> {
     pub fn new(job: &'a Arc<Job>, path: &Path, (from, to): (&'a Place, &'a Place), source: Entry) -> Pair<'a> {
-        Pair { job, comparison: job.comparison(path), rules: job.rules, from, to, source: Described::plain(source) }
+        let source = Described::plain(source);
+        Pair { job, comparison: job.comparison(path), rules: job.rules, from, to, source, known_crc: None }
     }
 
     /// Nothing if it takes [`Pair::examine`] to tell.
     pub async fn glance(&mut self, target: &Entry) -> Result<Option<Need>> {
         match self.rules.glance(self.comparison, &self.source.entry, target) {
             Glance::Different => return Ok(Some(Need::Copy)),
-            Glance::Unsure => return Ok(None),
+            Glance::Unsure => {
+                let known = self.job.options.known_copies.as_ref();
+                self.known_crc = known.and_then(|crc_of| crc_of(&self.source.entry, target));
+                if self.known_crc.is_none() {
+                    return Ok(None);
+                }
+            }
             Glance::Same => {}
         }
         let mut target = Described::plain(target.clone());
         // A label is replaced whole, so all of it must be known.
-        if self.rules.hides_differences(&self.source.entry, &target.entry) || self.to.store.objects().is_some() {
+        if self.rules.hides_differences(&self.source.entry, &target.entry)
+            || self.known_crc.is_some()
+            || self.to.store.objects().is_some()
+        {
             (self.source.extended, target.extended) =
                 try_join!(self.from.extended(&self.source.entry), self.to.extended(&target.entry))?;
             self.job.key_proofs.require(self.job, self.from, &self.source.extended).await?;

@@ -13,7 +13,7 @@ use crate::compare::{Need, Pair};
 use crate::job::ends_the_run;
 use crate::plan::{Described, FileOp, Occupant};
 use crate::walk::MOST_BYTES_STAGED_WHOLE;
-use crate::{Action, Attribute, Change, Keeping, Outcome, Visit};
+use crate::{Action, Attribute, Change, Keeping, Outcome, Step, Visit};
 
 const MOST_TRIES: usize = 3;
 const OWNER_READS_AND_WRITES: u16 = 0o600;
@@ -35,6 +35,8 @@ impl Executor {
     pub(super) async fn file(self: &Arc<Self>, directory: &Directory, op: FileOp, meter: &Arc<Meter>) -> Result<()> {
         let (job, FileOp { path, mut source, mut target }) = (&self.job, op);
         let (from, to) = (job.source.join(&path), directory.place_of(&path));
+        let examine = Step::Examine { source: &source, target: target.same_kind() };
+        let Some(_permit) = job.permit(&path, examine).await? else { return Ok(()) };
         for tries in 1.. {
             let (pair, is_last) = (Pair::new(job, &path, (&from, &to), source.clone()), tries == MOST_TRIES);
             let attempt = Attempt {
@@ -114,6 +116,12 @@ impl Attempt<'_> {
                 Ok(false) => {}
             }
         }
+        let replace = target.map(|target| Step::Replace { source: &self.pair.source.entry, target });
+        if let Some(step) = replace
+            && self.executor.job.permit(self.path, step).await?.is_none()
+        {
+            return Ok(());
+        }
         if !self.executor.job.may_copy(self.path, file.length()) {
             return Ok(());
         }
@@ -140,6 +148,12 @@ impl Attempt<'_> {
     async fn update(&self, target: Described) -> Result<()> {
         let job = &self.executor.job;
         self.directory.lock().check().await?;
+        let (wanted, size) = (self.wanted(), target.entry.size);
+        let permit = match self.pair.rules.differences(&wanted, &target).is_empty() {
+            true => Some(None),
+            false => job.permit(self.path, Step::Alter { wanted: &wanted, target: &target, size }).await?,
+        };
+        let Some(_permit) = permit else { return Ok(()) };
         let mut fitting = self.refitting(target);
         fitting.finish(&self.executor.refusals).await?;
         if job.is_first_pass() {
@@ -149,7 +163,8 @@ impl Attempt<'_> {
             changed if changed.is_empty() => job.unchanged(),
             changed => job.record(self.change(Action::Update(changed), 0)),
         }
-        job.visit_once(|| Visit::new(self.path, &self.pair.source.entry, self.occupant.same_kind(), Outcome::Skipped));
+        let visit = || Visit::new(self.path, &self.pair.source.entry, self.occupant.same_kind(), Outcome::Skipped);
+        job.visit_once(|| Visit { crc: self.pair.known_crc, ..visit() });
         Ok(())
     }
 
@@ -160,6 +175,8 @@ impl Attempt<'_> {
         if !self.executor.job.may_copy(self.path, length) {
             return Ok(());
         }
+        let alter = Step::Alter { wanted: &self.wanted(), target: &target, size: file.length() };
+        let Some(_permit) = self.executor.job.permit(self.path, alter).await? else { return Ok(()) };
         self.directory.lock().check().await?;
         let mut fitting = self.refitting(target);
         fitting.settle_access(refusals, 0).await?;
@@ -196,8 +213,12 @@ impl Attempt<'_> {
             fitting.allow_changes(OWNER_READS_AND_WRITES).await?;
             let crc = executor.transfer(file, &upload, self.meter, async { Ok(()) }).await?;
             self.version(&**file).confirm(job, Written::At(&staged)).await?;
+            fitting.note_written(upload.inode(), file.length());
             fitting.finish(&executor.refusals).await?;
             if !is_in_place {
+                let (source, replaces) = (&self.pair.source.entry, self.occupant.same_kind().is_some());
+                let publish = Step::Publish { source, copy: fitting.entry(), crc, replaces };
+                fitting.permit = job.require(self.path, publish).await?;
                 executor.publish(self.directory, &staged, self.path, self.occupant).await?;
             }
             Ok((fitting, crc))
@@ -217,6 +238,7 @@ impl Attempt<'_> {
             mode: keeping.first_mode(entry.mode & 0o777 | OWNER_READS_AND_WRITES, 0o666),
             block_size: layout(Attribute::BlockSize).map(|layout| layout.block_size),
             replication: layout(Attribute::Replication).map(|layout| layout.replication),
+            is_one_part: self.executor.job.options.warden.is_some(),
             erasure_policy: match keeping {
                 Keeping::AllWithPolicies => entry.erasure_policy.clone().or(Some(store::REPLICATED.into())),
                 _ => entry.erasure_policy.clone().filter(|_| keeping.sets(Attribute::ErasurePolicy)),
@@ -252,7 +274,7 @@ impl Attempt<'_> {
         self.directory.record(
             job,
             self.change(action, bytes),
-            Visit { size, crc, target_id: fitting.inode(), ..visit },
+            Visit { size, crc, target_id: fitting.entry().id, ..visit },
         );
     }
 

@@ -3,13 +3,13 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::{Mutex, PoisonError};
 
-use store::{ErrorKind, Objects, Place, RAW_XATTRS, Result, Setting};
+use store::{Entry, ErrorKind, Objects, Place, RAW_XATTRS, Result, Setting};
 
 use super::label;
-use crate::Attribute;
 use crate::access::{Kept, exposes, permitted, safe_under_any_name};
 use crate::compare::Rules;
 use crate::plan::Described;
+use crate::{Attribute, Permit};
 
 const OWNER_WRITES: u16 = 0o200;
 
@@ -23,6 +23,7 @@ pub(super) struct Fitting {
     pub place: Place,
     /// Others can reach it, because it is not in staging.
     pub is_live: bool,
+    pub permit: Permit,
     rules: Rules,
     source: Described,
     before: Described,
@@ -45,7 +46,8 @@ impl Refusals {
 impl Fitting {
     pub fn new(rules: Rules, place: Place, source: Described, current: Described, is_live: bool) -> Fitting {
         let source = rules.keeping.wanted(source, &current);
-        Fitting { place, is_live, rules, source, before: current.clone(), current, mode: None, time_is_stale: false }
+        let before = current.clone();
+        Fitting { place, is_live, permit: None, rules, source, before, current, mode: None, time_is_stale: false }
     }
 
     /// Takes a later look at the source for the one that it is to be like.
@@ -121,8 +123,12 @@ impl Fitting {
         self.set_mode(self.before.entry.mode).await
     }
 
-    pub fn inode(&self) -> u64 {
-        self.current.entry.id
+    pub fn note_written(&mut self, inode: u64, size: u64) {
+        (self.current.entry.id, self.current.entry.size) = (inode, size);
+    }
+
+    pub fn entry(&self) -> &Entry {
+        &self.current.entry
     }
 
     pub fn changed(&self) -> Vec<Attribute> {

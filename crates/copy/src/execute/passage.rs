@@ -11,7 +11,7 @@ use crate::access::exposes;
 use crate::job::Job;
 use crate::lock::{self, Lock};
 use crate::plan::{DirectoryOp, Occupant};
-use crate::{Action, Attribute, Change, Comparison, Keeping};
+use crate::{Action, Attribute, Change, Comparison, Keeping, Permit, Step};
 
 /// Directories with equal names for their volumes can share staging.
 pub(super) async fn volume_name(job: &Job, place: &Place, directory: &Described) -> Result<String> {
@@ -37,12 +37,27 @@ pub(super) async fn made(job: &Job, place: &Place, mut entry: Entry) -> Result<D
 }
 
 /// What an existing directory is to become. One that is to be left as it is must keep out whom its source does.
-pub(super) fn model(job: &Job, place: &Place, source: &Described, existing: &Described) -> Result<Described> {
+pub(super) async fn model(
+    job: &Job,
+    path: &Path,
+    source: &Described,
+    existing: &Described,
+) -> Result<(Described, Permit)> {
+    let alter = |wanted| Step::Alter { wanted, target: existing, size: 0 };
     if !job.options.leaves_existing {
-        return Ok(source.clone());
+        let is_untouched = existing.entry.mode & OWNER_HAS_ALL == OWNER_HAS_ALL
+            && job.rules.differences(source, existing).iter().all(|it| *it == Attribute::Time);
+        if let Some(permit) = if is_untouched { Some(None) } else { job.permit(path, alter(source)).await? } {
+            return Ok((source.clone(), permit));
+        }
     }
-    let cause = "more people may enter it than could enter the original; close it to them, or restore to a new place";
-    if exposes(existing, source) { Err(place.error(ErrorKind::Denied, cause)) } else { Ok(existing.clone()) }
+    if exposes(existing, source) {
+        let advice =
+            if job.options.leaves_existing { "close it to them, or restore to a new place" } else { "run a backup" };
+        let cause = format!("more people may enter it than could enter the original; {advice}");
+        return Err(job.target.join(path).error(ErrorKind::Denied, cause));
+    }
+    Ok((existing.clone(), job.require(path, alter(existing)).await?))
 }
 
 impl Executor {
@@ -50,13 +65,13 @@ impl Executor {
         let place = parent.place_of(&op.path);
         if let Occupant::SameKind(target) = &op.target {
             parent.lock().check().await?;
-            let op = DirectoryOp { source: model(&self.job, &place, &op.source, target)?, ..op.clone() };
-            return self.enter_in_place(parent, &op, target.clone()).await;
+            let (source, permit) = model(&self.job, &op.path, &op.source, target).await?;
+            return self.enter_in_place(parent, &DirectoryOp { source, ..op.clone() }, target.clone(), permit).await;
         }
         // Another run may make the same directory at any moment, and an object store cannot rename one.
         if place.store.objects().is_some() || self.job.options.shares_target && !op.is_staged_whole {
             let made = self.make_in_place(parent, op, &place).await?;
-            return self.enter_in_place(parent, op, made).await;
+            return self.enter_in_place(parent, op, made, None).await;
         }
         let staged = parent.lock().stage();
         let mut made = self.make(parent, op, &staged).await?;
@@ -74,9 +89,16 @@ impl Executor {
         Ok(Directory::new(place, op.path.clone(), Some(fitting), volume))
     }
 
-    async fn enter_in_place(&self, parent: &Directory, op: &DirectoryOp, mut found: Described) -> Result<Directory> {
+    async fn enter_in_place(
+        &self,
+        parent: &Directory,
+        op: &DirectoryOp,
+        mut found: Described,
+        permit: Permit,
+    ) -> Result<Directory> {
         let place = parent.place_of(&op.path);
         let mut fitting = self.directory_fitting(op, &place, found.clone(), true);
+        fitting.permit = permit;
         fitting.settle_access(&self.refusals, 0).await?;
         op.zoning.create_if_new(&place, &mut found.entry).await?;
         let volume = self.volume_of(parent, &mut fitting, &found).await?;
@@ -193,6 +215,8 @@ impl Executor {
     /// Its default ACL is set only now, so that nothing staged in it has inherited that.
     async fn publish_directory(&self, parent: &Directory, op: &DirectoryOp, fitting: &mut Fitting) -> Result<()> {
         fitting.settle_access(&self.refusals, OWNER_HAS_ALL).await?;
+        let publish = Step::Publish { source: &op.source.entry, copy: fitting.entry(), crc: None, replaces: false };
+        fitting.permit = self.job.require(&op.path, publish).await?;
         self.publish(parent, &fitting.place, &op.path, &op.target).await?;
         (fitting.place, fitting.is_live) = (parent.place_of(&op.path), true);
         self.record_directory(&op.path, op.target.action());

@@ -48,8 +48,9 @@ pub(super) async fn take(job: &Arc<Job>, tops: &mut Tops) -> Result<Directory> {
     };
     tops.zoning.create_if_new(target, &mut current.entry).await?;
     let name = volume_name(job, target, &current).await?;
-    let model = passage::model(job, target, &tops.ancestors.shield(&tops.source), &current)?;
+    let (model, permit) = passage::model(job, &Path::default(), &tops.ancestors.shield(&tops.source), &current).await?;
     let mut fitting = Fitting::new(rules, target.clone(), model, current.clone(), true);
+    fitting.permit = permit;
     fitting.allow_changes(OWNER_HAS_ALL).await?;
     let lock = match &job.options.tenure {
         Some(tenure) => tenure.lock.clone(),
@@ -89,7 +90,7 @@ impl Executor {
     /// Takes a new look at the source's top, for another pass.
     pub async fn refresh(&self, tops: &mut Tops) -> Result<()> {
         let top = &self.job.source.top;
-        if !self.job.has_own_top() || self.job.options.leaves_existing {
+        if !self.job.has_own_top() || self.job.options.leaves_existing || self.job.options.warden.is_some() {
             return Ok(());
         }
         let entry = top.entry(Detail::ForReading).await?;

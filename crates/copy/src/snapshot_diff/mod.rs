@@ -1,5 +1,6 @@
 //! What a snapshot diff says of the tree that a copy is to become.
 
+mod head_start;
 mod replay;
 
 use std::collections::{HashMap, HashSet};
@@ -25,6 +26,8 @@ pub struct SnapshotDiff {
     doubted: HashSet<Path>,
     /// Trees of which the copy may have too much or too little.
     unsettled: HashSet<Path>,
+    /// By their paths in the earlier tree.
+    deleted: HashSet<Path>,
     old_names: HashMap<Path, Path>,
     new_names: HashMap<Path, Path>,
 }
@@ -38,7 +41,10 @@ impl SnapshotDiff {
             match difference {
                 Difference::Created(_) => _ = diff.created.insert(path),
                 Difference::Modified(_) => _ = diff.modified.insert(path),
-                Difference::Deleted(_) => _ = diff.unsettled.insert(path),
+                Difference::Deleted(old) => {
+                    diff.deleted.insert(old.clone());
+                    diff.unsettled.insert(path);
+                }
                 Difference::Renamed { .. } => {}
             }
         }
@@ -70,7 +76,7 @@ impl SnapshotDiff {
     }
 
     /// Where they take its directory, and so the name that it had there.
-    fn later_place(&self, path: &Path) -> Path {
+    pub fn later_place(&self, path: &Path) -> Path {
         let moved = path.ancestors().find_map(|old| Some(self.new_names.get(&old)?.join(&path.below(&old)?)));
         moved.unwrap_or_else(|| path.clone())
     }
@@ -89,10 +95,6 @@ impl SnapshotDiff {
 
     pub fn doubt(&mut self, trees: impl IntoIterator<Item = Path>) {
         self.doubted.extend(trees);
-    }
-
-    pub fn touch(&mut self, path: Path) {
-        self.modified.insert(path);
     }
 
     /// The trees that a copy must look at whole.

@@ -1,6 +1,6 @@
 //! What only the target has: how much it is, and which of it the run may delete.
 
-use store::{Detail, Entry, Name, Path, Result};
+use store::{Detail, Entry, Kind, Name, Path, Result};
 
 use super::Walk;
 use super::level::{Level, Phase};
@@ -11,6 +11,8 @@ use crate::{Whose, aside, lock};
 #[derive(Default)]
 pub(super) struct Survey {
     pub amount: Amount,
+    /// The part of it that the guard weighs.
+    pub guarded: Amount,
     /// Something in it is not the run's to delete.
     pub is_protected: bool,
 }
@@ -27,11 +29,11 @@ impl Walk {
         while let Some((path, entry, standing)) = pending.pop() {
             let is_one_difference = self.job.options.is_diff() && standing == Standing::Included;
             let survey = match is_one_difference {
-                true => Survey { amount: Amount::of(&entry), is_protected: false },
+                true => self.add_to(Survey::default(), &entry),
                 false => self.survey(level, &path, &entry, standing).await?,
             };
             if !survey.is_protected {
-                self.delete(level, Extra { path, kind: entry.kind, amount: survey.amount })?;
+                self.delete(level, path, entry.kind, survey)?;
             } else if standing != Standing::Excluded {
                 let mut listing = self.job.target.join(&path).list(Detail::Brief);
                 while let Some((name, entry)) = listing.next().await? {
@@ -39,7 +41,7 @@ impl Walk {
                     match self.standing_in_target(&child, &entry, standing) {
                         Standing::Excluded => {}
                         standing if entry.is_directory() => pending.push((child, entry, standing)),
-                        _ => self.delete(level, Extra { path: child, kind: entry.kind, amount: Amount::of(&entry) })?,
+                        _ => self.delete(level, child, entry.kind, self.add_to(Survey::default(), &entry))?,
                     }
                 }
             }
@@ -53,7 +55,7 @@ impl Walk {
         if standing != Standing::Included {
             return protected;
         }
-        let mut amount = Amount::of(entry);
+        let mut survey = self.add_to(Survey::default(), entry);
         let mut pending = Vec::from_iter(entry.is_directory().then(|| path.clone()));
         while let Some(directory) = pending.pop() {
             let mut listing = self.job.target.join(&directory).list(Detail::Brief);
@@ -68,11 +70,17 @@ impl Walk {
                 if self.standing_in_target(&child, &entry, Standing::Included) != Standing::Included {
                     return protected;
                 }
-                amount = amount.plus(Amount::of(&entry));
+                survey = self.add_to(survey, &entry);
                 pending.extend(entry.is_directory().then_some(child));
             }
         }
-        Ok(Survey { amount, is_protected: false })
+        Ok(survey)
+    }
+
+    fn add_to(&self, survey: Survey, entry: &Entry) -> Survey {
+        let is_guarded = self.job.options.last_guarded_inode.is_none_or(|last| entry.id <= last);
+        let guarded = if is_guarded { survey.guarded.plus(Amount::of(entry)) } else { survey.guarded };
+        Survey { amount: survey.amount.plus(Amount::of(entry)), guarded, ..survey }
     }
 
     pub(super) fn standing_in_target(&self, path: &Path, entry: &Entry, parent: Standing) -> Standing {
@@ -89,13 +97,14 @@ impl Walk {
         }
     }
 
-    fn delete(&self, level: &Level, extra: Extra) -> Result<()> {
+    fn delete(&self, level: &Level, path: Path, kind: Kind, survey: Survey) -> Result<()> {
+        let extra = Extra { path, kind, amount: survey.amount };
         self.sightings.add(&extra.path);
         if self.confirming.as_ref().is_some_and(|earlier| !earlier.has(&extra.path)) {
             self.unconfirmed.add(1);
             return Ok(());
         }
-        self.count_extra(level, extra.amount);
+        self.count_extra(level, survey.guarded);
         level.push(&self.plan, Phase::Deletes, &Op::Delete(level.op.id, extra))
     }
 }

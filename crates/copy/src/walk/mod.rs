@@ -145,13 +145,18 @@ impl Walk {
             return Ok(());
         }
         let only = level.scope.only.as_ref().and_then(|only| only.children.get(name)?.narrowing());
-        self.check_copyable(&path, &source, only.as_ref().is_some_and(|only| !only.children.is_empty()))?;
+        // What has changed may have been under a directory that is a file by now.
+        let is_typed = job.options.selection.as_ref().is_some_and(|all| !all.is_of_changes);
+        self.check_copyable(&path, &source, is_typed && only.as_ref().is_some_and(|only| !only.children.is_empty()))?;
         let mut policies = <[Policies; 2]>::default();
         if matches!(job.rules.keeping, Keeping::AllWithPolicies) {
             policies[0] = level.scope.policies[0].take_inherited(&mut source);
             policies[1] = target.as_mut().map(|it| level.scope.policies[1].take_inherited(it)).unwrap_or_default();
         }
         if let Some(other) = target.as_ref().filter(|target| target.kind != source.kind) {
+            if job.options.warden.is_some() {
+                return Ok(());
+            }
             self.check_displaceable(level, &path, &source, other).await?;
         }
         let target = Occupant::of(target, source.kind);
@@ -226,7 +231,7 @@ impl Walk {
         if survey.is_protected {
             return clash("it is excluded, or something in it is, so move it away yourself");
         }
-        self.count_extra(level, survey.amount);
+        self.count_extra(level, survey.guarded);
         Ok(())
     }
 
@@ -339,6 +344,7 @@ impl Walk {
     fn fit_in_staging(&self, entries: &[(Name, Entry)]) -> bool {
         let a_second = self.job.options.bandwidth.map_or(u64::MAX, |rate| rate.get());
         self.job.target.store.objects().is_none()
+            && self.job.options.warden.is_none()
             && entries.iter().all(|(_, entry)| !entry.is_directory())
             && entries.iter().map(|(_, entry)| entry.size).sum::<u64>() <= MOST_BYTES_STAGED_WHOLE.min(a_second)
     }

@@ -15,12 +15,14 @@ macro_rules! messages {
 
 mod blocks;
 mod calls;
+mod edits;
 mod inodes;
 mod snapshots;
 mod transfer;
 
 pub use blocks::*;
 pub use calls::*;
+pub use edits::*;
 pub use inodes::*;
 pub use snapshots::*;
 pub use transfer::*;

@@ -91,7 +91,7 @@ fn details(point: &Point) -> String {
     let trouble = match &point.state {
         State::Incomplete(count) => Some(format!("lacks {}", summary::count(*count, "path", "paths"))),
         State::Unknown(reason) => Some(reason.clone()),
-        State::Complete | State::Saved => None,
+        State::Complete | State::Saved | State::Followed => None,
     };
     let pin = point.pin.as_ref().map(|reason| format!("pinned: {}", reason.escape_debug()));
     Vec::from_iter([amount, trouble, pin].into_iter().flatten()).join("; ")
@@ -126,7 +126,7 @@ async fn print_history(out: &mut impl Write, points: &[Point], path: &Path, as_j
                 "vanished between {} and {}; restore it with --point {}",
                 local(last.time),
                 local(lacking.time),
-                last.number
+                if last.is_of_the_source() { last.number.to_string() } else { last.name.clone() }
             )
         }
         None if entries.iter().all(Option::is_none) => "is in no point; check the path".into(),

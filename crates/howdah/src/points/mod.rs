@@ -143,6 +143,7 @@ fn state(point: &Point) -> &'static str {
         State::Complete => "complete",
         State::Incomplete(_) => "incomplete",
         State::Saved => "saved",
+        State::Followed => "followed",
         State::Unknown(_) => "unreadable",
     }
 }

@@ -1,6 +1,7 @@
 //! HDFS as a store, whichever protocol reaches it.
 
 mod attributes;
+mod edits;
 mod errors;
 mod file;
 mod limits;
@@ -37,6 +38,10 @@ pub(crate) trait Protocol: Namespace + Attributes + SnapshotDiffs + Clone + Send
     fn raw_view(store: &HdfsStore<Self>) -> Option<&dyn RawView>;
 
     fn snapshot_keeper(_: &HdfsStore<Self>) -> Option<&dyn SnapshotKeeper> {
+        None
+    }
+
+    fn edit_log(_: &HdfsStore<Self>) -> Option<&dyn crate::EditLog> {
         None
     }
 
@@ -142,6 +147,10 @@ impl<P: Protocol> Store for HdfsStore<P> {
 
     fn snapshots(&self) -> Option<&dyn Snapshots> {
         Some(self)
+    }
+
+    fn edit_log(&self) -> Option<&dyn crate::EditLog> {
+        P::edit_log(self)
     }
 
     async fn stat(&self, path: &Path, detail: Detail) -> Result<Option<Entry>> {

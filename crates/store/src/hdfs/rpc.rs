@@ -22,6 +22,10 @@ impl Protocol for Client {
         Some(store)
     }
 
+    fn edit_log(store: &HdfsStore) -> Option<&dyn crate::EditLog> {
+        Some(store)
+    }
+
     fn raw_view(store: &HdfsStore) -> Option<&dyn RawView> {
         Some(store)
     }

@@ -1,6 +1,8 @@
 //! A new HDFS file, written to its DataNodes in their own protocol.
 
 use std::ops::Range;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 
 use async_trait::async_trait;
@@ -15,6 +17,7 @@ pub(super) struct HdfsUpload {
     client: Client,
     url: String,
     entry: Entry,
+    inode: AtomicU64,
     file: NewFile,
     parts: Parts,
     stripe_memory: u64,
@@ -25,10 +28,14 @@ impl HdfsUpload {
     pub async fn create(client: Client, path: String, url: String, blueprint: Blueprint) -> hdfs::Result<HdfsUpload> {
         let (file, writer) = create_as_like_as_allowed(&client, &path, &blueprint).await?;
         let entry = entry(writer.status().clone());
-        let parts = Parts::plan(&client, path, &entry, blueprint.size, writer.block_capacity()).await;
+        let parts = match blueprint.is_one_part {
+            true => Parts::one(path),
+            false => Parts::plan(&client, path, &entry, blueprint.size, writer.block_capacity()).await,
+        };
         Ok(HdfsUpload {
             client,
             url,
+            inode: entry.id.into(),
             entry,
             file,
             parts,
@@ -84,6 +91,10 @@ impl Upload for HdfsUpload {
         &self.entry
     }
 
+    fn inode(&self) -> u64 {
+        self.inode.load(Relaxed)
+    }
+
     fn part_size(&self) -> u64 {
         self.parts.size
     }
@@ -103,6 +114,9 @@ impl Upload for HdfsUpload {
                 .await
                 .map_err(|it| self.failed(it))?,
         };
+        if range.start == 0 {
+            self.inode.store(entry(writer.status().clone()).id, Relaxed);
+        }
         write_exactly(writer, pieces, range.end - range.start, &self.url).await
     }
 
