@@ -13,6 +13,7 @@ use crate::Point;
 use crate::checksums::Checksums;
 use crate::mirror::Mirror;
 use crate::retention::Retention;
+use crate::snapshotted::Snapshotted;
 use crate::stored::{Stored, Whose};
 use crate::verify::{self, Verified};
 
@@ -101,6 +102,15 @@ pub async fn open(target: &Place, access: &Access, whose: Whose) -> Result<Box<d
         return Err(target.error(ErrorKind::Invalid, "--as-of is for a repository in S3; for a mirror use --at"));
     }
     Ok(Box::new(Mirror::find(target).await?))
+}
+
+/// Whether no backup has yet got as far as making it something that [`open`] can open.
+pub async fn is_unused(target: &Place) -> Result<bool> {
+    if target.stat(store::Detail::Brief).await?.is_none() {
+        return Ok(true);
+    }
+    let has_snapshots = target.store.snapshots().is_some() && Snapshotted::find(target).await?.is_some();
+    Ok(!has_snapshots && !Repository::is_at(target).await?)
 }
 
 /// On HDFS a marker tells. No other store can hold a mirror.

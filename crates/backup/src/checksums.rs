@@ -3,6 +3,7 @@
 //! Stored, they are the line `howdah checksums 1`, and then for each version its inode, size, time in milliseconds and
 //! CRC, as big-endian numbers of 8, 8, 8 and 4 bytes.
 
+use copy::Bandwidth;
 use futures_util::TryStreamExt;
 use serde::{Deserialize, Serialize};
 use store::{Detail, Entry, ErrorKind, Place, Result, Time, WholeCrc};
@@ -61,23 +62,28 @@ impl Checksums {
     }
 
     /// Reads a file's bytes, and fails unless they are those of `version`. Says whether a checksum was there to tell.
-    pub(crate) async fn check(&self, version: Version, file: &Place, entry: &Entry) -> Result<bool> {
+    pub(crate) async fn check(&self, version: Version, file: &Place, entry: &Entry, pace: &Bandwidth) -> Result<bool> {
         let recorded = self.get(version).map(|crc| WholeCrc { crc, length: version.size });
-        check(recorded, file, entry).await.map(|()| recorded.is_some())
+        check(recorded, file, entry, pace).await.map(|()| recorded.is_some())
     }
 }
 
 /// The same, for a stored file that has its own checksum.
-pub(crate) async fn check_against(stored: &dyn store::File, file: &Place, entry: &Entry) -> Result<()> {
+pub(crate) async fn check_against(
+    stored: &dyn store::File,
+    file: &Place,
+    entry: &Entry,
+    pace: &Bandwidth,
+) -> Result<()> {
     match stored.stored_crcs(stored.length()).await?[..] {
-        [(_, recorded @ Some(_))] => check(recorded, file, entry).await,
+        [(_, recorded @ Some(_))] => check(recorded, file, entry, pace).await,
         _ => Err(file.error(ErrorKind::Corrupt, "the point has no checksum for it")),
     }
 }
 
-async fn check(recorded: Option<WholeCrc>, file: &Place, entry: &Entry) -> Result<()> {
+async fn check(recorded: Option<WholeCrc>, file: &Place, entry: &Entry, pace: &Bandwidth) -> Result<()> {
     let opened = file.open(entry).await?;
-    let read = WholeCrc::of(opened.read(0..opened.length())).await?;
+    let read = WholeCrc::of(pace.pace(opened.read(0..opened.length()))).await?;
     match recorded.is_none_or(|recorded| recorded == read) {
         true => Ok(()),
         false => Err(file.error(ErrorKind::Corrupt, "its bytes are not those that were backed up")),

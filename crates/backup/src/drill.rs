@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use copy::{Amount, Failure, Keeping, Mode, Options, Progress, Selection, Tenure};
+use copy::{Amount, Bandwidth, Failure, Keeping, Mode, Options, Progress, Selection, Tenure};
 use futures_util::stream::{self, FuturesUnordered};
 use futures_util::{StreamExt, TryStreamExt};
 use store::{Detail, Entry, ErrorKind, Name, Path, Place, Result};
@@ -19,6 +19,7 @@ pub struct Request {
     pub scratch: Place,
     pub sample: Option<usize>,
     pub allow_decrypt: bool,
+    pub bandwidth: Bandwidth,
 }
 
 pub struct Drilled {
@@ -56,7 +57,7 @@ pub async fn run(archive: &dyn Archive, request: &Request, watch: &Watch) -> Res
 
 async fn rehearse(
     archive: &dyn Archive,
-    Request { point, sample, allow_decrypt, .. }: &Request,
+    Request { point, sample, allow_decrypt, bandwidth, .. }: &Request,
     to: &Place,
     watch: &Watch,
 ) -> Result<Drilled> {
@@ -68,6 +69,8 @@ async fn rehearse(
         filter: point.filter.clone(),
         selection,
         allow_decrypt: *allow_decrypt,
+        bandwidth: bandwidth.clone(),
+
         ..Options::default()
     };
     let began = Instant::now();
@@ -80,7 +83,8 @@ async fn rehearse(
     if failures.is_empty() {
         let files = if sample.is_some() { stream::iter(chosen).map(Ok).boxed() } else { all() };
         let checksums = archive.checksums(point).await?;
-        let compared = watch.interrupt.run_until_cancelled(compare_bytes(checksums.as_ref(), files, (&point.tree, to)));
+        let compared =
+            watch.interrupt.run_until_cancelled(compare_bytes(checksums.as_ref(), files, (&point.tree, to), bandwidth));
         failures = compared.await.ok_or_else(|| to.error(ErrorKind::Interrupted, "interrupted"))??;
         // What this user or this store cannot keep has been reported, and is no fault of the point.
         report
@@ -106,6 +110,7 @@ async fn compare_bytes(
     checksums: Option<&Checksums>,
     mut files: stream::BoxStream<'static, Result<(Path, Entry)>>,
     (from, to): (&Place, &Place),
+    bandwidth: &Bandwidth,
 ) -> Result<Vec<Failure>> {
     let (mut reads, mut failures) = (FuturesUnordered::new(), Vec::new());
     while let Some((path, stored)) = files.try_next().await? {
@@ -114,8 +119,11 @@ async fn compare_bytes(
             let checked = async {
                 let copy = place.entry(Detail::Brief).await?;
                 match checksums {
-                    Some(checksums) => checksums.check(Version::of(&stored), &place, &copy).await.map(drop),
-                    None => checksums::check_against(&*from.join(&path).open(&stored).await?, &place, &copy).await,
+                    Some(checksums) => checksums.check(Version::of(&stored), &place, &copy, bandwidth).await.map(drop),
+                    None => {
+                        checksums::check_against(&*from.join(&path).open(&stored).await?, &place, &copy, bandwidth)
+                            .await
+                    }
                 }
             };
             checked.await.err().map(|error| Failure { path, error })

@@ -4,31 +4,31 @@ use std::time::Duration;
 
 use jiff::civil::{Date, Time};
 use jiff::fmt::temporal::Pieces;
-use jiff::{Span, SpanRelativeTo, Timestamp, Zoned};
+use jiff::{Span, SpanRelativeTo, Timestamp, ZonedDateTime};
 
 const DATES: [&str; 7] = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"];
 const TIMES: [&str; 4] = ["%H:%M", "%H:%M:%S%.f", "%I:%M%p", "%I%p"];
 const EXAMPLES: &str = "write it as \"2027-01-03 14:00\", \"yesterday 14:00\", \"3 hours ago\" or 2027-01-03T14:00Z";
 
 /// Without a zone it is in that of `now`. A day alone stands for its end, and a whole second for its last moment.
-pub fn moment(text: &str, now: &Zoned) -> Result<Timestamp, String> {
+pub fn moment(text: &str, now: &ZonedDateTime) -> Result<Timestamp, String> {
     let moment = exact_moment(text.trim(), now)?;
     let last_moment = if moment.subsec_nanosecond() == 0 { 999_999_999 } else { moment.subsec_nanosecond() };
     Timestamp::new(moment.as_second(), last_moment).map_err(|error| error.to_string())
 }
 
-fn exact_moment(text: &str, now: &Zoned) -> Result<Timestamp, String> {
+fn exact_moment(text: &str, now: &ZonedDateTime) -> Result<Timestamp, String> {
     let lower = text.to_lowercase();
     if lower == "now" || lower.ends_with(" ago") {
         let span = if lower == "now" { Ok(Span::new()) } else { lower.parse::<Span>() };
         return span.and_then(|span| now.checked_add(span)).map(|it| it.timestamp()).map_err(|_| EXAMPLES.into());
     }
-    if let Ok(time) = text.parse::<Timestamp>().or(text.parse::<Zoned>().map(|it| it.timestamp())) {
+    if let Ok(time) = text.parse::<Timestamp>().or(text.parse::<ZonedDateTime>().map(|it| it.timestamp())) {
         return Ok(time);
     }
     let named = text.rsplit_once(' ').and_then(|(rest, name)| Some((rest, zone_called(name)?)));
     let (text, zone) = named.unwrap_or((text, now.time_zone().clone()));
-    let (date, time) = date_and_time(text, now.timestamp().to_zoned(zone.clone()).date())
+    let (date, time) = date_and_time(text, now.timestamp().to_zoned_datetime(zone.clone()).date())
         .ok_or_else(|| format!("{text:?} is no time, or its day and month could be either way round; {EXAMPLES}"))?;
     let civil = date.to_datetime(time.unwrap_or(Time::MAX));
     let ambiguous =
@@ -54,7 +54,7 @@ fn date_and_time(text: &str, today: Date) -> Option<(Date, Option<Time>)> {
     }
     let text = text.to_lowercase().replace(',', " ").replace(" at ", " ").replace(" am", "am").replace(" pm", "pm");
     let mut words: Vec<_> = text.split_whitespace().collect();
-    let time = words.last().and_then(|word| TIMES.iter().find_map(|format| Time::strptime(format, word).ok()));
+    let time = words.last().and_then(|word| time_of_day(word));
     words.truncate(words.len() - usize::from(time.is_some()));
     let date = match words.join(" ").as_str() {
         "" if time.is_some() => today,
@@ -66,13 +66,26 @@ fn date_and_time(text: &str, today: Date) -> Option<(Date, Option<Time>)> {
     Some((date, time))
 }
 
-/// Such as `36h`, `30d` or `2 weeks`. A month has 31 days and a year 366, so that nothing is let go early.
-pub fn length(text: &str) -> Result<Duration, String> {
-    let unclear = || format!("{text:?} is no length of time; write it as 36h, 30d, 2w, 6mo or 1y");
+pub fn time_of_day(text: &str) -> Option<Time> {
+    TIMES.iter().find_map(|format| Time::strptime(format, text.replace(' ', "")).ok())
+}
+
+/// Such as `36h`, `30d` or `2 weeks`. Its days and months are the calendar's.
+pub fn span(text: &str) -> Result<Span, String> {
     if text.trim().ends_with('M') || text.trim().ends_with('m') {
         return Err(format!("{text:?} could be minutes or months; write min or mo"));
     }
-    let span = text.trim().to_lowercase().parse::<Span>().map_err(|_| unclear())?;
+    text.trim().to_lowercase().parse().ok().filter(|span: &Span| span.is_positive()).ok_or_else(|| no_length(text))
+}
+
+fn no_length(text: &str) -> String {
+    format!("{text:?} is no length of time; write it as 36h, 30d, 2w, 6mo or 1y")
+}
+
+/// A month has 31 days and a year 366, so that nothing is let go early.
+pub fn length(text: &str) -> Result<Duration, String> {
+    let (span, unclear) = (span(text)?, || no_length(text));
+
     let days = 366 * i64::from(span.get_years()) + 31 * i64::from(span.get_months());
     let rest = span.years(0).months(0).to_duration(SpanRelativeTo::days_are_24_hours()).map_err(|_| unclear())?;
     let whole = Duration::try_from(rest + jiff::SignedDuration::from_hours(24 * days));
@@ -85,7 +98,7 @@ mod tests {
 
     fn read(text: &str) -> Result<String, String> {
         let zone = jiff::tz::TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap();
-        let now = "2027-01-04T03:00+01:00".parse::<Timestamp>().unwrap().to_zoned(zone);
+        let now = "2027-01-04T03:00+01:00".parse::<Timestamp>().unwrap().to_zoned_datetime(zone);
         moment(text, &now).map(|time| time.strftime("%F %T").to_string())
     }
 

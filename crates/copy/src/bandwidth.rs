@@ -2,6 +2,8 @@
 
 use std::num::NonZeroU64;
 use std::ops::Range;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -14,26 +16,64 @@ use crate::job::Job;
 /// How much of an idle time may be made up for.
 const BURST: Duration = Duration::from_millis(100);
 
-pub struct Bandwidth {
-    rate: Option<NonZeroU64>,
+/// Limits on the bytes read each second. Clones share them.
+#[derive(Clone, Default)]
+pub struct Bandwidth(Arc<[Arc<Limit>]>);
+
+struct Limit {
+    /// Zero is none.
+    rate: AtomicU64,
     /// When the bytes let through so far are paid for.
     paid_until: Mutex<Instant>,
 }
 
 impl Bandwidth {
     pub fn new(rate: Option<NonZeroU64>) -> Bandwidth {
-        Bandwidth { rate, paid_until: Mutex::new(Instant::now()) }
+        let limit = Limit { rate: rate.map_or(0, u64::from).into(), paid_until: Mutex::new(Instant::now()) };
+        Bandwidth([Arc::new(limit)].into())
+    }
+
+    /// Held to the other's limits too.
+    pub fn within(&self, other: &Bandwidth) -> Bandwidth {
+        Bandwidth([&self.0[..], &other.0].concat().into())
+    }
+
+    pub fn rate(&self) -> Option<NonZeroU64> {
+        self.0.iter().filter_map(|limit| NonZeroU64::new(limit.rate.load(Relaxed))).min()
+    }
+
+    pub fn set_rate(&self, rate: Option<NonZeroU64>) {
+        self.0.iter().for_each(|limit| limit.rate.store(rate.map_or(0, u64::from), Relaxed));
     }
 
     pub async fn pay(&self, bytes: usize) {
-        let Some(rate) = self.rate else { return };
-        let due = {
-            let mut paid_until = self.paid_until.lock().unwrap_or_else(PoisonError::into_inner);
-            let idle = paid_until.elapsed().saturating_sub(BURST);
-            *paid_until += idle + Duration::from_secs_f64(bytes as f64 / rate.get() as f64);
-            *paid_until
-        };
-        sleep_until(due).await;
+        for limit in self.0.iter() {
+            if let Some(due) = limit.charge(bytes) {
+                sleep_until(due).await;
+            }
+        }
+    }
+
+    pub fn pace(&self, pieces: Pieces) -> Pieces {
+        let bandwidth = self.clone();
+        let paid = pieces.and_then(move |piece| {
+            let bandwidth = bandwidth.clone();
+            async move {
+                bandwidth.pay(piece.len()).await;
+                Ok(piece)
+            }
+        });
+        paid.boxed()
+    }
+}
+
+impl Limit {
+    fn charge(&self, bytes: usize) -> Option<Instant> {
+        let rate = NonZeroU64::new(self.rate.load(Relaxed))?;
+        let mut paid_until = self.paid_until.lock().unwrap_or_else(PoisonError::into_inner);
+        let idle = paid_until.elapsed().saturating_sub(BURST);
+        *paid_until += idle + Duration::from_secs_f64(bytes as f64 / rate.get() as f64);
+        Some(*paid_until)
     }
 }
 
@@ -43,15 +83,10 @@ impl Job {
     }
 
     pub fn pace(self: &Arc<Self>, pieces: Pieces) -> Pieces {
+        let pieces = self.options.bandwidth.pace(pieces);
         let paced = stream::try_unfold((self.clone(), pieces), |(job, mut pieces)| async move {
-            let next = job.unless_stopped(async {
-                let piece = pieces.try_next().await?;
-                if let Some(piece) = &piece {
-                    job.bandwidth.pay(piece.len()).await;
-                }
-                Ok(piece)
-            });
-            Ok(next.await?.map(|piece| (piece, (job, pieces))))
+            let next = job.unless_stopped(pieces.try_next()).await?;
+            Ok(next.map(|piece| (piece, (job, pieces))))
         });
         paced.boxed()
     }

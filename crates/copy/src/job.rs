@@ -10,7 +10,7 @@ use store::{Error, ErrorKind, Kind, Path, Place, Result};
 use tokio_util::sync::CancellationToken;
 
 use crate::aside::MovedAside;
-use crate::bandwidth::Bandwidth;
+
 use crate::compare::Rules;
 use crate::encryption::KeyProofs;
 use crate::spool::Spool;
@@ -25,7 +25,7 @@ pub(crate) struct Job {
     pub options: Options,
     pub rules: Rules,
     pub progress: Arc<Progress>,
-    pub bandwidth: Bandwidth,
+
     pub key_proofs: KeyProofs,
     pub moved_aside: MovedAside,
     /// Cancelled by the user, or by the first error that ends the run.
@@ -60,7 +60,7 @@ impl Job {
         Job {
             rules: Rules::between(source.abilities(), target.store.abilities(), &options, is_blind),
             allowance: Mutex::new(options.allowance),
-            bandwidth: Bandwidth::new(options.bandwidth),
+
             key_proofs: KeyProofs::default(),
             moved_aside: MovedAside::default(),
             source,

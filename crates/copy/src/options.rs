@@ -97,8 +97,8 @@ pub struct Options {
     pub selection: Option<Arc<Selection>>,
     /// The most to copy. Files that do not fit are left for another run, and so are the deletes.
     pub allowance: Option<Amount>,
-    /// Bytes a second, for all files together.
-    pub bandwidth: Option<NonZeroU64>,
+    /// For all files together.
+    pub bandwidth: crate::Bandwidth,
     pub most_files_at_once: Option<NonZeroUsize>,
     /// Hears once of each file and directory of the source.
     pub observer: Option<Arc<dyn Fn(Visit) + Send + Sync>>,

@@ -28,7 +28,7 @@ pub(crate) fn for_the_copy(arguments: &Arguments, config: &Config, copies_top: b
         allow_decrypt: arguments.has("skipcrccheck"),
         skip_space_check: arguments.allowance.is_some(),
         allowance: arguments.allowance,
-        bandwidth: bandwidth.and_then(|rate| NonZeroU64::new(rate.ceil() as u64)),
+        bandwidth: copy::Bandwidth::new(bandwidth.and_then(|rate| NonZeroU64::new(rate.ceil() as u64))),
         most_files_at_once: maps.and_then(NonZeroUsize::new),
         ..for_own_files(config)?
     })
@@ -67,7 +67,7 @@ mod tests {
         let limits = |flags: &[&str]| {
             let words: Vec<_> = [flags, &["a", "b"]].concat().into_iter().map(str::to_owned).collect();
             let options = for_the_copy(&Arguments::parse(&words).unwrap(), &Config::default(), true).unwrap();
-            (options.most_files_at_once.map(usize::from), options.bandwidth.map(|rate| rate.get() >> 10))
+            (options.most_files_at_once.map(usize::from), options.bandwidth.rate().map(|rate| rate.get() >> 10))
         };
         assert_eq!(limits(&[]), (None, None));
         assert_eq!(limits(&["-m", "3", "-bandwidth", "0.5"]), (Some(3), Some(1536)));

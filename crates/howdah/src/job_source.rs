@@ -27,6 +27,13 @@ pub enum CommandLine {
 }
 
 impl Source {
+    pub fn urls(&self) -> &[String] {
+        match self {
+            Source::One(url) => std::slice::from_ref(url),
+            Source::Several(urls) => urls,
+        }
+    }
+
     pub fn resolve(&self, named: &Named, side: &Side) -> Result<Place> {
         match self {
             Source::One(url) => named.resolve(url, side),
@@ -52,16 +59,13 @@ impl Source {
 
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Source::One(url) => f.write_str(url),
-            Source::Several(urls) => f.write_str(&urls.join(", ")),
-        }
+        f.write_str(&self.urls().join(", "))
     }
 }
 
 impl CommandLine {
     /// Nothing if it is blank.
-    fn words(&self) -> Option<Vec<String>> {
+    pub fn words(&self) -> Option<Vec<String>> {
         match self {
             CommandLine::ForShell(line) if line.trim().is_empty() => None,
             // A file with CRLF has those in a string of several lines too, and sh would take each CR for part of a word.

@@ -1,20 +1,27 @@
 //! `howdah.toml`, which gives names to jobs and settings to clusters.
 
+mod mistake;
+
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use jiff::tz::TimeZone;
 
 use serde::Deserialize;
 use store::{Error, ErrorKind, Place, Result};
 
 use crate::job_source::{CommandLine, Source};
 use crate::keep::Keep;
+use crate::serve::Serving;
 use crate::side::Side;
 
 const USUAL_FILES: [&str; 2] = ["howdah.toml", "/etc/howdah/howdah.toml"];
 const LARGEST_FILE: u64 = 16 << 20;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone, Default)]
 pub struct JobsFile {
     /// The file that defines jobs and clusters [default for a JOB: ./howdah.toml, then /etc/howdah/howdah.toml]
     #[arg(long, value_name = "FILE")]
@@ -26,9 +33,18 @@ pub struct JobsFile {
 struct Settings {
     cluster: BTreeMap<String, Side>,
     job: BTreeMap<String, Job>,
+    serve: Serving,
 }
 
-#[derive(Default, Deserialize)]
+/// A whole file.
+pub struct Configuration {
+    /// From the root, so that it can be shown in a command.
+    pub file: PathBuf,
+    pub serve: Serving,
+    pub jobs: Vec<Named>,
+}
+
+#[derive(Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Job {
     pub source: Option<Source>,
@@ -58,15 +74,37 @@ pub struct Job {
     pub source_name: Option<String>,
     #[serde(alias = "lock-for")]
     pub lock_for: Option<String>,
-    #[serde(rename = "schedule")]
-    pub _schedule: Option<String>,
+    pub zone: Option<String>,
+
+    pub schedule: Option<String>,
+    pub ready: Option<String>,
+    #[serde(alias = "ready-offset")]
+    pub ready_offset: Option<String>,
+    #[serde(alias = "ready-timeout")]
+    pub ready_timeout: Option<String>,
+    #[serde(alias = "after-job")]
+    pub after_job: Option<String>,
+    #[serde(default)]
+    pub continuous: bool,
+    #[serde(alias = "retry-after")]
+    pub retry_after: Option<String>,
+    #[serde(alias = "prune-schedule")]
+    pub prune_schedule: Option<String>,
+    #[serde(alias = "drill-schedule")]
+    pub drill_schedule: Option<String>,
+    #[serde(alias = "drill-sample")]
+    pub drill_sample: Option<NonZeroUsize>,
+    #[serde(alias = "drill-to")]
+    pub drill_to: Option<String>,
 }
 
 /// A job, or a target that stands for one.
+#[derive(Clone)]
 pub struct Named {
+    /// Empty for a target.
     pub name: String,
     pub job: Job,
-    clusters: BTreeMap<String, Side>,
+    clusters: Arc<BTreeMap<String, Side>>,
 }
 
 impl JobsFile {
@@ -75,27 +113,55 @@ impl JobsFile {
         if word.contains(['/', ':']) {
             return self.with(Job { target: word.into(), ..Job::default() });
         }
-        let invalid = |cause: String| Error::new(ErrorKind::Invalid, cause);
-        let usual = USUAL_FILES.iter().map(PathBuf::from).find(|file| file.exists());
-        let none =
-            || invalid(format!("there is no howdah.toml to define the job {word:?}; add --config, or write a URL"));
-        let file = self.config.clone().or(usual).ok_or_else(none)?;
-        let mut settings = read(&file)?;
-        let names = Vec::from_iter(settings.job.keys().map(String::as_str)).join(", ");
-        let job = settings
-            .job
-            .remove(word)
-            .ok_or_else(|| invalid(format!("it has no job {word:?}, only [{names}]")).at(file.display()))?;
-        Ok(Named { name: word.into(), job, clusters: settings.cluster })
+        let none = format!("there is no howdah.toml to define the job {word:?}; add --config, or write a URL");
+        let mut configuration = Configuration::read(&self.file(&none)?)?;
+        let position = configuration.position(word)?;
+        Ok(configuration.jobs.swap_remove(position))
+    }
+
+    pub fn all(&self) -> Result<Configuration> {
+        Configuration::read(&self.file("there is no howdah.toml here or in /etc/howdah; write one, or add --config")?)
+    }
+
+    fn file(&self, if_none: &str) -> Result<PathBuf> {
+        let usual = || USUAL_FILES.iter().map(PathBuf::from).find(|file| file.exists());
+        self.config.clone().or_else(usual).ok_or_else(|| Error::new(ErrorKind::Invalid, if_none))
     }
 
     pub fn with(&self, job: Job) -> Result<Named> {
-        Ok(Named {
-            name: String::new(),
-            job,
-            clusters: self.config.as_deref().map(read).transpose()?.unwrap_or_default().cluster,
+        let clusters = self.config.as_deref().map(read).transpose()?.unwrap_or_default().cluster;
+        Ok(Named { name: String::new(), job, clusters: clusters.into() })
+    }
+}
+
+impl Configuration {
+    pub fn read(file: &Path) -> Result<Configuration> {
+        let Settings { cluster, job, serve } = read(file)?;
+        let clusters = Arc::new(cluster);
+        let named = |(name, job): (String, Job)| Named {
+            name,
+            job: Job { zone: job.zone.or(serve.zone.clone()), ..job },
+            clusters: clusters.clone(),
+        };
+        let (file, jobs) =
+            (std::path::absolute(file).map_err(crate::exit::system)?, job.into_iter().map(named).collect());
+        Ok(Configuration { file, serve, jobs })
+    }
+
+    pub fn position(&self, name: &str) -> Result<usize> {
+        self.jobs.iter().position(|named| named.name == name).ok_or_else(|| {
+            let names = Vec::from_iter(self.jobs.iter().map(|named| named.name.as_str())).join(", ");
+            Error::new(ErrorKind::Invalid, format!("it has no job {name:?}, only [{names}]")).at(self.file.display())
         })
     }
+}
+
+/// This host's, unless one is named.
+pub fn zone(name: Option<&String>) -> Result<TimeZone> {
+    let unknown = |name| format!("no time zone is called {name:?}; write one such as Europe/Berlin or UTC");
+    let named =
+        |name: &String| TimeZone::get(name.trim()).map_err(|_| Error::new(ErrorKind::Invalid, unknown(name.clone())));
+    name.map_or(Ok(TimeZone::system()), named)
 }
 
 impl Named {
@@ -123,10 +189,11 @@ fn read(file: &Path) -> Result<Settings> {
     let opened = std::fs::File::open(file).map_err(|error| invalid(&error))?;
     let mut decoded = encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(opened);
     std::io::Read::read_to_string(&mut decoded, &mut text).map_err(|error| invalid(&error))?;
-    let mut settings: Settings = toml::from_str(&text).map_err(|error| invalid(&error))?;
+    let mut settings: Settings = toml::from_str(&text).map_err(|error| invalid(&mistake::explain(&text, &error)))?;
     let directory = file.parent().unwrap_or(Path::new(""));
     settings.cluster.values_mut().for_each(|side| side.start_paths_from(directory));
     settings.job.values_mut().flat_map(|job| &mut job.key_file).for_each(|path| *path = directory.join(&*path));
     settings.job.values_mut().for_each(|job| job.directory = Path::new(".").join(directory));
+    settings.serve.start_paths_from(directory);
     Ok(settings)
 }

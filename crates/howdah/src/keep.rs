@@ -4,11 +4,11 @@ use std::num::NonZeroU32;
 
 use backup::retention::{Policy, Retention};
 use backup::when;
-use jiff::tz::TimeZone;
+
 use serde::Deserialize;
 use store::{Error, ErrorKind, Result};
 
-use crate::jobs::Job;
+use crate::jobs::{self, Job};
 
 #[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -25,7 +25,7 @@ pub struct Keep {
 /// Declares the options for one side.
 macro_rules! keep {
     ($name:ident, $prefix:literal, $what:literal, $($period:ident $each:literal),*) => {
-        #[derive(clap::Args)]
+                #[derive(clap::Args, Default)]
         struct $name {
             #[arg(long = concat!($prefix, "-last"), id = concat!($prefix, "-last"), value_name = "N")]
             #[arg(help = concat!("Keep the newest N ", $what))]
@@ -54,7 +54,7 @@ macro_rules! keep {
 keep!(KeepPoints, "keep", "points");
 keep!(KeepSource, "source-keep", "of the source's snapshots. With no such rule, they follow --keep-*");
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[command(next_help_heading = "Retention")]
 pub struct KeepOptions {
     #[command(flatten)]
@@ -68,7 +68,7 @@ impl KeepOptions {
     pub fn retention(&self, job: &Job) -> Result<Retention> {
         let points = self.points.rules().or(job.keep.clone());
         let source_snapshots = self.source.rules().or(job.source_keep.clone()).or(points.clone()).policy()?;
-        Ok(Retention { points: points.policy()?, source_snapshots, zone: TimeZone::system() })
+        Ok(Retention { points: points.policy()?, source_snapshots, zone: jobs::zone(job.zone.as_ref())? })
     }
 }
 

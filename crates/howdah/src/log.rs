@@ -13,14 +13,18 @@ pub static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 struct AboveTheBar;
 
-pub fn start(verbosity: u8) {
+/// A service tells of each run, and when.
+pub fn start(verbosity: u8, is_a_service: bool) {
     let level = [Level::WARN, Level::INFO].get(usize::from(verbosity)).copied().unwrap_or(Level::DEBUG);
     // Libraries may log URLs and headers that hold secrets.
     let own_crates = Targets::new().with_targets(
         ["howdah", "backup", "repository", "distcp", "copy", "store", "hdfs", "hadoop"].map(|name| (name, level)),
     );
-    let format = tracing_subscriber::fmt::layer().without_time().with_target(false).with_writer(|| AboveTheBar);
-    tracing_subscriber::registry().with(format.log_internal_errors(false)).with(own_crates).init();
+    let own_crates = own_crates.with_targets(["server", "howdah::serve"].map(|name| (name, level.max(Level::INFO))));
+    let format =
+        tracing_subscriber::fmt::layer().with_target(false).with_writer(|| AboveTheBar).log_internal_errors(false);
+    let format = if is_a_service { format.boxed() } else { format.without_time().boxed() };
+    tracing_subscriber::registry().with(format).with(own_crates).init();
 }
 
 /// A log that cannot be written is no reason to stop.

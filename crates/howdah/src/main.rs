@@ -17,6 +17,7 @@ mod progress;
 mod relay;
 mod runtime;
 mod scope;
+mod serve;
 mod side;
 mod summary;
 
@@ -72,6 +73,14 @@ enum Command {
     Pin(points::pin::Arguments),
     /// Make a key, or add, list and remove a repository's keys
     Key(points::key::Arguments),
+    /// Run the jobs of howdah.toml when they are due, with a status page and metrics
+    Serve(serve::Arguments),
+    /// Show each job's newest point against its rpo; exit 1 if one misses it
+    Status(serve::status::Arguments),
+    /// Keep `howdah serve` from starting a job's runs
+    Pause(serve::pause::Arguments),
+    /// Let a paused job run again
+    Resume(serve::pause::Arguments),
     /// Forward connections into a network that other hosts cannot reach; see --via
     Relay(relay::Arguments),
 }
@@ -82,7 +91,7 @@ fn main() -> ExitCode {
             Ok(arguments) => arguments,
             Err(error) => return exit::misused(&error).into(),
         };
-    log::start(verbose);
+    log::start(verbose, matches!(command, Command::Serve(_)));
     // Hundreds of files are under way at once, with two sockets each.
     let _ = getrlimit(Resource::RLIMIT_NOFILE).and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));
     let outcome = runtime::start().map_err(exit::system).and_then(|runtime| {
@@ -108,6 +117,10 @@ async fn run(command: Command, json: bool) -> store::Result<ExitCode> {
         Command::Prune(arguments) => points::prune::run(arguments, json).await,
         Command::Pin(arguments) => points::pin::run(arguments, json).await,
         Command::Key(arguments) => points::key::run(arguments, json).await,
+        Command::Serve(arguments) => serve::run(arguments, json).await,
+        Command::Status(arguments) => serve::status::run(arguments, json).await,
+        Command::Pause(arguments) => serve::pause::run(arguments, true, json),
+        Command::Resume(arguments) => serve::pause::run(arguments, false, json),
         Command::Relay(arguments) => relay::run(arguments, json).await,
     };
     exit.map(ExitCode::from)

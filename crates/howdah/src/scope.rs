@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
-use copy::{CancellationToken, Comparison, Filter, Options, Progress, Report, Selection, Source};
+use copy::{Bandwidth, CancellationToken, Comparison, Filter, Options, Progress, Report, Selection, Source};
 use store::{Error, ErrorKind, Place, Result};
 
 use crate::side::Sides;
@@ -77,7 +77,7 @@ impl Scope {
                 .as_ref()
                 .map(|list| read_list(list, &source, typed[0].as_bytes()).map(Arc::new))
                 .transpose()?,
-            bandwidth: self.bandwidth,
+            bandwidth: Bandwidth::new(self.bandwidth),
             ..options
         };
         let (began, from, to) = (Instant::now(), source.clone(), target.clone());

@@ -52,7 +52,7 @@ pub struct Side {
 /// Declares the options of [`Side`] again for one of two sides.
 macro_rules! side {
     ($name:ident, $side:literal) => {
-        #[derive(clap::Args, Clone)]
+        #[derive(clap::Args, Clone, Default)]
         struct $name {
             #[arg(long = concat!($side, "-conf"), id = concat!($side, "-conf"), value_name = "DIR")]
             #[arg(help = concat!("--conf for the ", $side, " alone"))]
@@ -91,7 +91,7 @@ macro_rules! side {
 side!(SourceSide, "source");
 side!(TargetSide, "target");
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Sides {
     #[command(flatten)]
     both: Side,
@@ -142,7 +142,7 @@ impl Side {
 
     pub fn access(&self) -> store::Result<Access> {
         let moment = |text| {
-            backup::when::moment(text, &jiff::Zoned::now())
+            backup::when::moment(text, &jiff::ZonedDateTime::now())
                 .map_err(|it| Error::new(ErrorKind::Invalid, it).at("--as-of"))
         };
         let as_of = self.as_of.as_deref().map(moment).transpose()?.map(|time| Time(time.as_nanosecond()));

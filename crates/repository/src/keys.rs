@@ -80,8 +80,8 @@ impl Secret {
 
     /// Returns the key's name.
     pub(crate) async fn store(&self, depot: &dyn Depot, master: [u8; 32]) -> Result<String> {
-        let (secret, master) = (self.clone(), [master, self.vouch_for(&master).into()].concat());
-        let wrap = move || match secret {
+        let master = [master, self.vouch_for(&master).into()].concat();
+        let wrap = move |secret| match secret {
             Secret::Key(identity) => age::encrypt(&identity.to_public(), &master),
             Secret::ClassicKey(identity) => age::encrypt(&identity.to_public(), &master),
             Secret::Passphrase(words) => {
@@ -90,8 +90,8 @@ impl Secret {
                 age::encrypt(&recipient, &master)
             }
         };
-        let wrapped = tokio::task::spawn_blocking(|| wrap().map_err(|error| Error::new(ErrorKind::Other, error)));
-        let (wrapped, name) = (joined(wrapped.await)?, hex::encode(random::<8>()?));
+        let wrapped = self.in_turn(move |secret| wrap(secret).map_err(|error| Error::new(ErrorKind::Other, error)));
+        let (wrapped, name) = (wrapped.await?, hex::encode(random::<8>()?));
         spares::add(depot, &format!("{KEYS}/{name}"), wrapped.into()).await.map(|()| name)
     }
 
@@ -107,8 +107,8 @@ impl Secret {
             let wrapped = spares::read(depot, &spares::copies(&format!("{KEYS}/{}", key.name))[copy]).await?;
             let Some(wrapped) = wrapped.filter(|it| !tried.contains(&blake3::hash(it))) else { continue };
             tried.push(blake3::hash(&wrapped));
-            let secret = self.clone();
-            let master = joined(tokio::task::spawn_blocking(move || Ok(secret.unwrap(&wrapped))).await)?;
+            let master = self.in_turn(move |secret| Ok(secret.unwrap(&wrapped))).await?;
+
             if let Some(master) = master.filter(|master| is_genuine(*master)) {
                 if copy > 0 {
                     tracing::warn!("{KEYS}/{} is damaged or missing; copy {SPARES}/{0} over it", key.name);
@@ -117,6 +117,14 @@ impl Secret {
             }
         }
         Ok(None)
+    }
+
+    /// A service opens many repositories at once, and has the memory to stretch one passphrase.
+    async fn in_turn<T: Send + 'static>(&self, work: impl FnOnce(Secret) -> Result<T> + Send + 'static) -> Result<T> {
+        static STRETCHING: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+        let secret = self.clone();
+        let _turn = if matches!(secret, Secret::Passphrase(_)) { Some(STRETCHING.lock().await) } else { None };
+        joined(tokio::task::spawn_blocking(|| work(secret)).await)
     }
 
     fn unwrap(&self, wrapped: &[u8]) -> Option<[u8; 32]> {

@@ -12,6 +12,7 @@
 //! judge.describe("/data").assert_same(&judge.describe("/copy"), &[Aspect::Content]);
 //! ```
 
+mod browser;
 mod cloud;
 mod cluster;
 mod cpu;
@@ -25,6 +26,7 @@ mod sandbox;
 pub mod setup;
 mod wait;
 
+pub use browser::Browser;
 pub use cloud::{Azurite, Bucket, FakeGcs, Minio, Mishap};
 pub use cluster::{Builder, Cluster, Daemon, Ha, OldClient, OldEntry, Replica};
 pub use cpu::cpu_time_of;

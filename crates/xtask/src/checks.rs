@@ -2,15 +2,18 @@
 
 use testkit::{Hadoop, setup};
 
-use crate::workspace::{cargo, command, run_visibly};
+use crate::workspace::{cargo, command, root, run_visibly};
 
 const SHELL_SCRIPTS: [&str; 2] = [".ci/run", "crates/testkit/src/watchdog.sh"];
+const PAGE: &str = "crates/server/src/web/page";
 
 pub fn lint() {
     run_visibly(&mut cargo(&["fmt", "--all", "--check"]));
     run_visibly(&mut cargo(&["clippy", "--workspace", "--all-targets", "--", "-D", "warnings"]));
     run_visibly(command(setup::SHELLCHECK.program("shellcheck")).args(SHELL_SCRIPTS));
     setup::lint_java();
+    run_visibly(setup::typescript().current_dir(root().join(PAGE)));
+    run_visibly(setup::biome().args(["check", "--error-on-warnings"]).current_dir(root().join(PAGE)));
 }
 
 #[derive(clap::Args)]

@@ -15,7 +15,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Check the formatting, and lint the Rust, the Java and the shell scripts
+    /// Check the formatting, and lint the Rust, the Java, the status page and the shell scripts
     Lint,
     /// Run the tests, on real clusters
     Test(checks::TestOptions),

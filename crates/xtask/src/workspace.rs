@@ -6,10 +6,14 @@ use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
+pub fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
 /// A command that runs at the top of the workspace.
 pub fn command(program: impl Into<PathBuf>) -> Command {
     let mut command = Command::new(program.into());
-    command.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."));
+    command.current_dir(root());
     command
 }
 

@@ -12,6 +12,7 @@ use store::{Error, ErrorKind, Place, Result};
 use tokio::process::Command;
 use tokio::sync::OnceCell;
 
+pub use self::process::run as run_command;
 use self::workspace::Workspace;
 use crate::mirror::BackedUp;
 

@@ -28,7 +28,7 @@ kill -s KILL 0"#;
 
 /// A command that `stop` can end also ends when howdah does. What it leaves running by itself goes on, since it may
 /// hold a lock for `after` to release.
-pub(super) async fn run(mut command: Command, limit: Duration, stop: Option<&CancellationToken>) -> Result<()> {
+pub async fn run(mut command: Command, limit: Duration, stop: Option<&CancellationToken>) -> Result<()> {
     let unstarted =
         |error| Error::new(ErrorKind::Other, format!("it could not be started: {error}; check its program"));
     let mut warden = Warden::start(if stop.is_some() { "end" } else { "leave" }).map_err(unstarted)?;

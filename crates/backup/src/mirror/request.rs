@@ -1,9 +1,8 @@
 //! What a backup to a mirror is asked to do, and how it ends.
 
-use std::num::NonZeroU64;
 use std::time::Duration;
 
-use copy::{Failure, Keeping, Options, Report};
+use copy::{Bandwidth, Failure, Keeping, Options, Report};
 use store::{Difference, Error, Place, Result};
 
 use super::filter;
@@ -23,7 +22,7 @@ pub struct Request {
     pub pin: bool,
     /// How often the whole trees are compared though there is a diff.
     pub compare_every: Option<Duration>,
-    pub bandwidth: Option<NonZeroU64>,
+    pub bandwidth: Bandwidth,
     pub retention: Retention,
     pub dry_run: bool,
 }
@@ -68,7 +67,7 @@ pub(super) fn options(request: &Request) -> Result<Options> {
         skip_trash: true,
         allow_decrypt: request.allow_decrypt,
         filter: filter(&request.exclude)?,
-        bandwidth: request.bandwidth,
+        bandwidth: request.bandwidth.clone(),
         ..Options::default()
     })
 }

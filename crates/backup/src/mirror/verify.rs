@@ -78,7 +78,7 @@ async fn read(
 
 async fn check(point: &Point, checksums: &Checksums, path: &Path, entry: &Entry) -> Result<bool> {
     let place = point.tree.join(path);
-    match checksums.check(Version::of(entry), &place, entry).await? {
+    match checksums.check(Version::of(entry), &place, entry, &Default::default()).await? {
         false if point.state == State::Complete => {
             Err(place.error(ErrorKind::Corrupt, "it is not in the point's checksums"))
         }

@@ -175,7 +175,7 @@ async fn options(request: &Request, has_data: bool) -> Result<Options> {
         skip_trash: true,
         allow_decrypt: request.allow_decrypt,
         filter: point.filter.clone().and_trees(spared).under(path),
-        bandwidth: request.bandwidth,
+        bandwidth: copy::Bandwidth::new(request.bandwidth),
         ..Options::default()
     })
 }

@@ -15,7 +15,7 @@ pub(super) enum Period {
 impl Period {
     /// `times` are newest first.
     pub fn newest_of_each(self, times: &[Timestamp], zone: &TimeZone) -> impl Iterator<Item = usize> {
-        let name = move |index: usize| times[index].to_zoned(zone.clone()).strftime(self.format()).to_string();
+        let name = move |index: usize| times[index].to_zoned_datetime(zone.clone()).strftime(self.format()).to_string();
         (0..times.len()).filter(move |index| *index == 0 || name(*index) != name(index - 1))
     }
 

@@ -147,7 +147,7 @@ fn intake(request: &Request, tree: Place, watch: &Watch) -> Result<Intake> {
         filter: Filter::new(&request.exclude, &[])?,
         changes: None,
         lists_all: true,
-        bandwidth: request.bandwidth,
+        bandwidth: request.bandwidth.clone(),
         progress: watch.progress.clone(),
         interrupt: watch.interrupt.clone(),
     })

@@ -84,7 +84,7 @@ impl Executor {
 
             slots: Arc::new(Semaphore::new(slot_count)),
             slot_count,
-            throttle: Throttle::new(tops.round_trip, job.options.bandwidth),
+            throttle: Throttle::new(tops.round_trip, job.options.bandwidth.rate()),
             large_files: Default::default(),
             unavailable_in_a_row: Counter::default(),
             outage: Mutex::default(),

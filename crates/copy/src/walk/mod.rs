@@ -342,7 +342,7 @@ impl Walk {
     }
 
     fn fit_in_staging(&self, entries: &[(Name, Entry)]) -> bool {
-        let a_second = self.job.options.bandwidth.map_or(u64::MAX, |rate| rate.get());
+        let a_second = self.job.options.bandwidth.rate().map_or(u64::MAX, |rate| rate.get());
         self.job.target.store.objects().is_none()
             && self.job.options.warden.is_none()
             && entries.iter().all(|(_, entry)| !entry.is_directory())

@@ -155,7 +155,7 @@ impl From<reqwest::Error> for Error {
     }
 }
 
-fn root_cause(error: &reqwest::Error) -> String {
+pub fn root_cause(error: &reqwest::Error) -> String {
     let causes = std::iter::successors(error.source(), |&cause| cause.source());
     Dialer::explain(causes.last().map_or_else(|| error.to_string(), ToString::to_string))
 }

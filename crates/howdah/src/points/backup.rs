@@ -6,13 +6,14 @@ use std::time::{Duration, Instant};
 use backup::mirror::{self, BackedUp, Request, Stopped};
 use backup::stored::{self, Added, Settings};
 use backup::{Watch, when};
+use copy::Bandwidth;
 use serde_json::{Value, json};
 use store::Result;
 
 use super::{difference_json, difference_line, invalid, lock_length, pruned_json, say, watch};
 use crate::exit::{Exit, unwritten};
 use crate::job_source::Source;
-use crate::jobs::{Job, JobsFile};
+use crate::jobs::{Job, JobsFile, Named};
 use crate::keep::KeepOptions;
 use crate::scope::{Finished, parse_rate};
 use crate::side::Sides;
@@ -21,7 +22,7 @@ use crate::{copy_command, json, log, patterns, summary};
 const USUAL_COMPARISON: &str = "7d";
 const MOST_CHANGES_SHOWN: usize = 30;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Arguments {
     /// A job in howdah.toml, or the directory to back up: hdfs://HOST:PORT/PATH, or for a repository any other
     #[arg(value_name = "JOB|SOURCE")]
@@ -96,17 +97,11 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
         Ok(done) => done,
         Err(stopped) => return tell_of(stopped, as_json),
     };
-    let exit = match (Exit::of_report(&done.report), &done.pruned) {
-        (Exit::Done, Err(error)) => Exit::of_error(error),
-        (Exit::Done, _) if !done.is_complete || done.after.is_err() => Exit::Failed,
-        (exit, _) => exit,
-    };
-    let (mut fields, mut notes) = (fields(&done), notes(&done));
+    let (exit, mut fields, notes) = (exit_of(&done), fields(&done), notes(&done, added.as_ref()));
     if let Some(added) = &added {
         (fields["stored"], fields["instant"]) = (added.bytes.into(), added.why_live.is_none().into());
-        let is_live = |why| format!("the point is not an image of one instant, because {why}");
-        notes.extend(added.why_live.as_ref().filter(|_| done.point.is_some()).map(is_live));
     }
+
     let finished = Finished { source: done.from.into(), target, report: done.report, elapsed: began.elapsed() };
     let out = &mut BufWriter::new(io::stdout());
     if as_json {
@@ -126,7 +121,34 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     Ok(exit)
 }
 
-async fn back_up(request: Request, settings: Settings, watch: Watch) -> Result<(BackedUp, Option<Added>), Stopped> {
+pub fn exit_of(done: &BackedUp) -> Exit {
+    match (Exit::of_report(&done.report), &done.pruned) {
+        (Exit::Done, Err(error)) => Exit::of_error(error),
+        (Exit::Done, _) if !done.is_complete || done.after.is_err() => Exit::Failed,
+        (exit, _) => exit,
+    }
+}
+
+/// What `howdah backup JOB` would ask for.
+pub fn request_of(named: &Named) -> Result<(Request, Settings)> {
+    Arguments::default().request_for(named)
+}
+
+/// Finds the mistakes that are in the job itself, whatever this host has.
+pub fn check_values(named: &Named) -> Result<()> {
+    let (usual, job) = (Arguments::default(), &named.job);
+    job.source.iter().flat_map(Source::urls).chain([&job.target]).try_for_each(|url| store::refuse_secret(url))?;
+    named.commands()?;
+    copy::Filter::new(&job.exclude, &[])?;
+    usual
+        .compare_every(job)
+        .and(usual.bandwidth(job))
+        .and(usual.keep.retention(job))
+        .and(lock_length(None, named))
+        .map(drop)
+}
+
+pub async fn back_up(request: Request, settings: Settings, watch: Watch) -> Result<(BackedUp, Option<Added>), Stopped> {
     if settings.is_wanted || backup::is_a_repository(&request.target).await? {
         let (done, added) = Box::pin(stored::back_up(&request, &settings, &watch)).await?;
         return Ok((done, Some(added)));
@@ -151,20 +173,23 @@ impl Arguments {
         if self.reverse {
             reverse(&mut named.job)?;
         }
+        self.request_for(&named)
+    }
+
+    fn request_for(&self, named: &Named) -> Result<(Request, Settings)> {
         let (job, [from, to]) = (&named.job, self.sides.each());
         let typed = job.source.as_ref().ok_or_else(|| invalid("name a source and a target, or a job that has both"))?;
-        let (source, target) = (typed.resolve(&named, &from)?, named.resolve(&job.target, &to)?);
+        let (source, target) = (typed.resolve(named, &from)?, named.resolve(&job.target, &to)?);
         let mut exclude = [&job.exclude[..], &self.exclude].concat();
         exclude.sort();
         exclude.dedup();
         patterns::check_relative(exclude.iter(), &[&source, &target].map(|top| format!("/{}", top.path)))?;
-        let bandwidth = self.bandwidth.as_ref().or(job.bandwidth.as_ref());
-        let every = self.compare_every.as_deref().or(job.compare_every.as_deref()).unwrap_or(USUAL_COMPARISON);
+
         let settings = Settings {
             is_wanted: self.repository || job.repository,
             access: named.access(&to)?,
             source_name: self.source_name.clone().or(job.source_name.clone()),
-            lock_for: lock_length(self.lock_for.as_ref(), &named)?,
+            lock_for: lock_length(self.lock_for.as_ref(), named)?,
         };
         let request = Request {
             source,
@@ -175,18 +200,27 @@ impl Arguments {
             allow_mass_delete: self.allow_mass_delete,
             allow_decrypt: self.allow_decrypt,
             pin: self.pin,
-            compare_every: match every.to_lowercase().as_str() {
-                "never" => None,
-                "always" => Some(Duration::ZERO),
-                _ => Some(when::length(every).map_err(invalid)?),
-            },
-            bandwidth: bandwidth
-                .map(|text| parse_rate(text).map_err(|cause| invalid(cause).at("bandwidth")))
-                .transpose()?,
+            compare_every: self.compare_every(job)?,
+            bandwidth: self.bandwidth(job)?,
+
             retention: self.keep.retention(job)?,
             dry_run: self.dry_run,
         };
         Ok((request, settings))
+    }
+
+    fn compare_every(&self, job: &Job) -> Result<Option<Duration>> {
+        let every = self.compare_every.as_deref().or(job.compare_every.as_deref()).unwrap_or(USUAL_COMPARISON);
+        Ok(match every.to_lowercase().as_str() {
+            "never" => None,
+            "always" => Some(Duration::ZERO),
+            _ => Some(when::length(every).map_err(invalid)?),
+        })
+    }
+
+    fn bandwidth(&self, job: &Job) -> Result<Bandwidth> {
+        let rate = self.bandwidth.as_ref().or(job.bandwidth.as_ref()).map(|text| parse_rate(text));
+        Ok(Bandwidth::new(rate.transpose().map_err(|cause| invalid(cause).at("bandwidth"))?))
     }
 }
 
@@ -237,7 +271,7 @@ fn fields(done: &BackedUp) -> Value {
     })
 }
 
-fn notes(done: &BackedUp) -> Vec<String> {
+pub fn notes(done: &BackedUp, added: Option<&Added>) -> Vec<String> {
     let compared = done.compared.map(|reason| format!("the whole trees were compared, because {reason}"));
     compared.filter(|_| done.point.is_some()).inspect(|note| tracing::info!("{note}"));
     let saved = done.saved.as_ref().map(|name| format!("what the target held before is in the pinned snapshot {name}"));
@@ -246,11 +280,9 @@ fn notes(done: &BackedUp) -> Vec<String> {
         Err(error) => Some(format!("the point is made, but pruning failed: {error}")),
     };
     let unrecorded = done.unrecorded.iter().map(|failure| format!("no checksum could be taken: {}", failure.error));
+    let why_live = added.and_then(|added| added.why_live.as_ref()).filter(|_| done.point.is_some());
+    let live = why_live.map(|why| format!("the point is not an image of one instant, because {why}"));
+    let alert = done.alert.as_ref().map(|alert| format!("ALERT: {alert}"));
     let after = done.after.as_ref().err().map(ToString::to_string);
-    unrecorded
-        .chain(saved)
-        .chain(pruned)
-        .chain(after)
-        .chain(done.alert.as_ref().map(|alert| format!("ALERT: {alert}")))
-        .collect()
+    unrecorded.chain(saved).chain(pruned).chain(after).chain(alert).chain(live).collect()
 }

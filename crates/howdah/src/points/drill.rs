@@ -3,14 +3,15 @@
 use std::num::NonZeroUsize;
 
 use backup::drill::{self, Drilled, Request};
+use backup::{Archive, Watch};
 use bytesize::ByteSize;
 use indicatif::HumanDuration;
-use serde_json::json;
-use store::{Path, Result};
+use serde_json::{Value, json};
+use store::{Path, Place, Result};
 
-use super::{Subject, Which, keep_error, point_json, say, title, watch};
+use super::{Opened, Subject, Which, keep_error, point_json, say, title, watch};
 use crate::exit::Exit;
-use crate::side::Sides;
+use crate::side::{Side, Sides};
 use crate::{json, log, summary};
 
 #[derive(clap::Args)]
@@ -42,12 +43,17 @@ pub struct Arguments {
     sides: Sides,
 }
 
+/// A drill that has come to its end.
+pub struct Proof {
+    pub is_passed: bool,
+    pub drilled: Drilled,
+    report: Value,
+}
+
 pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     let [from, to] = arguments.sides.each();
     let opened = arguments.subject.open(&from).await?;
-    let point = arguments.which.among(&opened.points)?;
-    let usual = || opened.archive.scratch().map_or_else(|| to.resolve(std::env::temp_dir().as_os_str()), Ok);
-    let scratch = arguments.to.as_deref().map_or_else(usual, |url| opened.named.resolve(url, &to))?;
+    let (point, scratch) = (arguments.which.among(&opened.points)?, scratch(&opened, arguments.to.as_deref(), &to)?);
     if arguments.dry_run {
         let report =
             json!({ "exit_code": 0, "dry_run": true, "point": point_json(&point), "scratch": scratch.to_string() });
@@ -55,15 +61,28 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
         return say(if as_json { report.to_string() } else { sentence }).map(|()| Exit::Done);
     }
     let (sample, allow_decrypt) = (arguments.sample.map(usize::from), arguments.allow_decrypt);
-    let request = Request { point: point.clone(), scratch, sample, allow_decrypt };
-    let drilled = watch(|watch| async move { (drill::run(&*opened.archive, &request, &watch).await, opened.archive) });
-    let (drilled, archive) = drilled.await?;
-    let Drilled { restored, whole, elapsed, estimate, failures } = keep_error(&*archive, "drill", drilled).await?;
-    let is_passed = failures.is_empty() && point.is_whole_at(&Path::default());
-    let exit = if is_passed { Exit::Done } else { Exit::Failed };
+    let request = Request { point: point.clone(), scratch, sample, allow_decrypt, bandwidth: Default::default() };
+    let proof = watch(|watch| async move { prove(&*opened.archive, &request, &watch).await }).await??;
+    if as_json {
+        return say(&proof.report).map(|()| proof.exit());
+    }
+    proof.drilled.failures.iter().for_each(|failure| log::line(format_args!("failed: {}", failure.error)));
+    say(format_args!("{}: {}", title(&point), if proof.is_passed { "passed" } else { "FAILED" }))?;
+    proof.sentences().iter().try_for_each(say).map(|()| proof.exit())
+}
+
+pub fn scratch(opened: &Opened, typed: Option<&str>, side: &Side) -> Result<Place> {
+    let usual = || opened.archive.scratch().map_or_else(|| side.resolve(std::env::temp_dir().as_os_str()), Ok);
+    typed.map_or_else(usual, |url| opened.named.resolve(url, side))
+}
+
+pub async fn prove(archive: &dyn Archive, request: &Request, watch: &Watch) -> Result<Proof> {
+    let drilled = keep_error(archive, "drill", drill::run(archive, request, watch).await).await?;
+    let Drilled { restored, elapsed, estimate, failures, .. } = &drilled;
+    let is_passed = failures.is_empty() && request.point.is_whole_at(&Path::default());
     let report = json!({
-        "exit_code": exit as u8,
-        "point": point_json(&point),
+        "exit_code": u8::from(!is_passed),
+        "point": point_json(&request.point),
         "files": restored.files,
         "bytes": restored.bytes,
         "seconds": elapsed.as_secs_f64(),
@@ -71,13 +90,21 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
         "failures": Vec::from_iter(failures.iter().cloned().map(json::failure)),
     });
     archive.keep_report("drill", report.clone()).await;
-    if as_json {
-        return say(report).map(|()| exit);
+    Ok(Proof { is_passed, drilled, report })
+}
+
+impl Proof {
+    fn exit(&self) -> Exit {
+        if self.is_passed { Exit::Done } else { Exit::Failed }
     }
-    failures.iter().for_each(|failure| log::line(format_args!("failed: {}", failure.error)));
-    let [restored, whole] =
-        [restored, whole].map(|it| format!("{}, {}", summary::count(it.files, "file", "files"), ByteSize(it.bytes)));
-    say(format_args!("{}: {}", title(&point), if is_passed { "passed" } else { "FAILED" }))?;
-    say(format_args!("restored {restored} in {:.1} s, and compared them", elapsed.as_secs_f64()))?;
-    say(format_args!("a full restore of {whole} would take about {}", HumanDuration(estimate))).map(|()| exit)
+
+    pub fn sentences(&self) -> [String; 2] {
+        let Drilled { restored, whole, elapsed, estimate, .. } = self.drilled;
+        let [restored, whole] = [restored, whole]
+            .map(|it| format!("{}, {}", summary::count(it.files, "file", "files"), ByteSize(it.bytes)));
+        [
+            format!("restored {restored} in {:.1} s, and compared them", elapsed.as_secs_f64()),
+            format!("a full restore of {whole} would take about {}", HumanDuration(estimate)),
+        ]
+    }
 }

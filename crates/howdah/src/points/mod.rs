@@ -11,11 +11,12 @@ pub mod verify;
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::sync::Arc;
 
 use ::backup::stored::Whose;
 use ::backup::{Archive, Choice, Point, Pruned, State, Watch, history, when};
 use jiff::tz::TimeZone;
-use jiff::{Timestamp, Zoned};
+use jiff::{Timestamp, ZonedDateTime};
 use serde_json::{Value, json};
 use store::{Difference, Error, ErrorKind, Path, Place, Result};
 
@@ -51,7 +52,7 @@ pub struct Which {
 }
 
 pub struct Opened {
-    pub named: Named,
+    pub named: Arc<Named>,
     pub target: Place,
     pub archive: Box<dyn Archive>,
     pub points: Vec<Point>,
@@ -64,13 +65,15 @@ impl Subject {
 }
 
 impl Opened {
-    pub async fn new(named: Named, side: &Side, source: Option<&str>) -> Result<Opened> {
+    pub async fn new(named: impl Into<Arc<Named>>, side: &Side, source: Option<&str>) -> Result<Opened> {
         let opened = Opened::even_if_empty(named, side, source).await?;
         let cause = "it has no restore points; name the target of a `howdah backup`";
         if opened.points.is_empty() { Err(opened.target.error(ErrorKind::Invalid, cause)) } else { Ok(opened) }
     }
 
-    async fn even_if_empty(named: Named, side: &Side, source: Option<&str>) -> Result<Opened> {
+    pub async fn even_if_empty(named: impl Into<Arc<Named>>, side: &Side, source: Option<&str>) -> Result<Opened> {
+        let named = named.into();
+
         let target = named.resolve(&named.job.target, side)?;
         let whose = match (source, &named.job.source_name, &named.job.source) {
             (Some(typed), ..) => {
@@ -97,13 +100,13 @@ impl Opened {
 
 impl Which {
     pub fn among(&self, points: &[Point]) -> Result<Point> {
-        let moment = |text| when::moment(text, &Zoned::now()).map_err(|cause| invalid(cause).at("--at"));
+        let moment = |text| when::moment(text, &ZonedDateTime::now()).map_err(|cause| invalid(cause).at("--at"));
         let at = self.at.as_deref().map(moment).transpose()?.map(Choice::At);
         self.point.clone().map(Choice::Named).or(at).unwrap_or_default().among(points)
     }
 }
 
-fn invalid(cause: impl Display) -> Error {
+pub fn invalid(cause: impl Display) -> Error {
     Error::new(ErrorKind::Invalid, cause)
 }
 
@@ -125,20 +128,20 @@ async fn keep_error<T>(archive: &dyn Archive, command: &str, outcome: Result<T>)
     outcome
 }
 
-fn say(line: impl Display) -> Result<()> {
+pub fn say(line: impl Display) -> Result<()> {
     writeln!(io::stdout(), "{line}").map_err(unwritten)
 }
 
 /// In this host's zone, which it names.
-fn local(time: Timestamp) -> String {
-    time.to_zoned(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S %Z").to_string()
+pub fn local(time: Timestamp) -> String {
+    time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S %Z").to_string()
 }
 
 fn title(point: &Point) -> String {
     format!("{} ({}, {})", point.name, local(point.time), state(point))
 }
 
-fn state(point: &Point) -> &'static str {
+pub fn state(point: &Point) -> &'static str {
     match point.state {
         State::Complete => "complete",
         State::Incomplete(_) => "incomplete",

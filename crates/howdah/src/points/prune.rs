@@ -3,13 +3,14 @@
 use backup::{Choice, Point, Pruned, Pruning};
 use bytesize::ByteSize;
 use serde_json::json;
-use store::Result;
+use store::{Place, Result};
 
 use super::{Opened, Subject, lock_length, pruned_json, say, watch};
 use crate::exit::Exit;
 use crate::job_source::Source;
+use crate::jobs::Named;
 use crate::keep::KeepOptions;
-use crate::side::Sides;
+use crate::side::{Side, Sides};
 use crate::{log, summary};
 
 #[derive(clap::Args)]
@@ -40,9 +41,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     let Subject { word, source, jobs } = &arguments.subject;
     let opened = Opened::even_if_empty(jobs.find(word)?, &to, source.as_deref()).await?;
     let (named, retention) = (&opened.named, arguments.keep.retention(&opened.named.job)?);
-    let is_only_a_name = |it: &Source| matches!(it, Source::One(url) if !url.contains('/') || url.starts_with("file:"));
-    let source = source.clone().map(Source::One).or(named.job.source.clone()).filter(|it| !is_only_a_name(it));
-    let source = source.map(|it| it.resolve(named, &from)).transpose()?;
+    let source = source_of(named, source.as_ref(), &from)?;
     let has_snapshots = |point: &Point| point.source.as_ref().is_some_and(|url| url.contains("hdfs:"));
     if source.is_none() && !retention.keeps_all() && opened.points.iter().any(has_snapshots) {
         log::line("howdah: the source's snapshots are left alone; add --source to prune those too");
@@ -59,6 +58,13 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     pruned.source_snapshots.iter().try_for_each(|name| say(format_args!("source  {name}")))?;
     let verb = if dry_run { "dry run: would prune" } else { "pruned" };
     say(format_args!("{verb} {}", tally(&pruned).unwrap_or("nothing".into()))).map(|()| Exit::Done)
+}
+
+/// Where the source's snapshots may be.
+pub fn source_of(named: &Named, typed: Option<&String>, side: &Side) -> Result<Option<Place>> {
+    let is_only_a_name = |it: &Source| matches!(it, Source::One(url) if !url.contains('/') || url.starts_with("file:"));
+    let source = typed.cloned().map(Source::One).or(named.job.source.clone()).filter(|it| !is_only_a_name(it));
+    source.map(|it| it.resolve(named, side)).transpose()
 }
 
 pub fn tally(pruned: &Pruned) -> Option<String> {

@@ -43,6 +43,7 @@ mod repositories;
 mod running;
 mod secrets;
 mod security;
+mod serve;
 mod settings;
 mod slips;
 mod soak;

@@ -7,7 +7,6 @@ mod file;
 mod loss;
 mod output;
 
-use std::num::NonZeroU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -48,7 +47,7 @@ pub struct Intake {
     pub changes: Option<Changes>,
     /// Every directory is listed though there is a diff.
     pub lists_all: bool,
-    pub bandwidth: Option<NonZeroU64>,
+    pub bandwidth: Bandwidth,
     pub progress: Arc<Progress>,
     pub interrupt: CancellationToken,
 }
@@ -126,7 +125,7 @@ impl Walk {
             base: parent.map(|parent| parent.root),
             must_repair: backup.is_some_and(Backup::must_repair),
             settled_before: Time(Time::from_millis(parent.map_or(0, |parent| parent.began)).0 - TICK),
-            bandwidth: Bandwidth::new(intake.bandwidth),
+            bandwidth: intake.bandwidth.clone(),
             budget: semaphore(BUDGET),
             storing: semaphore(BUFFERS_BEING_STORED),
             walkers: semaphore(DIRECTORIES_AT_ONCE),

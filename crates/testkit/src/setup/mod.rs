@@ -5,6 +5,7 @@ mod cache;
 mod classes;
 mod jars;
 mod jdk;
+mod npm;
 mod object_stores;
 mod packages;
 mod run;
@@ -14,9 +15,11 @@ pub use classes::lint_java;
 pub(crate) use classes::own_classes;
 pub use jars::Hadoop;
 pub(crate) use jdk::Jdk;
-pub(crate) use object_stores::{MINIO, NODE, OPENSSL, azurite};
-pub(crate) use packages::IPROUTE;
-pub use packages::{KERBEROS, Package, RCLONE, RESTIC, SHELLCHECK};
+pub use npm::{biome, typescript};
+pub use object_stores::OPENSSL;
+pub(crate) use object_stores::{MINIO, NODE, azurite};
+pub(crate) use packages::{CHROMIUM, IPROUTE};
+pub use packages::{KERBEROS, PROMETHEUS, Package, RCLONE, RESTIC, SHELLCHECK};
 pub use run::run;
 
 /// Fetches ahead what the tests would fetch on first use, so that the wait and any failure are in plain sight.

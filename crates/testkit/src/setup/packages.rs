@@ -9,6 +9,7 @@ use super::{cache, run};
 /// One piece of software, by its names in each package manager.
 pub struct Package {
     pub(super) title: &'static str,
+    /// Empty if conda-forge lacks it.
     pub(super) conda: &'static str,
     pub(super) apt: &'static [&'static str],
     pub(super) dnf: &'static [&'static str],
@@ -23,6 +24,10 @@ pub const KERBEROS: Package = Package {
 };
 pub(crate) const IPROUTE: Package =
     Package { title: "iproute2", conda: "iproute2", apt: &["iproute2"], dnf: &["iproute"] };
+pub(crate) const CHROMIUM: Package =
+    Package { title: "Chromium", conda: "", apt: &["chromium", "chromium-driver"], dnf: &["chromium", "chromedriver"] };
+pub const PROMETHEUS: Package =
+    Package { title: "Prometheus", conda: "prometheus", apt: &["prometheus"], dnf: &["golang-github-prometheus"] };
 pub const RCLONE: Package = Package { title: "rclone", conda: "rclone", apt: &["rclone"], dnf: &["rclone"] };
 pub const RESTIC: Package = Package { title: "restic", conda: "restic", apt: &["restic"], dnf: &["restic"] };
 pub const SHELLCHECK: Package =
@@ -57,7 +62,7 @@ impl Package {
 
     fn install(&self) {
         eprintln!("testkit: installing {}", self.title);
-        if let Some(micromamba) = on_path("micromamba") {
+        if let Some(micromamba) = on_path("micromamba").filter(|_| !self.conda.is_empty()) {
             cache::entry(&self.cache_name(), |prefix| {
                 run(Command::new(micromamba)
                     .args(["create", "-qy", "-c", "conda-forge", self.conda, "-p"])
@@ -80,12 +85,12 @@ impl Package {
     }
 
     fn advice(&self) -> String {
-        format!(
-            "Install it (Debian: {}; Fedora: {}; conda-forge: {}) or put micromamba on PATH, and run this again.",
-            self.apt.join(" "),
-            self.dnf.join(" "),
-            self.conda
-        )
+        let (apt, dnf) = (self.apt.join(" "), self.dnf.join(" "));
+        let rest = match self.conda {
+            "" => ")".into(),
+            conda => format!("; conda-forge: {conda}) or put micromamba on PATH"),
+        };
+        format!("Install it (Debian: {apt}; Fedora: {dnf}{rest}, and run this again.")
     }
 }
 

@@ -12,6 +12,7 @@ mod repository;
 mod route;
 mod rows;
 mod scaling;
+mod service;
 pub mod stopwatch;
 mod workload;
 

@@ -13,7 +13,7 @@ use super::goal::{Limit, Rival, Verdict};
 use super::race::{Race, Situation};
 use super::route::Route;
 use super::workload::Workload;
-use super::{Peers, listings, mirror, repository, scaling};
+use super::{Peers, listings, mirror, repository, scaling, service};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Name {
@@ -69,6 +69,10 @@ pub enum Name {
     Mirror,
     /// Memory of backup, verify and restore at a million files
     MirrorMillion,
+    /// Memory and CPU of serve with 500 idle jobs
+    ServeIdle,
+    /// Memory and descriptors of serve before and after 2,000 runs
+    ServeRuns,
     /// A first backup of 2,000 files of 4 KiB to a repository in MinIO, beside DistCp
     RepositoryS3,
     /// backup and restore of 100,000 local files of 4 KiB, beside restic
@@ -135,6 +139,8 @@ impl Name {
             Self::RepositorySmall => return Plan::Alone(repository::small),
             Self::RepositoryLarge => return Plan::Alone(repository::large),
             Self::RepositoryMillion => return Plan::Alone(repository::million),
+            Self::ServeIdle => return Plan::Own(service::idle),
+            Self::ServeRuns => return Plan::Own(service::growth),
             Self::Million => return Plan::Own(scaling::run),
             Self::Mirror => return Plan::Own(mirror::changes),
             Self::MirrorMillion => return Plan::Own(mirror::million),

@@ -1,0 +1,150 @@
+//! `howdah status`.
+
+use std::time::Duration;
+
+use copy::Bandwidth;
+use jiff::Timestamp;
+use serde_json::json;
+use server::{JobStatus, Objective, Plan, Run, Survey, Task, Verdict};
+use store::Result;
+
+use super::plan;
+use crate::exit::Exit;
+use crate::jobs::JobsFile;
+use crate::log;
+use crate::points::{invalid, local, say};
+
+const HEADINGS: [&str; 8] = ["JOB", "POINT'S AGE", "RPO", "OBJECTIVE", "LAST BACKUP", "LAST DRILL", "NEXT BACKUP", ""];
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Jobs in howdah.toml [default: all]
+    #[arg(value_name = "JOB")]
+    names: Vec<String>,
+
+    /// How long the targets have to answer, in all
+    #[arg(long, value_name = "TIME", default_value = "20s")]
+    timeout: String,
+
+    #[command(flatten)]
+    jobs: JobsFile,
+}
+
+pub async fn run(Arguments { names, timeout, jobs }: Arguments, as_json: bool) -> Result<Exit> {
+    let patience = backup::when::length(&timeout).map_err(|cause| invalid(cause).at("--timeout"))?;
+    let configuration = jobs.all()?;
+    let (home, mut jobs) =
+        (configuration.serve.home(&configuration.file), plan::jobs(&configuration, &Bandwidth::default())?);
+    names.iter().try_for_each(|name| configuration.position(name).map(drop))?;
+    jobs.retain(|job| names.is_empty() || names.contains(&job.name));
+    if jobs.is_empty() {
+        return Err(invalid("it has no jobs; add one as [job.NAME]").at(configuration.file.display()));
+    }
+    let Survey { is_served, jobs } = server::survey(&jobs, &home, patience).await;
+    let is_out = |job: &JobStatus| matches!(job.objective, Objective::Missed | Objective::Unconfirmed);
+    let exit = if jobs.iter().any(is_out) { Exit::Failed } else { Exit::Done };
+    if as_json {
+        say(json!({ "exit_code": exit as u8, "is_served": is_served.as_ref().ok(), "jobs": jobs }))?;
+    } else {
+        print_table(Vec::from_iter([HEADINGS.map(String::from)].into_iter().chain(jobs.iter().map(row))))?;
+    }
+    match is_served {
+        Ok(true) => {}
+        Ok(false) => log::line("howdah: `howdah serve` is not running, so no run starts by itself"),
+        Err(error) => log::line(format_args!("howdah: only the targets could be asked: {error}")),
+    }
+    Ok(exit)
+}
+
+pub(super) fn print_next_runs(plan: &Plan, as_json: bool) -> Result<()> {
+    let now = Timestamp::now();
+    let rows = plan.jobs.iter().map(|job| (&job.name, job.triggers.to_string(), job.first_slot(now)));
+    if as_json {
+        let jobs = rows.map(|(name, trigger, next)| json!({ "name": name, "trigger": trigger, "next": next }));
+        return say(json!({ "exit_code": 0, "dry_run": true, "jobs": Vec::from_iter(jobs) }));
+    }
+    print_table(rows.map(|(name, trigger, next)| [name.clone(), next.map_or("-".into(), local), trigger]).collect())
+}
+
+fn print_table<const N: usize>(rows: Vec<[String; N]>) -> Result<()> {
+    let widths: [_; N] = std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
+    let line =
+        |row: &[String; N]| String::from_iter(row.iter().zip(widths).map(|(cell, width)| format!("{cell:<width$}  ")));
+    rows.iter().try_for_each(|row| say(line(row).trim_end()))
+}
+
+fn row(job: &JobStatus) -> [String; 8] {
+    let objective = match job.objective {
+        Objective::None => "-",
+        Objective::Met => "met",
+        Objective::Missed => "MISSED",
+        Objective::Unconfirmed => "UNCONFIRMED",
+    };
+    let is_running = job.running.iter().any(|run| run.task == Task::Backup);
+    let next = match job.next.get(&Task::Backup) {
+        _ if job.is_paused => "paused".into(),
+        _ if is_running => "running".into(),
+        _ if job.waiting.is_some() => "when ready".into(),
+        Some(time) => local(*time.max(&Timestamp::now())),
+        None if job.trigger.starts_with("after ") => job.trigger.clone(),
+        None => "-".into(),
+    };
+    [
+        job.name.clone(),
+        job.age_seconds.map_or("no point".into(), length),
+        job.rpo_seconds.map_or("-".into(), length),
+        objective.into(),
+        last(job.last.get(&Task::Backup)),
+        last(job.last.get(&Task::Drill)),
+        next,
+        server::one_line(&remarks(job).join("; ")),
+    ]
+}
+
+fn last(run: Option<&Run>) -> String {
+    let Some(run) = run else { return "-".into() };
+    let word = match run.verdict {
+        Verdict::Done if run.task == Task::Drill => "passed".into(),
+        Verdict::Done => "done".into(),
+        other => other.word().to_uppercase(),
+    };
+    format!("{word} {} ago", since(run.began))
+}
+
+fn remarks(job: &JobStatus) -> Vec<String> {
+    let failures = job.last.values().filter_map(|run| Some(format!("{}: {}", run.task.word(), run.error.as_ref()?)));
+    let is_ahead = job.objective == Objective::Unconfirmed && job.target_error.is_none();
+    let following = job.following.as_ref().map(|following| {
+        let lag = following.caught_up_to.map(|time| format!("the mirror is at most {} behind", since(time)));
+        let fallback = following.fallback.as_ref().map(|why| format!("by snapshot diffs, because {why}"));
+        let failed = (following.failed > 0).then(|| format!("but for {} paths", following.failed));
+        let error = following.error.as_ref().map(|error| format!("replication has stopped: {error}"));
+        Vec::from_iter([lag, failed, fallback, error].into_iter().flatten()).join(", ")
+    });
+    let waiting = job.waiting.as_ref().map(|waiting| match waiting.deadline <= Timestamp::now() {
+        true => format!("{} is LATE", waiting.path),
+        false => format!("waits for {}", waiting.path),
+    });
+    let others = [
+        job.target_error.as_ref().map(|error| format!("target: {error}")),
+        is_ahead.then(|| "its point is from the future; check the clocks".into()),
+        job.is_overrunning.then(|| "its backups keep outlasting their interval".into()),
+        waiting,
+        following.filter(|text| !text.is_empty()),
+    ];
+    others.into_iter().flatten().chain(failures).collect()
+}
+
+fn since(time: Timestamp) -> String {
+    length(Duration::try_from(Timestamp::now().duration_since(time)).unwrap_or_default().as_secs())
+}
+
+fn length(seconds: u64) -> String {
+    let (whole, unit, rest, small) = match seconds {
+        0..60 => (seconds, "s", 0, ""),
+        60..3600 => (seconds / 60, "min", seconds % 60, "s"),
+        3600..172_800 => (seconds / 3600, "h", seconds / 60 % 60, "min"),
+        _ => (seconds / 86_400, "d", seconds / 3600 % 24, "h"),
+    };
+    if rest == 0 { format!("{whole}{unit}") } else { format!("{whole}{unit} {rest}{small}") }
+}

@@ -1,0 +1,108 @@
+//! Keeping continuous replication going between a job's other runs.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use store::{Error, ErrorKind, Result};
+use tokio::sync::watch;
+
+use super::{Lane, State};
+use crate::agenda::{later, pause};
+use crate::job::{Job, Task};
+use crate::memory::Following;
+
+/// How stale the lag can be that `howdah status` reads from the history.
+const NOTED_EVERY: Duration = Duration::from_secs(5);
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+/// A failure that the next try mends, as after a restart of the NameNode, wakes nobody.
+const FAILURES_TO_TELL: u32 = 2;
+
+impl Lane<'_> {
+    pub(super) async fn follow(mut self) {
+        let (stop, mut failures, mut not_before) = (&self.service.0.stop, 0, None);
+        while let Some(job) = stop.run_until_cancelled(self.job_to_follow(not_before)).await {
+            let before = self.caught_up_to();
+            let outcome = Box::pin(self.follow_for_a_while(&job)).await;
+            failures = if self.caught_up_to() > before { 0 } else { failures };
+            not_before = None;
+            if let Err(error) = outcome {
+                failures += 1;
+                not_before = Some(later(self.now(), pause(FIRST_PAUSE, failures).min(LONGEST_PAUSE)));
+                tracing::warn!("{}: replication stopped: {}", job.name, crate::one_line(&error.to_string()));
+                let told = (failures >= FAILURES_TO_TELL).then(|| error.to_string());
+                self.seat.note_of(&job, |memory| memory.following.get_or_insert_default().error = told);
+            }
+        }
+    }
+
+    fn caught_up_to(&self) -> Option<Timestamp> {
+        self.seat.recall(|memory| memory.following.as_ref()?.caught_up_to)
+    }
+
+    /// It starts from a point, so a job that has none is owed a backup at once.
+    async fn job_to_follow(&mut self, not_before: Option<Timestamp>) -> Arc<Job> {
+        loop {
+            let (job, now) = (self.active_job().filter(|job| job.triggers.is_continuous), self.now());
+            let pause = not_before.filter(|time| now < *time && *time <= later(now, LONGEST_PAUSE));
+            let (has_a_point, is_new) = self.seat.recall(|memory| {
+                let last = memory.last.get(&Task::Backup);
+                let is_new = memory.asked.is_some() && last.is_none() && memory.agenda(Task::Backup).owed.is_none();
+                (memory.point.is_some() || last.is_some_and(|run| run.point.is_some()), is_new)
+            });
+            match job {
+                Some(job) if has_a_point && pause.is_none() && self.seat.state.borrow().writers_waiting == 0 => {
+                    return job;
+                }
+                Some(_) if !has_a_point && is_new => self.seat.note(|memory| memory.owe(Task::Backup, now)),
+                _ => self.rest(pause).await,
+            }
+        }
+    }
+
+    /// Until something else wants the target, or the job changes.
+    async fn follow_for_a_while(&mut self, job: &Arc<Job>) -> Result<()> {
+        let (seat, watch) = (self.seat, self.watch());
+        let _writing = seat.writing.lock().await;
+        let must_yield = |state: &State| state.writers_waiting > 0 || !Lane::is_active(state, job);
+        if must_yield(&seat.state.borrow()) || watch.interrupt.is_cancelled() {
+            return Ok(());
+        }
+        let (interrupt, work, (teller, mut told)) = (watch.interrupt.clone(), job.work.clone(), watch::channel(None));
+        let mut following = tokio::spawn(async move { work.follow(&watch, &|it| _ = teller.send(Some(it))).await });
+        let mut noted = tokio::time::Instant::now();
+        let outcome = loop {
+            tokio::select! {
+                biased;
+                true = async { self.changes.wait_for(must_yield).await.is_ok() }, if !interrupt.is_cancelled() => {
+                    interrupt.cancel();
+                }
+                Ok(()) = told.changed() => {
+                    let is_time = noted.elapsed() >= NOTED_EVERY;
+                    noted = if is_time { tokio::time::Instant::now() } else { noted };
+                    seat.note_following(job, told.borrow_and_update().clone(), is_time);
+                }
+                outcome = &mut following => break outcome,
+            }
+        };
+        let outcome = outcome.unwrap_or_else(|panic| Err(Error::new(ErrorKind::Other, panic)));
+        let is_asked_for = |error: &Error| error.kind == ErrorKind::Interrupted && interrupt.is_cancelled();
+        outcome.or_else(|error| if is_asked_for(&error) { Ok(()) } else { Err(error) })
+    }
+}
+
+impl super::Seat {
+    /// It comes many times a second, so a new time alone wakes the other loops only now and then.
+    fn note_following(&self, job: &Job, following: Option<Following>, is_time: bool) {
+        self.state.send_if_modified(|State { memory, .. }| {
+            let Some(new) = following.filter(|_| memory.is_about(job)) else { return false };
+            let old = memory.following.replace(new.clone()).unwrap_or_default();
+            if old.fallback != new.fallback {
+                let how = new.fallback.as_ref().map_or("events".into(), |why| format!("snapshot diffs, because {why}"));
+                tracing::warn!("{}: replication goes by {how}", job.name);
+            }
+            is_time || old.caught_up_to.is_none() || Following { caught_up_to: new.caught_up_to, ..old } != new
+        });
+    }
+}
