@@ -21,7 +21,8 @@ const USUAL_PAUSE_BEFORE_A_RETRY: Duration = Duration::from_secs(30);
 pub fn of(configuration: &Configuration, bandwidth: &Bandwidth) -> Result<Plan> {
     let serve = &configuration.serve;
     let in_serve = |error| invalid(format!("[serve]: {error}")).at(configuration.file.display());
-    let (budget, channels) = (serve.budget().map_err(in_serve)?, serve.channels(&configuration.file).map_err(in_serve)?);
+    let (budget, channels) =
+        (serve.budget().map_err(in_serve)?, serve.channels(&configuration.file).map_err(in_serve)?);
     Ok(Plan { jobs: jobs(configuration, bandwidth)?, concurrency: serve.concurrency(), budget, channels })
 }
 

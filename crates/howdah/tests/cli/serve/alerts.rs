@@ -37,7 +37,11 @@ fn a_failure_and_a_missed_objective_reach_the_webhook_and_the_command_and_so_doe
     let with_rpo = |rpo| {
         let more = format!("schedule = \"every 1d\"\nretry_after = \"500ms\"\nrpo = \"{rpo}\"");
         let command = r#"printf '%s: %s\n' "$HOWDAH_EVENT" "$HOWDAH_JOB" >> told"#;
-        format!("{}[serve]\nwebhook = \"{url}\"\non_alert = {}\n", job(name, &source, &mirror, &more), Value::from(command))
+        format!(
+            "{}[serve]\nwebhook = \"{url}\"\non_alert = {}\n",
+            job(name, &source, &mirror, &more),
+            Value::from(command)
+        )
     };
     let served = Site::new(&with_rpo("1s")).serve();
     let next_two = |field: &str| {
