@@ -13,6 +13,7 @@ mod group;
 pub mod history;
 pub mod mirror;
 mod names;
+pub mod needs;
 mod origin;
 mod point;
 pub mod restore;

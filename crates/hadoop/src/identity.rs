@@ -3,12 +3,13 @@
 use std::env;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use nix::unistd::{Uid, User};
 
 use crate::kerberos::{Login, short_name};
 use crate::token::Wallet;
-use crate::{Config, ConfigError, KerberosOptions};
+use crate::{Config, ConfigError, KerberosError, KerberosOptions};
 
 /// Cheap to clone.
 #[derive(Clone, Debug)]
@@ -35,6 +36,15 @@ pub struct LoginOptions {
     /// Delegation tokens. They are not used where `kerberos` names anything.
     pub token_files: Vec<PathBuf>,
     pub kerberos: KerberosOptions,
+}
+
+/// What shows a cluster who the user is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Proof {
+    TheirWord,
+    Keytab,
+    Ticket { time_left: Duration },
+    Tokens,
 }
 
 impl LoginOptions {
@@ -93,6 +103,14 @@ impl Identity {
     /// Whether the cluster must never be spoken to without authentication.
     pub fn is_secure(&self) -> bool {
         self.0.kerberos.is_some()
+    }
+
+    pub fn proof(&self) -> Result<Proof, KerberosError> {
+        Ok(match &self.0.kerberos {
+            None => Proof::TheirWord,
+            Some(_) if self.0.tokens.owner().is_some() => Proof::Tokens,
+            Some(login) => login.time_left()?.map_or(Proof::Keytab, |time_left| Proof::Ticket { time_left }),
+        })
     }
 
     pub(crate) fn claimed_user(&self) -> &str {

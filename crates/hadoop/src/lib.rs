@@ -23,7 +23,7 @@ pub use aes_ctr::AesCtr;
 pub use backoff::Backoff;
 pub use config::{Config, ConfigError, parse_size};
 pub use dialer::{Dialer, RelayCredential};
-pub use identity::{Identity, LoginOptions};
+pub use identity::{Identity, LoginOptions, Proof};
 pub use kerberos::{KerberosError, KerberosOptions};
 pub use sasl::SaslError;
 pub use token::Token;

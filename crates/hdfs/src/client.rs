@@ -13,7 +13,7 @@ use crate::settings::Settings;
 use crate::write::ReportDelay;
 use crate::{Result, locate};
 
-const NAMENODE: rpc::Service = rpc::Service {
+pub(crate) const NAMENODE: rpc::Service = rpc::Service {
     protocol: "org.apache.hadoop.hdfs.protocol.ClientProtocol",
     version: 1,
     principal_key: "dfs.namenode.kerberos.principal",

@@ -10,6 +10,7 @@ mod datanode;
 mod digest;
 mod encryption;
 mod error;
+mod health;
 mod inotify;
 mod lease;
 mod locate;
@@ -29,6 +30,7 @@ pub use concat::concat_harms_snapshots;
 pub use digest::BlockDigest;
 pub use encryption::key_version;
 pub use error::{Error, Result, WriteError};
+pub use health::{DataNode, Role};
 pub use inotify::Event;
 pub use messages::{
     AclEntry, DiffEntry, FileStatus, FileType, LocatedBlocks, QuotaUsage, ServerDefaults, XAttr, Zone, ZoneDefinition,

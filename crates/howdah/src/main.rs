@@ -1,5 +1,6 @@
 //! The command line: arguments, progress, printing and wiring.
 
+mod check;
 mod copy_command;
 mod diff;
 mod distcp_command;
@@ -71,6 +72,8 @@ enum Command {
     Prune(points::prune::Arguments),
     /// Keep a point whatever the rules say
     Pin(points::pin::Arguments),
+    /// Validate howdah.toml, and try what each job needs
+    Check(check::Arguments),
     /// Make a key, or add, list and remove a repository's keys
     Key(points::key::Arguments),
     /// Run the jobs of howdah.toml when they are due, with a status page and metrics
@@ -116,6 +119,7 @@ async fn run(command: Command, json: bool) -> store::Result<ExitCode> {
         Command::Drill(arguments) => points::drill::run(arguments, json).await,
         Command::Prune(arguments) => points::prune::run(arguments, json).await,
         Command::Pin(arguments) => points::pin::run(arguments, json).await,
+        Command::Check(arguments) => check::run(arguments, json).await,
         Command::Key(arguments) => points::key::run(arguments, json).await,
         Command::Serve(arguments) => serve::run(arguments, json).await,
         Command::Status(arguments) => serve::status::run(arguments, json).await,

@@ -149,6 +149,11 @@ pub trait Store: Send + Sync {
         None
     }
 
+    /// Present where NameNodes and DataNodes can be asked about themselves.
+    fn cluster(&self) -> Option<&dyn crate::Cluster> {
+        None
+    }
+
     /// Present for an object store, where files and attributes are written in a way of their own.
     fn objects(&self) -> Option<&dyn Objects> {
         None

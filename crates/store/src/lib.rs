@@ -1,5 +1,6 @@
 //! One interface to the places that hold trees of files, and one module for each kind of place.
 
+mod cluster;
 mod depot;
 mod edits;
 mod entry;
@@ -24,16 +25,19 @@ mod web;
 
 pub use ::hdfs::BlockDigest;
 pub use ::hdfs::checksum::{Piece, Scheme, WholeCrc};
+pub use ::hdfs::{DataNode, Role};
+pub use cluster::Cluster;
 pub use depot::{Depot, LONGEST_OBJECT, Listed, ObjectLock};
 pub use edits::{Cursor, EditLog, Edits, Event};
 pub use entry::{AclClass, AclEntry, Described, Entry, Extended, Kind, Layout, ON_DISK, REPLICATED, Time};
 pub use error::{Error, ErrorKind, Result};
 pub use excerpt::Excerpt;
+pub use hadoop::Proof;
 pub use interface::{Abilities, Blueprint, Detail, File, Limit, Pages, Pieces, Resource, Setting, Store, Upload};
 pub use lines::read_lines;
 pub use listing::Listing;
 pub use local::resolve as on_this_host;
-pub use objects::{NewObject, Objects};
+pub use objects::{NewObject, Objects, Right};
 pub use path::{Name, Path};
 pub use place::Place;
 pub use raw::{RAW_XATTRS, RawView, Zone};

@@ -25,9 +25,10 @@ use copy::{Filter, Homecoming, SnapshotDiff, Tenure};
 pub use follow::{Following, follow};
 use futures_util::future::try_join_all;
 use jiff::Timestamp;
-pub(crate) use records::is_record;
+pub(crate) use records::{RECORDS, is_record};
 pub use request::{BackedUp, Request, Stopped};
 pub use run::back_up;
+pub(crate) use sides::check_sides;
 use store::{Detail, ErrorKind, Name, Path, Place, Result};
 pub(crate) use strangers::have_the_same_attributes;
 
@@ -44,7 +45,7 @@ const RECORDS_AT_ONCE: usize = 32;
 pub(crate) struct Mirror(Snapshotted);
 
 /// Leaves out howdah's own names too.
-fn filter(exclude: &[String]) -> Result<Filter> {
+pub(crate) fn filter(exclude: &[String]) -> Result<Filter> {
     Ok(filter_of_a_point(exclude)?.and_at_the_top(Name::own(OUTPUT)))
 }
 

@@ -9,7 +9,7 @@ use store::{Detail, ErrorKind, Name, Path, Place, Result};
 
 use crate::origin::SourceRecord;
 
-pub(super) const RECORDS: &str = ".howdah";
+pub(crate) const RECORDS: &str = ".howdah";
 pub(super) const STATE: &str = "state.json";
 pub(super) const POINT: &str = "point.json";
 pub(super) const CHECKSUMS: &str = "checksums";

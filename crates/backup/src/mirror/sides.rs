@@ -8,7 +8,7 @@ use super::Mirror;
 use super::records::{self, PointRecord};
 use crate::snapshotted::can_have_snapshots;
 
-pub(super) async fn check_sides(source: &Place, target: &Place) -> Result<()> {
+pub(crate) async fn check_sides(source: &Place, target: &Place) -> Result<()> {
     try_join_all(source.directories().iter().map(|directory| check_pair(directory, target))).await?;
     if target.path.is_top() && is_a_mirror_of_a_list(source).await {
         let reason = format!(

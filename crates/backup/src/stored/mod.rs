@@ -11,6 +11,7 @@ use async_trait::async_trait;
 use copy::{Amount, Filter};
 use jiff::Timestamp;
 use repository::{Access, FILES, PointRecord, Reading, Repository, Run, Scope, StoredPoint};
+pub(crate) use run::check_sides;
 pub use run::{Added, Settings, back_up};
 use serde_json::Value;
 use store::{Difference, Error, ErrorKind, Name, Path, Place, Result, Time};

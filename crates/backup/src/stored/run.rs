@@ -59,6 +59,20 @@ pub(super) struct Run<'a> {
     pub snapshot: Snapshot,
 }
 
+impl Settings {
+    /// If not, the target is a mirror, and none of these settings may be given.
+    pub async fn is_for_a_repository(&self, target: &Place) -> Result<bool> {
+        let Settings { is_wanted, access, source_name, lock_for } = self;
+        if *is_wanted || crate::is_a_repository(target).await? {
+            return Ok(true);
+        }
+        match access.secret.is_some() || access.as_of.is_some() || source_name.is_some() || lock_for.is_some() {
+            true => Err(target.error(ErrorKind::Invalid, "those options are for a repository; add --repository")),
+            false => Ok(false),
+        }
+    }
+}
+
 impl Detail {
     pub fn of(record: &PointRecord) -> Option<Detail> {
         serde_json::from_value(record.detail.clone()).ok()
@@ -75,7 +89,7 @@ pub async fn back_up(request: &Request, settings: &Settings, watch: &Watch) -> R
     let (Request { source, target, .. }, began) = (request, Instant::now());
     let intake = intake(request, source.clone(), watch)?;
     check_none_is_excluded(source, &intake.filter)?;
-    try_join_all(source.directories().iter().map(|directory| check_sides(directory, target, settings))).await?;
+    check_sides(source, target, settings).await?;
     let name = settings.source_name.clone().unwrap_or_else(|| match source.store.excerpted() {
         Some(_) => name_of_several(&request.commands.job, &source.to_string()),
         None => source_name(source),
@@ -117,7 +131,11 @@ pub async fn back_up(request: &Request, settings: &Settings, watch: &Watch) -> R
     outcome
 }
 
-async fn check_sides(source: &Place, target: &Place, settings: &Settings) -> Result<()> {
+pub(crate) async fn check_sides(source: &Place, target: &Place, settings: &Settings) -> Result<()> {
+    try_join_all(source.directories().iter().map(|directory| check_pair(directory, target, settings))).await.map(drop)
+}
+
+async fn check_pair(source: &Place, target: &Place, settings: &Settings) -> Result<()> {
     let entry =
         source.stat(store::Detail::Brief).await?.ok_or_else(|| source.refusal("no such directory; check the path"))?;
     let mut holders = std::iter::once(source.path.clone()).chain(source.path.ancestors());

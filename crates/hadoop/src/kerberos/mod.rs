@@ -8,6 +8,7 @@ mod short_name;
 use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;
@@ -65,6 +66,14 @@ impl Login {
     /// Whom the tickets are for. Blocks, and fails if there is no valid ticket and none can be had.
     pub(crate) fn principal(&self) -> Result<String, KerberosError> {
         self.credential(Library::get()?)?.principal().map_err(|status| self.explain(status, None))
+    }
+
+    /// How long the cache's ticket lasts. Nothing with a keytab, which gets new ones.
+    pub(crate) fn time_left(&self) -> Result<Option<Duration>, KerberosError> {
+        if self.options.keytab.is_some() {
+            return Ok(None);
+        }
+        Ok(Some(Duration::from_secs(self.credential(Library::get()?)?.seconds_left.into())))
     }
 
     /// Begins a security context. The bytes are the first message for the server.

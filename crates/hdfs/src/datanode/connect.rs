@@ -65,7 +65,7 @@ impl Client {
         Ok(held.clone())
     }
 
-    pub(super) fn host_of<'a>(&self, node: &'a Node) -> &'a str {
+    pub(crate) fn host_of<'a>(&self, node: &'a Node) -> &'a str {
         if self.0.settings.use_datanode_hostname { &node.id.host } else { &node.id.ip }
     }
 }

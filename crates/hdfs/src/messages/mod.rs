@@ -16,6 +16,7 @@ macro_rules! messages {
 mod blocks;
 mod calls;
 mod edits;
+mod health;
 mod inodes;
 mod snapshots;
 mod transfer;
@@ -23,6 +24,7 @@ mod transfer;
 pub use blocks::*;
 pub use calls::*;
 pub use edits::*;
+pub use health::*;
 pub use inodes::*;
 pub use snapshots::*;
 pub use transfer::*;

@@ -149,13 +149,9 @@ pub fn check_values(named: &Named) -> Result<()> {
 }
 
 pub async fn back_up(request: Request, settings: Settings, watch: Watch) -> Result<(BackedUp, Option<Added>), Stopped> {
-    if settings.is_wanted || backup::is_a_repository(&request.target).await? {
+    if settings.is_for_a_repository(&request.target).await? {
         let (done, added) = Box::pin(stored::back_up(&request, &settings, &watch)).await?;
         return Ok((done, Some(added)));
-    }
-    let Settings { access, source_name, lock_for, .. } = settings;
-    if access.secret.is_some() || access.as_of.is_some() || source_name.is_some() || lock_for.is_some() {
-        return Err(invalid("those options are for a repository; add --repository").at(&request.target).into());
     }
     Ok((Box::pin(mirror::back_up(&request, &watch)).await?, None))
 }

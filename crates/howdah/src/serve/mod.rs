@@ -48,7 +48,6 @@ struct Loaded {
 }
 
 /// Finds every mistake that can be found without a cluster.
-#[expect(dead_code, reason = "it is for `howdah check`")]
 pub fn validate(configuration: &Configuration) -> Result<()> {
     Loaded::new(configuration, None, &Bandwidth::default()).map(drop)
 }

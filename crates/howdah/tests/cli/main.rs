@@ -7,6 +7,7 @@ mod backups;
 mod breakable;
 mod bytes;
 mod changes;
+mod check;
 mod choosing;
 mod clouds;
 mod clusters;

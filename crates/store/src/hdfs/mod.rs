@@ -1,6 +1,7 @@
 //! HDFS as a store, whichever protocol reaches it.
 
 mod attributes;
+mod cluster;
 mod edits;
 mod errors;
 mod file;
@@ -42,6 +43,10 @@ pub(crate) trait Protocol: Namespace + Attributes + SnapshotDiffs + Clone + Send
     }
 
     fn edit_log(_: &HdfsStore<Self>) -> Option<&dyn crate::EditLog> {
+        None
+    }
+
+    fn cluster(_: &HdfsStore<Self>) -> Option<&dyn crate::Cluster> {
         None
     }
 
@@ -139,6 +144,10 @@ impl<P: Protocol> Store for HdfsStore<P> {
 
     fn raw_view(&self, path: &Path) -> Option<&dyn RawView> {
         raw::ordinary(path).and(P::raw_view(self))
+    }
+
+    fn cluster(&self) -> Option<&dyn crate::Cluster> {
+        P::cluster(self)
     }
 
     fn can_append(&self) -> bool {

@@ -26,6 +26,10 @@ impl Protocol for Client {
         Some(store)
     }
 
+    fn cluster(store: &HdfsStore) -> Option<&dyn crate::Cluster> {
+        Some(store)
+    }
+
     fn raw_view(store: &HdfsStore) -> Option<&dyn RawView> {
         Some(store)
     }

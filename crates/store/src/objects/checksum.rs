@@ -86,6 +86,11 @@ impl Body {
         Ok(Body { chunks, crc: WholeCrc { crc: crc.finalize() as u32, length }, md5 })
     }
 
+    /// Gives it checksums that are not those of its bytes.
+    pub fn spoil(&mut self) {
+        (self.crc.crc, self.md5) = (!self.crc.crc, Some(BASE64_STANDARD.encode([0; 16])));
+    }
+
     pub fn md5(&self) -> String {
         let compute = || BASE64_STANDARD.encode(self.chunks.iter().fold(Md5::new(), Md5::chain_update).finalize());
         self.md5.clone().unwrap_or_else(compute)

@@ -7,6 +7,8 @@ use http::{HeaderMap, StatusCode};
 use super::reply::{Element, header, parse};
 use crate::{Error, ErrorKind};
 
+pub(super) const DAMAGED: &str = "; the bytes were damaged on the way, so check the network";
+
 pub(super) struct Fault {
     pub error: Error,
     pub retry: Retry,
@@ -65,9 +67,7 @@ impl Fault {
             | (_, 401) => (Unreachable, AFewTimes, "; check the credentials"),
             ("RequestTimeTooSkewed", _) => (Unreachable, AFewTimes, "; set this machine's clock"),
             ("AuthorizationHeaderMalformed", _) | (_, 301) => (Invalid, Never, "; check the endpoint and the region"),
-            ("BadDigest" | "XAmzContentChecksumMismatch" | "Md5Mismatch", _) => {
-                (Other, AFewTimes, "; the bytes were damaged on the way, so check the network")
-            }
+            ("BadDigest" | "XAmzContentChecksumMismatch" | "Md5Mismatch", _) => (Other, AFewTimes, DAMAGED),
             ("InvalidObjectState" | "BlobArchived", _) => (Other, Never, "; restore it from the archive first"),
             ("PreconditionFailed" | "BlobAlreadyExists", _) | (_, 412) => {
                 (Changed, Never, "; someone else changed it meanwhile, so run again")

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::fmt::{Display, Write};
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -18,8 +18,9 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use super::fault::{Fault, Retry};
+use super::reply::{header, seconds};
 use super::service::Condition;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, Time};
 
 pub(super) const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 pub(super) const IN_A_KEY: &AsciiSet = &UNRESERVED.remove(b'/');
@@ -67,7 +68,8 @@ pub(super) struct Http {
     client: reqwest::Client,
     pub signer: Box<dyn Signer>,
     slots: Semaphore,
-    has_answered: AtomicBool,
+    /// The time that it gave, if any, and this host's then.
+    pub first_answer: OnceLock<Option<[Time; 2]>>,
 }
 
 /// For connections that are not to a side's own network, such as to this machine's metadata service.
@@ -177,7 +179,12 @@ pub(super) fn unsendable() -> Error {
 
 impl Http {
     pub fn new(client: reqwest::Client, signer: impl Signer + 'static) -> Http {
-        Http { client, signer: Box::new(signer), slots: Semaphore::new(REQUESTS_AT_ONCE), has_answered: false.into() }
+        Http {
+            client,
+            signer: Box::new(signer),
+            slots: Semaphore::new(REQUESTS_AT_ONCE),
+            first_answer: OnceLock::new(),
+        }
     }
 
     /// The body is left to the caller.
@@ -211,7 +218,7 @@ impl Http {
     where
         F: Future<Output = Result<T, Fault>>,
     {
-        let patience = if self.has_answered.load(Relaxed) { PATIENCE } else { PATIENCE_AT_FIRST };
+        let patience = if self.first_answer.get().is_some() { PATIENCE } else { PATIENCE_AT_FIRST };
         let mut backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(5), patience);
         let mut tries = 0;
         loop {
@@ -256,7 +263,10 @@ impl Http {
         let response =
             timeout(limit, self.client.execute(outgoing)).await.map_err(|_| Fault::silence(server, limit))?;
         let mut response = response.map_err(|error| Fault::transport(server, error))?;
-        self.has_answered.store(true, Relaxed);
+        self.first_answer.get_or_init(|| {
+            let date = seconds(header(response.headers(), "date")?).ok()?;
+            Some([Time(i128::from(date) * Time::SECOND), Time::now()])
+        });
         if response.status().is_success() {
             return Ok(response);
         }

@@ -16,6 +16,7 @@ mod label;
 mod listing;
 mod notes;
 mod reply;
+mod rights;
 mod s3;
 mod service;
 mod sorter;
@@ -29,8 +30,9 @@ use async_trait::async_trait;
 use hadoop::Config;
 
 use self::bucket::Bucket;
+pub use self::rights::Right;
 use self::store::ObjectStore;
-use crate::{Depot, Described, Entry, Error, ErrorKind, Path, Result, Store, Upload};
+use crate::{Depot, Described, Entry, Error, ErrorKind, Path, Result, Store, Time, Upload};
 
 pub struct NewObject {
     pub size: u64,
@@ -60,6 +62,13 @@ pub trait Objects: Send + Sync {
     async fn abort_noted(&self, directory: &Path) -> Result<()>;
 
     fn depot(&self, top: &Path) -> Result<Arc<dyn Depot>>;
+
+    /// Fails if these credentials lack the right at a path where nothing is, and leaves nothing there. False if that
+    /// cannot be told.
+    async fn try_right(&self, path: &Path, right: Right) -> Result<bool>;
+
+    /// What the service's clock and this host's showed when it first answered, to the second.
+    fn clocks(&self) -> Option<[Time; 2]>;
 }
 
 /// Nothing is sent, and no credential is looked for, until the store is used.

@@ -99,6 +99,8 @@ pub(super) struct Completion<'a> {
 pub(super) trait Service: Send + Sync {
     fn traits(&self) -> Traits;
 
+    fn http(&self) -> &super::http::Http;
+
     fn history(&self) -> Option<&dyn History> {
         None
     }
@@ -116,6 +118,11 @@ pub(super) trait Service: Send + Sync {
 
     /// Succeeds if nothing is there.
     async fn delete(&self, key: &str) -> Result<()>;
+
+    /// A delete of a key that is not there, which leaves no trace. False if the service has no such request.
+    async fn delete_nothing(&self, key: &str) -> Result<bool> {
+        self.delete(key).await.map(|()| true)
+    }
 
     /// Inside the service. An object that is copied onto itself only gets the new stamp.
     async fn copy(&self, from: &str, version: &str, to: &str, stamp: &Stamp) -> Result<()>;

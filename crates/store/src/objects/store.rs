@@ -180,6 +180,14 @@ impl Objects for ObjectStore {
         Ok(Arc::new(super::depot::ObjectDepot::new(self.0.clone(), self.0.key(top)?)))
     }
 
+    async fn try_right(&self, path: &Path, right: super::Right) -> Result<bool> {
+        self.at(path, |key| self.0.try_right(key, right)).await
+    }
+
+    fn clocks(&self) -> Option<[Time; 2]> {
+        self.0.service.http().first_answer.get().copied().flatten()
+    }
+
     fn note_uploads_in(&self, directory: &Path) {
         self.0.notes.directories().extend(self.0.key(directory).map(str::to_owned));
     }

@@ -19,7 +19,7 @@ pub use npm::{biome, typescript};
 pub use object_stores::OPENSSL;
 pub(crate) use object_stores::{MINIO, NODE, azurite};
 pub(crate) use packages::{CHROMIUM, IPROUTE};
-pub use packages::{KERBEROS, PROMETHEUS, Package, RCLONE, RESTIC, SHELLCHECK};
+pub use packages::{FAKETIME, KERBEROS, PROMETHEUS, Package, RCLONE, RESTIC, SHELLCHECK};
 pub use run::run;
 
 /// Fetches ahead what the tests would fetch on first use, so that the wait and any failure are in plain sight.

@@ -30,6 +30,8 @@ pub const PROMETHEUS: Package =
     Package { title: "Prometheus", conda: "prometheus", apt: &["prometheus"], dnf: &["golang-github-prometheus"] };
 pub const RCLONE: Package = Package { title: "rclone", conda: "rclone", apt: &["rclone"], dnf: &["rclone"] };
 pub const RESTIC: Package = Package { title: "restic", conda: "restic", apt: &["restic"], dnf: &["restic"] };
+pub const FAKETIME: Package =
+    Package { title: "libfaketime", conda: "libfaketime", apt: &["faketime"], dnf: &["libfaketime"] };
 pub const SHELLCHECK: Package =
     Package { title: "ShellCheck", conda: "shellcheck", apt: &["shellcheck"], dnf: &["ShellCheck"] };
 

@@ -58,6 +58,8 @@ impl Drop for Name {
 pub(crate) struct Credential {
     pub(super) library: &'static Library,
     pub(super) handle: Handle,
+    /// When it was acquired.
+    pub(crate) seconds_left: u32,
 }
 
 impl Credential {
@@ -77,8 +79,7 @@ impl Credential {
             .collect();
         let store = CredentialStore { count: elements.len() as u32, elements: elements.as_ptr() };
 
-        let mut credential = Credential { library, handle: null_mut() };
-        let mut seconds_left = 0;
+        let mut credential = Credential { library, handle: null_mut(), seconds_left: 0 };
         // SAFETY: see the module.
         library.check(|minor| unsafe {
             (library.functions().gss_acquire_cred_from)(
@@ -90,10 +91,10 @@ impl Credential {
                 if elements.is_empty() { null() } else { &store },
                 &mut credential.handle,
                 null_mut(),
-                &mut seconds_left,
+                &mut credential.seconds_left,
             )
         })?;
-        if seconds_left == 0 { Err(Status::expired()) } else { Ok(credential) }
+        if credential.seconds_left == 0 { Err(Status::expired()) } else { Ok(credential) }
     }
 
     pub(crate) fn principal(&self) -> Result<String, Status> {

@@ -99,6 +99,10 @@ impl Blobs {
 
 #[async_trait]
 impl Service for Blobs {
+    fn http(&self) -> &Http {
+        &self.0
+    }
+
     fn traits(&self) -> Traits {
         Traits {
             longest_label: 8000,

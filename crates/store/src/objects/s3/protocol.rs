@@ -91,6 +91,10 @@ impl<D: Dialect> Service for Protocol<D> {
         self.dialect.traits()
     }
 
+    fn http(&self) -> &Http {
+        &self.http
+    }
+
     fn history(&self) -> Option<&dyn History> {
         D::IS_AMAZONS.then_some(self)
     }
@@ -138,6 +142,16 @@ impl<D: Dialect> Service for Protocol<D> {
 
     async fn delete(&self, key: &str) -> Result<()> {
         self.http.send_if_present(Request::new(Method::DELETE, key)).await.map(drop)
+    }
+
+    /// Without a condition, S3 lays a delete marker in a bucket with versions.
+    async fn delete_nothing(&self, key: &str) -> Result<bool> {
+        let no_version = D::IS_AMAZONS.then_some("\"00000000000000000000000000000000\"");
+        match self.http.send_if_present(Request::new(Method::DELETE, key).header_if("if-match", no_version)).await {
+            Err(error) if error.kind == ErrorKind::Changed => Ok(true),
+            Err(error) if error.kind == ErrorKind::Unsupported => Ok(false),
+            reply => reply.map(|_| true),
+        }
     }
 
     async fn copy(&self, from: &str, version: &str, to: &str, stamp: &Stamp) -> Result<()> {

@@ -1,0 +1,94 @@
+//! Tries what jobs need, before a backup has to. Nothing that it does lasts.
+//!
+//! Each cluster or bucket is looked at once, and then each job on those that answer.
+
+mod clock;
+mod datanodes;
+mod finding;
+mod gaps;
+mod job;
+mod patience;
+mod reading;
+mod site;
+mod snapshots;
+mod survey;
+mod writing;
+mod zones;
+
+use std::path::PathBuf;
+
+use copy::CancellationToken;
+pub use finding::{Finding, Need, Section, Verdict};
+use futures_util::{StreamExt, stream};
+pub use gaps::{Gap, Uncovered};
+use store::{Error, ErrorKind, Result};
+
+use self::job::{Examined, Turns};
+use self::site::Sites;
+use crate::mirror::Request;
+use crate::stored::Settings;
+
+const JOBS_AT_ONCE: usize = 16;
+/// A login may wait for a KDC that is down, and those of other realms should not wait behind it.
+const LOGINS_AT_ONCE: usize = 64;
+
+pub struct Job {
+    pub request: Request,
+    pub settings: Settings,
+    pub is_continuous: bool,
+    pub key_file: Option<PathBuf>,
+}
+
+pub struct Report {
+    /// And buckets.
+    pub clusters: Vec<Section>,
+    pub jobs: Vec<Section>,
+    /// What a restore would need, and no job saves.
+    pub uncovered: Vec<Uncovered>,
+}
+
+impl Report {
+    pub fn verdict(&self) -> Verdict {
+        self.clusters.iter().chain(&self.jobs).map(Section::verdict).max().unwrap_or(Verdict::Fine)
+    }
+}
+
+/// Each job is given by its name and a function that logs in for it, which may block.
+pub async fn check<F>(jobs: Vec<(String, F)>, interrupt: &CancellationToken) -> Result<Report>
+where
+    F: FnOnce() -> Result<Job> + Send + 'static,
+{
+    let (names, logins): (Vec<_>, Vec<_>) = jobs.into_iter().unzip();
+    let prepared = async {
+        let jobs = each(logins.into_iter().map(patience::log_in), LOGINS_AT_ONCE).await;
+        let sites = Sites::visit(jobs.iter().flatten().flat_map(Job::places)).await;
+        (jobs, sites)
+    };
+    let interrupted = || Error::new(ErrorKind::Interrupted, "interrupted");
+    let (jobs, sites) = interrupt.run_until_cancelled(prepared).await.ok_or_else(interrupted)?;
+    let turns = Turns::new(jobs.iter().flatten());
+    let examine = async |job: &Result<Job>| match job {
+        Ok(job) => Box::pin(job::examine(job, &sites, &turns)).await,
+        Err(error) => Examined { findings: vec![Finding::of_login(error.clone())], ..Examined::default() },
+    };
+    // Those that have begun go on, so that they remove their probes.
+    let mut examined = each(jobs.iter().take_while(|_| !interrupt.is_cancelled()).map(examine), JOBS_AT_ONCE).await;
+    if interrupt.is_cancelled() {
+        return Err(interrupted());
+    }
+    let wishes = Vec::from_iter(examined.iter().flat_map(|it| it.wishes.clone()));
+    for Examined { findings, wishes: own, .. } in &mut examined {
+        findings.extend(own.iter().filter_map(|wish| wish.clash_among(&wishes)));
+    }
+    let uncovered = gaps::gather(names.iter().zip(examined.iter().map(|it| &it.gaps[..])));
+    let jobs = names.into_iter().zip(examined).map(|(name, it)| Section { name, findings: it.findings }).collect();
+    Ok(Report { clusters: sites.into_sections(), jobs, uncovered })
+}
+
+/// The outcomes are in order, but a slow task holds up no other.
+async fn each<T>(tasks: impl IntoIterator<Item = impl Future<Output = T>>, at_once: usize) -> Vec<T> {
+    let numbered = tasks.into_iter().enumerate().map(async |(number, task)| (number, task.await));
+    let mut outcomes: Vec<_> = stream::iter(numbered).buffer_unordered(at_once).collect().await;
+    outcomes.sort_by_key(|(number, _)| *number);
+    outcomes.into_iter().map(|(_, outcome)| outcome).collect()
+}

@@ -1,0 +1,112 @@
+//! `howdah check`.
+
+use std::io::{self, BufWriter, Write};
+
+use backup::needs::{self, Report, Section, Verdict};
+use serde_json::{Value, json};
+use store::{Error, ErrorKind, Result};
+
+use crate::exit::{Exit, unwritten};
+use crate::jobs::{Configuration, JobsFile, Named};
+use crate::points::backup::request_of;
+use crate::{interrupt, serve};
+
+const MOST_THINGS_SHOWN: usize = 20;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Jobs in howdah.toml [default: all]
+    #[arg(value_name = "JOB")]
+    names: Vec<String>,
+
+    #[command(flatten)]
+    jobs: JobsFile,
+}
+
+pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
+    let configuration = arguments.jobs.all()?;
+    serve::validate(&configuration)?;
+    let file = configuration.file.display().to_string();
+    let chosen = choose(configuration, &arguments.names)?;
+    let jobs = chosen.into_iter().map(|named| (named.name.clone(), move || job_of(&named))).collect();
+    let report = needs::check(jobs, &interrupt::listen()?).await?;
+    let exit = match report.verdict() {
+        Verdict::Fine | Verdict::Note => Exit::Done,
+        Verdict::Failed => Exit::Failed,
+        Verdict::Unreachable => Exit::Unreachable,
+        Verdict::Invalid => Exit::Usage,
+    };
+    let mut out = BufWriter::new(io::stdout());
+    let printed = match as_json {
+        true => writeln!(out, "{}", to_json(&file, &report, exit)),
+        false => print(&mut out, &file, &report),
+    };
+    printed.and_then(|()| out.flush()).map_err(unwritten).map(|()| exit)
+}
+
+fn choose(mut configuration: Configuration, names: &[String]) -> Result<Vec<Named>> {
+    names.iter().try_for_each(|name| configuration.position(name).map(drop))?;
+    configuration.jobs.retain(|named| names.is_empty() || names.contains(&named.name));
+    let none = Error::new(ErrorKind::Invalid, "it has no jobs; add a table such as [job.NAME]");
+    if configuration.jobs.is_empty() { Err(none.at(configuration.file.display())) } else { Ok(configuration.jobs) }
+}
+
+fn job_of(named: &Named) -> Result<needs::Job> {
+    let ((request, settings), job) = (request_of(named)?, &named.job);
+    Ok(needs::Job { request, settings, is_continuous: job.continuous, key_file: job.key_file.clone() })
+}
+
+fn word(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Fine => "ok",
+        Verdict::Note => "note",
+        Verdict::Failed | Verdict::Unreachable | Verdict::Invalid => "failed",
+    }
+}
+
+/// Servers choose some of the words.
+fn plain(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+fn print(out: &mut impl Write, file: &str, report: &Report) -> io::Result<()> {
+    writeln!(out, "{file} is valid")?;
+    let jobs = report.jobs.iter().map(|job| ("job ", job));
+    for (kind, section) in report.clusters.iter().map(|cluster| ("", cluster)).chain(jobs) {
+        writeln!(out, "\n{kind}{}", plain(&section.name))?;
+        for finding in &section.findings {
+            let mark = word(finding.verdict).replace("failed", "FAILED");
+            writeln!(out, "  {mark:<6}  {:<10}  {}", finding.need.word(), plain(&finding.text))?;
+            finding.fix.iter().try_for_each(|fix| writeln!(out, "{:22}fix: {}", "", plain(fix)))?;
+        }
+    }
+    if !report.uncovered.is_empty() {
+        writeln!(out, "\nno job saves these, and a restore would need them")?;
+    }
+    for needs::Uncovered { gap, things, .. } in &report.uncovered {
+        let shown = Vec::from_iter(things.iter().take(MOST_THINGS_SHOWN).map(|it| plain(it))).join(", ");
+        let more = if things.len() > MOST_THINGS_SHOWN { " and more, which --json names" } else { "" };
+        writeln!(out, "  {} {shown}{more}\n    fix: {}", gap.title(), gap.fix())?;
+    }
+    let count = |mark| report.jobs.iter().filter(|job| word(job.verdict()) == mark).count();
+    writeln!(out, "\njobs: {} ok, {} with notes, {} failed", count("ok"), count("note"), count("failed"))
+}
+
+fn to_json(file: &str, report: &Report, exit: Exit) -> Value {
+    let section = |section: &Section| {
+        let findings = section
+            .findings
+            .iter()
+            .map(|it| json!({ "need": it.need.word(), "result": word(it.verdict), "text": it.text, "fix": it.fix }));
+        json!({ "name": section.name, "result": word(section.verdict()), "findings": Vec::from_iter(findings) })
+    };
+    let uncovered = (report.uncovered.iter())
+        .map(|it| json!({ "kind": it.gap.word(), "things": it.things, "jobs": it.jobs, "fix": it.gap.fix() }));
+    json!({
+        "exit_code": exit as u8,
+        "file": file,
+        "clusters": Vec::from_iter(report.clusters.iter().map(section)),
+        "jobs": Vec::from_iter(report.jobs.iter().map(section)),
+        "uncovered": Vec::from_iter(uncovered),
+    })
+}
