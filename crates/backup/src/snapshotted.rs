@@ -70,7 +70,8 @@ impl Snapshotted {
         let root = roots.into_iter().zip(found).find_map(|(root, mark)| mark.and(Some(root)));
         let Some(found) = root.map(|root| Snapshotted::under(root, directory)) else { return Ok(None) };
         // The top of HDFS looks snapshottable whether it is or not.
-        let is_doubtful = found.root.path.is_top() && found.all().list(Detail::Brief).peek().await?.is_none();
+        let is_doubtful =
+            found.root.path == top_above(directory) && found.all().list(Detail::Brief).peek().await?.is_none();
         Ok((!is_doubtful).then_some(found))
     }
 
@@ -93,7 +94,7 @@ impl Snapshotted {
         match keeper(directory)?.allow(&directory.path).await {
             Ok(()) => Ok(Snapshotted::under(directory.path.clone(), directory)),
             Err(error) if error.cause.contains("the ancestor / is already") => {
-                Ok(Snapshotted::under(Path::default(), directory))
+                Ok(Snapshotted::under(top_above(directory), directory))
             }
             Err(error) if error.kind == ErrorKind::Denied => Err(directory.error(
                 ErrorKind::Invalid,
@@ -209,6 +210,12 @@ impl Snapshotted {
 /// Whether howdah can take snapshots of a source, if its cluster lets it.
 pub(crate) fn can_have_snapshots(source: &Place) -> bool {
     source.directories().iter().all(|it| keeper(it).is_ok() && !it.store.is_frozen(&it.path))
+}
+
+/// The top of the cluster, which under `/.reserved/raw` has that name.
+fn top_above(place: &Place) -> Path {
+    let is_the_top = |path: &Path| place.store.cluster().is_some_and(|cluster| cluster.ordinary(path).is_top());
+    std::iter::once(place.path.clone()).chain(place.path.ancestors()).find(is_the_top).unwrap_or_default()
 }
 
 pub(crate) fn keeper(place: &Place) -> Result<&dyn SnapshotKeeper> {

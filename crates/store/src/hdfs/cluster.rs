@@ -68,7 +68,7 @@ impl Cluster for HdfsStore {
 
     async fn rehearse_snapshot(&self, directory: &Path, taken: Option<&Name>) -> Result<()> {
         let taken = taken.and_then(|name| str::from_utf8(name.as_bytes()).ok());
-        self.client.rehearse_snapshot(&self.absolute(directory)?, taken).await.map_err(self.failed(directory))
+        self.client.rehearse_snapshot(&self.snapshot_root(directory)?, taken).await.map_err(self.failed(directory))
     }
 
     async fn zones(&self) -> Result<Vec<Path>> {

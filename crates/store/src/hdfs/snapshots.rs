@@ -5,11 +5,18 @@ use async_trait::async_trait;
 use super::{HdfsStore, Protocol};
 use crate::{Difference, Name, Path, Result, SnapshotKeeper, Snapshots};
 
+impl<P: Protocol> HdfsStore<P> {
+    /// Some calls about snapshots do not understand `/.reserved/raw`, and none needs it.
+    pub(super) fn snapshot_root(&self, directory: &Path) -> Result<String> {
+        self.absolute(super::raw::ordinary(directory).as_ref().unwrap_or(directory))
+    }
+}
+
 #[async_trait]
 impl<P: Protocol> Snapshots for HdfsStore<P> {
     async fn differences(&self, directory: &Path, from: Option<&Name>, to: Option<&Name>) -> Result<Vec<Difference>> {
         let [from, to] = [from, to].map(|name| String::from_utf8_lossy(name.map_or(&[], Name::as_bytes)));
-        let entries = self.client.snapshot_diff(&self.absolute(directory)?, &from, &to).await;
+        let entries = self.client.snapshot_diff(&self.snapshot_root(directory)?, &from, &to).await;
         let entries = entries.map_err(self.failed(directory))?;
         let differences = entries.iter().map(|it| Difference::marked(&it.mark, &it.path, it.new_path.as_deref()));
         differences.collect::<Option<_>>().ok_or_else(|| self.bad_listing(directory))
@@ -23,20 +30,26 @@ impl<P: Protocol> Snapshots for HdfsStore<P> {
 #[async_trait]
 impl SnapshotKeeper for HdfsStore {
     async fn allow(&self, directory: &Path) -> Result<()> {
-        self.client.allow_snapshots(&self.absolute(directory)?).await.map_err(self.failed(directory))
+        self.client.allow_snapshots(&self.snapshot_root(directory)?).await.map_err(self.failed(directory))
     }
 
     async fn create(&self, directory: &Path, name: &Name) -> Result<()> {
-        self.client.create_snapshot(&self.absolute(directory)?, &name.to_string()).await.map_err(self.failed(directory))
+        self.client
+            .create_snapshot(&self.snapshot_root(directory)?, &name.to_string())
+            .await
+            .map_err(self.failed(directory))
     }
 
     async fn rename(&self, directory: &Path, from: &Name, to: &Name) -> Result<()> {
         let (from, to) = (from.to_string(), to.to_string());
-        self.client.rename_snapshot(&self.absolute(directory)?, &from, &to).await.map_err(self.failed(directory))
+        self.client.rename_snapshot(&self.snapshot_root(directory)?, &from, &to).await.map_err(self.failed(directory))
     }
 
     async fn delete(&self, directory: &Path, name: &Name) -> Result<()> {
-        self.client.delete_snapshot(&self.absolute(directory)?, &name.to_string()).await.map_err(self.failed(directory))
+        self.client
+            .delete_snapshot(&self.snapshot_root(directory)?, &name.to_string())
+            .await
+            .map_err(self.failed(directory))
     }
 
     async fn open_files(&self, directory: &Path) -> Result<Option<Vec<Path>>> {

@@ -125,3 +125,14 @@ fn each_directory_of_a_list_is_tried_and_no_command_is_run() {
     logs.judge.dfsadmin(&["-disallowSnapshot", &logs.at("inner")]).assert_success();
     with_a_dump.passes();
 }
+
+#[test]
+fn the_raw_view_of_the_top_is_not_taken_to_allow_snapshots() {
+    let (source, target) = pair(&["a"]);
+    let [from, to] = [(&NEAR, &source), (&FAR, &target)].map(|(on, it)| on.url(&format!("/.reserved/raw{}", it.path)));
+    Jobs::one(&from, &target.url, "").fails("zones", "only one side");
+    Jobs::one(&from, &to, KEEP).passes().assert_all_ok();
+    source.write("b", FileSpec::new(1));
+    Jobs::one(&from, &to, "keep = { last = 1 }\ncompare_every = \"never\"").passes();
+    assert!(snapshots(&target).len() == 1 && target.join("b").exists());
+}
