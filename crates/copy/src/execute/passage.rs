@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use store::{Described, Entry, ErrorKind, Kind, Path, Place, Result};
+use store::{Described, Detail, Entry, ErrorKind, Kind, Path, Place, Result};
 
 use super::directory::{Directory, OWNER_HAS_ALL, Volume};
 use super::fitting::Fitting;
@@ -64,9 +64,7 @@ impl Executor {
     pub(super) async fn enter(&self, parent: &Directory, op: &DirectoryOp) -> Result<Directory> {
         let place = parent.place_of(&op.path);
         if let Occupant::SameKind(target) = &op.target {
-            parent.lock().check().await?;
-            let (source, permit) = model(&self.job, &op.path, &op.source, target).await?;
-            return self.enter_in_place(parent, &DirectoryOp { source, ..op.clone() }, target.clone(), permit).await;
+            return self.enter_existing(parent, op, target.clone()).await;
         }
         // Another run may make the same directory at any moment, and an object store cannot rename one.
         if place.store.objects().is_some() || self.job.options.shares_target && !op.is_staged_whole {
@@ -81,12 +79,25 @@ impl Executor {
         if op.is_staged_whole {
             return Ok(Directory::new(staged, op.path.clone(), Some(fitting), parent.volume.clone()).staged_whole());
         }
-        self.publish_directory(parent, op, &mut fitting).await?;
+        if let Err(error) = self.publish_directory(parent, op, &mut fitting).await {
+            // A warden's runs go on side by side, and another may have made it.
+            let may_have_rival = error.kind == ErrorKind::Exists && self.job.options.warden.is_some();
+            let rival = if may_have_rival { place.stat(Detail::Brief).await? } else { None };
+            let Some(rival) = rival.filter(Entry::is_directory) else { return Err(error) };
+            staged.remove(false).await?;
+            return self.enter_existing(parent, op, self::made(&self.job, &place, rival).await?).await;
+        }
         let volume = match op.zoning.is_new {
             true => self.volume_of(parent, &mut fitting, &made).await?,
             false => parent.volume.clone(),
         };
         Ok(Directory::new(place, op.path.clone(), Some(fitting), volume))
+    }
+
+    async fn enter_existing(&self, parent: &Directory, op: &DirectoryOp, found: Described) -> Result<Directory> {
+        parent.lock().check().await?;
+        let (source, permit) = model(&self.job, &op.path, &op.source, &found).await?;
+        self.enter_in_place(parent, &DirectoryOp { source, ..op.clone() }, found, permit).await
     }
 
     async fn enter_in_place(

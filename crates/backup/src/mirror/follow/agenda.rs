@@ -28,6 +28,8 @@ pub(super) struct Work {
     pub touched: HashSet<Path>,
     pub trees: HashSet<Path>,
     pub renames: Vec<Rename>,
+    /// They need no work, and do not go on the agenda.
+    pub deleted: Vec<Path>,
     pub is_whole: bool,
 }
 

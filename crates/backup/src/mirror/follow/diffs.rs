@@ -151,7 +151,7 @@ fn work_of(differences: Vec<Difference>) -> Work {
         match difference {
             Difference::Created(_) => work.add_tree(diff.path_of(difference)),
             Difference::Modified(_) => _ = work.touched.insert(diff.path_of(difference)),
-            Difference::Deleted(_) => {}
+            Difference::Deleted(_) => work.deleted.push(diff.path_of(difference)),
             Difference::Renamed { from, to } => {
                 work.add_tree(to.clone());
                 // By then the renames of the directories above it have been made.

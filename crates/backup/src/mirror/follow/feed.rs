@@ -7,11 +7,12 @@ use jiff::Timestamp;
 use store::{Cursor, EditLog, Error, ErrorKind, Event, Path, Result};
 use tokio::time::sleep;
 
-use super::Follower;
 use super::agenda::Work;
 use super::diffs::Diffs;
 use super::renames::Rename;
+use super::{Follower, locked};
 
+const MOST_DELETES_KNOWN: usize = 10_000;
 const SHORTEST_POLL: Duration = Duration::from_millis(200);
 const LONGEST_POLL: Duration = Duration::from_secs(5);
 /// A call can have the NameNode read a whole segment of its log. It gets this many times as long to rest.
@@ -63,7 +64,11 @@ impl Follower<'_> {
         Ok(())
     }
 
-    fn add(&self, work: Work, time: Option<Timestamp>, cursor: Option<Cursor>) {
+    fn add(&self, mut work: Work, time: Option<Timestamp>, cursor: Option<Cursor>) {
+        let mut deleted = locked(&self.shared.deleted);
+        let room = MOST_DELETES_KNOWN - deleted.len();
+        deleted.extend(work.deleted.drain(..).take(room));
+        drop(deleted);
         self.agenda().add(work, time, cursor);
         self.has_work.notify_one();
         self.report();
@@ -144,6 +149,7 @@ impl Follower<'_> {
                 Event::Arrived(path) if is_wanted(&path) => work.add_tree(path),
                 // The engine will find the source gone.
                 Event::Left(path) if path.is_top() => _ = work.touched.insert(path),
+                Event::Left(path) => work.deleted.push(path),
                 Event::Renamed { from, to } if is_wanted(&to) => {
                     // What happened under the old name may have been looked for when it was gone.
                     work.add_tree(to.clone());

@@ -81,6 +81,8 @@ struct Shared {
     last_inode: u64,
     /// The files that are being worked on.
     claimed: Mutex<HashSet<Path>>,
+    /// The first of the paths that the source is known to have deleted since following began.
+    deleted: Mutex<HashSet<Path>>,
 }
 
 /// Runs until it is interrupted. It fails with `Invalid` if there must be a backup first.
@@ -181,7 +183,8 @@ impl<'a> Follower<'a> {
         let agenda = Agenda::new(since, position.as_ref());
         let diffs = Diffs::new(&run, point, record, is_shared);
         let (source, point) = (run.source.0.live(), run.mirror.0.at(&point.name()));
-        let shared = Arc::new(Shared { source, books, point, last_inode, claimed: Mutex::default() });
+        let (claimed, deleted) = Default::default();
+        let shared = Arc::new(Shared { source, books, point, last_inode, claimed, deleted });
         let (agenda, stop) = (Mutex::new(agenda), tenure.stop().child_token());
         Ok((Follower { request, watch, tell, shared, agenda, has_work: Notify::new(), stop }, diffs, position))
     }

@@ -130,7 +130,9 @@ impl Shared {
         has_arrived: bool,
     ) -> Result<bool> {
         let (live, filter) = (self.live(), &self.books.filter);
-        let mut must_be_clean = has_arrived && old.id > self.last_inode;
+        // Files that have only moved on would pass for deleted ones, so it is not asked without a reason.
+        let mut must_be_clean =
+            has_arrived && old.id > self.last_inode && locked(&self.deleted).iter().any(|it| it.below(from).is_some());
         for above in only_above(from, to) {
             let above = live.join(&above).entry(Detail::Brief).await?;
             must_be_clean |= above.mode & READ_OR_ENTER != READ_OR_ENTER || above.has_acl;
