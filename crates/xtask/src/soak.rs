@@ -27,6 +27,8 @@ enum Test {
     Backups,
     /// The same, to a repository on a local disk or in S3
     Repositories,
+    /// Follow a random history while the service is killed, three points for each seed
+    Following,
 }
 
 pub fn run(options: &Options) {
@@ -36,6 +38,7 @@ pub fn run(options: &Options) {
         Test::Distcp => "differential::",
         Test::Backups => "backups::histories::every_point",
         Test::Repositories => "backups::histories::so_does",
+        Test::Following => "continuous::histories",
     };
     let mut test = cargo(&["test", "-p", "howdah", "--test", "cli", "--", "--nocapture", module]);
     run_visibly(test.env("HOWDAH_SEEDS", &options.seeds).env("HOWDAH_PROGRAM", options.howdah.resolve("dev")));

@@ -3,6 +3,7 @@
 mod arena;
 mod clusters;
 mod contestant;
+mod continuous;
 mod goal;
 mod listings;
 mod mirror;

@@ -13,7 +13,7 @@ use super::goal::{Limit, Rival, Verdict};
 use super::race::{Race, Situation};
 use super::route::Route;
 use super::workload::Workload;
-use super::{Peers, listings, mirror, repository, scaling, service};
+use super::{Peers, continuous, listings, mirror, repository, scaling, service};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Name {
@@ -73,6 +73,8 @@ pub enum Name {
     ServeIdle,
     /// Memory and descriptors of serve before and after 2,000 runs
     ServeRuns,
+    /// The lag of continuous replication at 50 new files a second, while points are taken
+    Continuous,
     /// A first backup of 2,000 files of 4 KiB to a repository in MinIO, beside DistCp
     RepositoryS3,
     /// backup and restore of 100,000 local files of 4 KiB, beside restic
@@ -141,6 +143,7 @@ impl Name {
             Self::RepositoryMillion => return Plan::Alone(repository::million),
             Self::ServeIdle => return Plan::Own(service::idle),
             Self::ServeRuns => return Plan::Own(service::growth),
+            Self::Continuous => return Plan::Own(continuous::run),
             Self::Million => return Plan::Own(scaling::run),
             Self::Mirror => return Plan::Own(mirror::changes),
             Self::MirrorMillion => return Plan::Own(mirror::million),

@@ -105,7 +105,7 @@ fn made(listed: &[Value], reported: &[String]) -> Vec<String> {
 }
 
 /// No file goes back to one of the `lengths` that files have had, since HDFS's diff would not show that.
-fn change(source: &Spot, count: usize, lengths: &mut HashSet<u64>, random: &mut Rng) {
+pub fn change(source: &Spot, count: usize, lengths: &mut HashSet<u64>, random: &mut Rng) {
     let judge = &source.judge;
     for _ in 0..count {
         let tree = source.list();

@@ -16,6 +16,7 @@ mod strangers;
 use serde_json::Value;
 use testkit::{Aspect, FileSpec, Tree};
 
+pub use self::histories::change;
 use crate::command::{Howdah, SLOW_FILE, howdah};
 use crate::running::Running;
 use crate::spot::{Spot, pair};

@@ -17,8 +17,7 @@ pub const TOKEN: &str = "the-first-token-0123456789";
 /// For a job, and for a file.
 pub const ODD_NAME: &str = r#"z<img src=x onerror=alert(1)> "it's" \n &#%+?é"#;
 const ALERTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../dist/prometheus-alerts.yml");
-const PATHS: [&str; 7] =
-    ["/", "/main.js", "/metrics", "/api/status", "/api/runs", "/api/points", "/api/failed-paths"];
+const PATHS: [&str; 7] = ["/", "/main.js", "/metrics", "/api/status", "/api/runs", "/api/points", "/api/failed-paths"];
 
 /// A job whose backup lacks a file, since a repository holds no links.
 pub fn odd_job() -> String {

@@ -1,6 +1,7 @@
 //! `howdah serve`, and the commands that ask it and steer it.
 
 mod alerts;
+mod continuous;
 mod http;
 mod lifetime;
 mod mistakes;
