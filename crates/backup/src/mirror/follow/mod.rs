@@ -219,36 +219,34 @@ impl<'a> Follower<'a> {
     /// Ends with a refusal soon after someone else has changed the mirror.
     async fn watch_the_mirror(&self) -> Result<(), Stopped> {
         let (_ends_all, books) = (self.stop.drop_guard_ref(), &self.shared.books);
-        let (mut checkpointed, mut next_look) = (Instant::now(), Instant::now() + SHORTEST_TIME_BETWEEN_LOOKS);
+        let rest_after = |began: Instant| Instant::now() + (began.elapsed() * REST).max(SHORTEST_TIME_BETWEEN_LOOKS);
+        let mut checkpointed = Instant::now();
+        let (mut next_look, mut next_checkpoint) = (rest_after(checkpointed), rest_after(checkpointed));
         while self.stop.run_until_cancelled(sleep(Duration::from_secs(1))).await.is_some() {
             let (began, notes) = (Instant::now(), books.journal.len());
-            if began < next_look && notes < MOST_NOTES {
-                continue;
-            }
             let is_due = notes >= NOTES_FOR_A_CHECKPOINT || checkpointed.elapsed() >= TIME_BETWEEN_CHECKPOINTS;
-            if is_due {
+            if is_due && began >= next_checkpoint || notes >= MOST_NOTES {
                 self.checkpoint().await?;
-                checkpointed = Instant::now();
+                (checkpointed, next_checkpoint) = (Instant::now(), rest_after(began));
+            } else if began >= next_look {
+                // What is seen in the live tree may be a race with the copier. A snapshot decides.
+                if self.stop.run_until_cancelled(books.seems_changed()).await == Some(true) {
+                    books.checkpoint().await?;
+                }
+                next_look = rest_after(began);
             }
-            // What is seen in the live tree may be a race with the copier. A snapshot decides.
-            if (!is_due || notes == 0) && self.stop.run_until_cancelled(books.seems_changed()).await == Some(true) {
-                books.checkpoint().await?;
-            }
-            next_look = Instant::now() + (began.elapsed() * REST).max(SHORTEST_TIME_BETWEEN_LOOKS);
         }
         Ok(())
     }
 
     async fn checkpoint(&self) -> Result<(), Stopped> {
         let books = &self.shared.books;
-        if books.journal.len() > 0 {
-            books.checkpoint().await?;
-        }
+        // It comes first, since a stop may not wait for the rest.
         let position = self.agenda().position(books.reference().number);
-        match position {
-            Some(position) => Ok(position.write(&books.mirror.0.live(), &books.tenure).await?),
-            None => Ok(()),
+        if let Some(position) = position {
+            position.write(&books.mirror.0.live(), &books.tenure).await?;
         }
+        if books.journal.len() > 0 { books.checkpoint().await } else { Ok(()) }
     }
 
     fn agenda(&self) -> MutexGuard<'_, Agenda> {

@@ -53,7 +53,7 @@ fn changes_arrive_and_the_next_point_moves_nothing() {
 fn it_goes_on_from_where_it_was_stopped_or_killed() {
     let job = Followed::new(&["a/1", "b/2"], "");
     let (source, judge) = (&job.source, &job.source.judge);
-    stop(job.serve());
+    job.follow_for_a_moment();
     // A diff would not show this.
     judge.set_times(&source.at("a/1"), 1_000_000, 2_000_000);
     let served = job.serve();

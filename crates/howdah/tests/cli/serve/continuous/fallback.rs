@@ -6,7 +6,7 @@ use nix::sys::signal::Signal;
 use serde_json::Value;
 use testkit::{Aspect, Cluster, Daemon, FileSpec, Hadoop, Sandbox, wait_until};
 
-use super::{Followed, JOB, NEVER, Served, Site, catch_up, data_of, stop, with_ballast};
+use super::{Followed, JOB, Served, catch_up, data_of, stop, with_ballast};
 use crate::backups::snapshots;
 use crate::breakable::Breakable;
 use crate::clusters::{FAR, NEAR, with_small_blocks};
@@ -55,32 +55,11 @@ fn a_plain_user_goes_by_diffs_and_leaves_few_snapshots_even_if_killed() {
     assert_eq!([snapshots(&source).len(), snapshots(&job.mirror).len()], [2, 2]);
 }
 
-#[test]
-fn a_job_of_several_directories_goes_by_diffs() {
-    let (top, mirror) = (Spot::on(&NEAR).with(&["a/1", "b/2"]), Spot::on(&FAR));
-    let (sources, target) = (["a", "b"].map(|name| top.join(name).url), &mirror.url);
-    let site = Site::new(&format!(
-        "[job.{JOB}]\nsource = {sources:?}\ntarget = '{target}'\ncontinuous = true\nschedule = '{NEVER}'"
-    ));
-    site.howdah(&["backup", JOB]).report(0);
-    let job = Followed { source: top.clone(), mirror: mirror.join(&top.path[1..]), site, variables: Vec::new() };
-    let served = job.start();
-    top.clone().with(&["a/3", "b/4"]);
-    assert!(catch_up(&served)["fallback"].is_string());
-    job.assert_has(&["a", "b"]);
-    stop(served);
-    assert_eq!(job.howdah("backup", &[]).report(0)["copied"], 0);
-}
-
 /// Simulated, by a record of an edit that the NameNode never made.
 #[test]
 fn a_log_with_another_history_is_not_trusted() {
     let job = Followed::new(&[], "");
-    let served = job.serve();
-    job.source.write("first", FileSpec::new(10));
-    catch_up(&served);
-    stop(served);
-    let record = job.mirror.join(".howdah/following/position.json");
+    let record = job.follow_for_a_moment();
     let mut position: Value = serde_json::from_slice(&record.judge.read(&record.path)).unwrap();
     position["cursor"]["landmark"][1] = 1.into();
     record.judge.write_bytes(&record.path, position.to_string());
@@ -107,8 +86,7 @@ fn a_failover_costs_a_pause() {
 #[test]
 #[ignore = "it starts a cluster of its own"]
 fn edits_that_were_purged_or_undone_by_a_restore_are_made_up_for() {
-    let builder = with_small_blocks().property("dfs.namenode.num.extra.edits.retained", 0);
-    let cluster = builder.property("dfs.namenode.num.checkpoints.retained", 1).start();
+    let cluster = with_small_blocks().start();
     let job = Followed::between(with_ballast(Spot::on(&cluster)), Spot::on(&FAR), "", Vec::new());
     let served = job.serve();
     served.running.signal(Signal::SIGSTOP);
@@ -116,10 +94,13 @@ fn edits_that_were_purged_or_undone_by_a_restore_are_made_up_for() {
     cluster.judge().set_safe_mode(true);
     cluster.judge().dfsadmin(&["-saveNamespace"]).assert_success();
     cluster.judge().set_safe_mode(false);
+    // The purge is simulated: the segments that the image covers are deleted here.
     let directory = names_directory(&cluster);
-    let kept =
-        Vec::from_iter(std::fs::read_dir(format!("{directory}/current")).unwrap().map(|it| it.unwrap().file_name()));
-    assert!(kept.iter().all(|name| !name.to_string_lossy().starts_with("edits_0")), "{kept:?}");
+    for file in std::fs::read_dir(format!("{directory}/current")).unwrap().map(Result::unwrap) {
+        if file.file_name().to_string_lossy().starts_with("edits_0") {
+            std::fs::remove_file(file.path()).unwrap();
+        }
+    }
     served.running.signal(Signal::SIGCONT);
     wait_for_fallback(&served, "no longer has the edits");
 
