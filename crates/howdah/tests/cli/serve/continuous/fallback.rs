@@ -19,7 +19,7 @@ fn wait_for_fallback(served: &Served, reason: &str) {
 /// It has all that the source has, goes by events again, and has left no snapshot on the source.
 fn assert_recovers(job: &Followed, served: Served, names: &[&str]) {
     served.wait_for(JOB, |job| job["following"]["fallback"].is_null());
-    job.source.write("afterwards", FileSpec::new(10));
+    job.source.write("afterwards", FileSpec::new(0));
     assert!(catch_up(&served)["fallback"].is_null());
     job.assert_has(&[names, &["afterwards"]].concat());
     assert!(snapshots(&job.source).iter().all(|name| !name.ends_with("-following")));
@@ -109,14 +109,15 @@ fn edits_that_were_purged_or_undone_by_a_restore_are_made_up_for() {
     copy(&directory, &saved.path().to_string_lossy());
     assert_recovers(&job, served, &["purged"]);
     let served = job.serve();
-    job.source.judge.write_tree(&job.source.at("undone"), 20, 20, FileSpec::new(10));
+    job.source.judge.write_tree(&job.source.at("undone"), 20, 20, FileSpec::new(0));
     catch_up(&served);
     cluster.kill(Daemon::NameNode(0));
     std::fs::remove_dir_all(&directory).unwrap();
     copy(&saved.path().to_string_lossy(), &directory);
     cluster.restart(Daemon::NameNode(0));
     wait_for_fallback(&served, "gone back");
-    job.source.write("restored", FileSpec::new(10));
+    // The files since the image are empty, since a restored NameNode would give their blocks' ids out again.
+    job.source.write("restored", FileSpec::new(0));
     catch_up(&served);
     assert_eq!(job.mirror.join("undone").files().len(), 20);
     assert_recovers(&job, served, &["restored"]);
