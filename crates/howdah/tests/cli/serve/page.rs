@@ -81,6 +81,25 @@ fn the_command_of_a_chosen_point_outlasts_refreshes_and_restores_it() {
 }
 
 #[test]
+fn a_job_is_not_shown_as_fine_when_its_target_is_empty_or_cannot_be_listed() {
+    let (source, repository) = (pair(&["a"]).0, Spot::local());
+    let served = Site::new(&job("a", &source, &repository, "schedule = \"every 1d\"\nrpo = \"1h\"")).serve();
+    let known = served.wait_for("a", |job| job["objective"] == "met");
+    std::fs::rename(repository.on_disk(), repository.parent().join("aside").on_disk()).unwrap();
+    let browser = Browser::start();
+    let shows_doubt = |words| {
+        browser.open("about:blank");
+        browser.open(&format!("{}/#job=a", served.url));
+        browser.sees("#standing .notice", words);
+        assert_eq!(browser.texts("#standing .badge"), ["Unconfirmed"]);
+    };
+    shows_doubt("no longer there");
+    std::os::unix::fs::symlink(repository.on_disk(), repository.on_disk()).unwrap();
+    shows_doubt("symbolic links");
+    browser.sees("#command", known["point"]["name"].as_str().unwrap());
+}
+
+#[test]
 fn progress_is_live_and_a_silent_service_is_not_taken_for_a_healthy_one() {
     let (source, _) = pair(&[]);
     source.write("a", FileSpec::new(64 << 20));

@@ -115,6 +115,11 @@ export class Asked {
     this.#onAnswer = onAnswer;
   }
 
+  /** Nothing if a newer answer is awaited, or has failed. */
+  get current() {
+    return this.#isAsking || this.error !== undefined ? undefined : this.value;
+  }
+
   /** @param {unknown} sign Something that changes when the answer does. */
   async refresh(sign) {
     const version = JSON.stringify([sign]);

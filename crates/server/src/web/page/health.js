@@ -2,7 +2,7 @@
 
 /** @import { Job, Run, Running, Task, Verdict } from "./api.js" */
 import { element, plain } from "./dom.js";
-import { bytes, capital, count, duration, moment, number, secondsOf, span } from "./words.js";
+import { bytes, capital, count, duration, moment, number, roughSpan, secondsOf, span } from "./words.js";
 
 /**
  * @typedef {"bad" | "warn" | "idle" | "good"} Tone
@@ -40,7 +40,7 @@ export function troubles(job, now) {
   if (job.alarm !== null) add("bad", "Mass change", capital(job.alarm));
   addFailure("drill", "bad");
   addFailure("backup", "warn");
-  if (silence !== null) add("warn", "Unconfirmed", `The target does not list its points: ${silence}`);
+  if (silence !== null) add("warn", "Unconfirmed", `The target does not confirm its points: ${silence}`);
   if (point && objective === "unconfirmed" && secondsOf(point.time) > now) {
     add("warn", "Unconfirmed", "The newest point is from the future; check the clocks of this host and the source.");
   }
@@ -102,7 +102,7 @@ export function exposure({ age_seconds: age, rpo_seconds: rpo, objective, target
 export function lastRun(job, task, now) {
   const run = job.last[task];
   if (!run) return [plain("span.faint", "none")];
-  const ago = span(now - secondsOf(run.began) - run.seconds);
+  const ago = roughSpan(now - secondsOf(run.began) - run.seconds);
   return [
     plain(`span.${TONES[run.verdict]}`, run.verdict),
     element("span.faint", { title: `Began ${moment(run.began)}` }, ` ${ago}\u00a0ago`),
@@ -133,7 +133,7 @@ function progress({ task, began, is_listed, files_done, files_planned, bytes_don
   return plain(
     "div.progress",
     plain("strong", task, is_listed && files_planned > 0 && ` ${Math.floor(100 * Math.min(share, 1))}%`),
-    plain("span.faint", ` for ${span(now - secondsOf(began))}`),
+    plain("span.faint", ` for\u00a0${roughSpan(now - secondsOf(began))}`),
     failed > 0 && plain("span.bad", ` ${number(failed)}\u00a0failed`),
     gauge(share, ""),
     files_planned > 0 && plain("div.faint", `${bytes(bytes_done)} of ${bytes(bytes_planned)}${more}`),

@@ -71,8 +71,8 @@ export class JobView {
     part("history").hidden = !job;
     if (!job) return show("standing", plain("p.notice.warn", "There is no job named ", plain("bdi", this.#name), "."));
     const now = secondsOf(overview.now);
-    show("standing", summary(job, now));
     this.#drawPoints(job, now);
+    show("standing", summary(doubted(job, this.#points), now));
     this.#drawRuns(job);
   }
 
@@ -91,10 +91,10 @@ export class JobView {
     const points = listed ?? (job.point ? [job.point] : []);
     this.#chosen ??= (job.point ?? points.at(-1))?.name;
     const chosen = [...points, job.point].find((it) => it?.name === this.#chosen);
-    const unlisted = "The target did not list its points, so these are the last that are known: ";
     show(
       "timeline",
-      error !== undefined && plain("p.notice.warn", unlisted, plain("bdi", error)),
+      error !== undefined &&
+        plain("p.warn", "The target did not list its points, so only those known before are here."),
       error === undefined && !listed && plain("p.faint", "Asking the target for its points…"),
       listed?.length === 0 && plain("p.bad", "The target has no restore point."),
       listed && timeline(points, this.#chosen, job, now),
@@ -119,6 +119,20 @@ export class JobView {
       runs && runTable(runs, this.#mostRuns, this.#opened),
     );
   }
+}
+
+/**
+ * The page may find that the target is down, or has lost a point, before the service next looks.
+ * @param {Job} job
+ * @param {Asked<Point[]>} points
+ * @returns {Job}
+ */
+function doubted(job, points) {
+  const known = job.point && secondsOf(job.point.time);
+  const isGone = known && points.current?.every((it) => !it.is_complete || secondsOf(it.time) < known);
+  const error = isGone ? "the newest one is no longer there" : points.error;
+  if (error === undefined) return job;
+  return { ...job, target_error: error, objective: job.objective === "met" ? "unconfirmed" : job.objective };
 }
 
 /**

@@ -42,6 +42,14 @@ export function span(seconds) {
 }
 
 /**
+ * In its largest unit alone.
+ * @param {number} seconds
+ */
+export function roughSpan(seconds) {
+  return span(seconds).replace(/ .*/, "");
+}
+
+/**
  * Like a span, but finer when it is short.
  * @param {number} seconds
  */
