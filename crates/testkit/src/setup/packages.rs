@@ -26,8 +26,9 @@ pub(crate) const IPROUTE: Package =
     Package { title: "iproute2", conda: "iproute2", apt: &["iproute2"], dnf: &["iproute"] };
 pub(crate) const CHROMIUM: Package =
     Package { title: "Chromium", conda: "", apt: &["chromium", "chromium-driver"], dnf: &["chromium", "chromedriver"] };
+/// For promtool, which conda-forge's package lacks.
 pub const PROMETHEUS: Package =
-    Package { title: "Prometheus", conda: "prometheus", apt: &["prometheus"], dnf: &["golang-github-prometheus"] };
+    Package { title: "Prometheus", conda: "", apt: &["prometheus"], dnf: &["golang-github-prometheus"] };
 pub const RCLONE: Package = Package { title: "rclone", conda: "rclone", apt: &["rclone"], dnf: &["rclone"] };
 pub const RESTIC: Package = Package { title: "restic", conda: "restic", apt: &["restic"], dnf: &["restic"] };
 pub const FAKETIME: Package =

@@ -167,20 +167,38 @@ fn idle_connections_are_few_at_once_and_are_closed() {
     assert!(idle.iter().any(is_closed));
 }
 
-#[test]
-fn prometheus_reads_the_metrics_and_the_example_rules_fire_for_the_job_in_trouble() {
+/// Those of a job that is fine and of one that is not.
+fn metrics() -> String {
     let (source, mirror) = pair(&["a"]);
     let fine = job("fine", &source, &mirror, "schedule = \"every 1d\"\ncontinuous = true\nrpo = \"1h\"");
     let served = Site::new(&(fine + &odd_job())).serve();
     served.wait_for("fine", |job| job["objective"] == "met" && job["following"]["caught_up_to"].is_string());
     served.wait_for(ODD_NAME, |job| job["last"]["backup"].is_object() && job["objective"] == "missed");
     let reply = send(&served, "GET /metrics", "Host: localhost");
-    let (metrics, site) = (reply.split_once("\r\n\r\n").unwrap().1, &served.site);
-    let samples =
-        Vec::from_iter(metrics.lines().filter(|it| !it.starts_with('#')).filter_map(|it| it.rsplit_once(' ')));
+    reply.split_once("\r\n\r\n").unwrap().1.into()
+}
+
+fn samples(metrics: &str) -> Vec<(&str, &str)> {
+    metrics.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.rsplit_once(' ')).collect()
+}
+
+#[test]
+fn the_metrics_have_each_job_and_all_that_the_example_rules_use() {
+    let metrics = metrics();
+    let samples = samples(&metrics);
+    assert!(samples.contains(&(&format!("howdah_objective_missed{{job_name={ODD_NAME:?}}}"), "1.0")), "{metrics}");
     assert!(samples.contains(&(r#"howdah_runs_total{job_name="fine",task="backup",verdict="failed"}"#, "0")));
     assert!(samples.contains(&(r#"howdah_rpo_seconds{job_name="fine"}"#, "3600.0")), "{metrics}");
+    let rules = fs::read_to_string(ALERTS).unwrap();
+    for name in rules.split([' ', '(', '{']).filter(|word| word.starts_with("howdah_")) {
+        assert!(samples.iter().any(|(series, _)| series.split('{').next() == Some(name)), "no metric is called {name}");
+    }
+}
 
+#[test]
+#[ignore = "it installs the system's package of Prometheus, which may start a server"]
+fn prometheus_reads_the_metrics_and_the_example_rules_fire_for_the_job_in_trouble() {
+    let (metrics, site) = (metrics(), Site::new(""));
     let promtool = |arguments: &[&str], input: &str| {
         fs::write(site.path("input"), input).unwrap();
         let mut promtool = Command::new(PROMETHEUS.program("promtool"));
@@ -188,13 +206,9 @@ fn prometheus_reads_the_metrics_and_the_example_rules_fire_for_the_job_in_troubl
         let output = promtool.output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
     };
-    promtool(&["check", "metrics"], metrics);
+    promtool(&["check", "metrics"], &metrics);
 
-    let rules = fs::read_to_string(ALERTS).unwrap();
-    for name in rules.split([' ', '(', '{']).filter(|word| word.starts_with("howdah_")) {
-        assert!(samples.iter().any(|(series, _)| series.split('{').next() == Some(name)), "no metric is called {name}");
-    }
-    let series = samples.iter().chain(&[(r#"up{job="howdah"}"#, "1")]);
+    let series = samples(&metrics).into_iter().chain([(r#"up{job="howdah"}"#, "1")]);
     let for_an_hour = series.map(|(series, value)| json!({ "series": series, "values": format!("{value}+0x60") }));
     let firing = |alert| json!({ "labels": format!("{{alertname={alert:?}, job_name={ODD_NAME:?}}}"), "value": 1 });
     let expr = r#"count by (alertname, job_name) (ALERTS{alertstate="firing"})"#;
