@@ -4,6 +4,8 @@ use copy::{Amount, Filter};
 use jiff::Timestamp;
 use store::{Error, ErrorKind, Path, Place, Result};
 
+use crate::alarm::Alarm;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum State {
     Complete,
@@ -51,6 +53,11 @@ impl Point {
     /// The end of its name, which the points of one source in one target share.
     pub fn family(&self) -> &str {
         self.name.split('-').nth(3).unwrap_or_default()
+    }
+
+    /// If it is pinned because the next backup found much of it gone.
+    pub fn alert(&self) -> Option<String> {
+        Some(Alarm::of_pin(self.pin.as_ref()?)?.alert(&self.name))
     }
 
     /// Whether it stands for the source at some time.

@@ -34,6 +34,13 @@ impl Source {
         }
     }
 
+    pub fn urls_mut(&mut self) -> &mut [String] {
+        match self {
+            Source::One(url) => std::slice::from_mut(url),
+            Source::Several(urls) => urls,
+        }
+    }
+
     pub fn resolve(&self, named: &Named, side: &Side) -> Result<Place> {
         match self {
             Source::One(url) => named.resolve(url, side),
@@ -64,12 +71,12 @@ impl fmt::Display for Source {
 }
 
 impl CommandLine {
-    /// Nothing if it is blank.
-    pub fn words(&self) -> Option<Vec<String>> {
+    /// Nothing if it is blank. `flags` are those for sh.
+    pub fn words(&self, flags: &str) -> Option<Vec<String>> {
         match self {
             CommandLine::ForShell(line) if line.trim().is_empty() => None,
             // A file with CRLF has those in a string of several lines too, and sh would take each CR for part of a word.
-            CommandLine::ForShell(line) => Some(vec!["/bin/sh".into(), "-c".into(), line.replace("\r\n", "\n")]),
+            CommandLine::ForShell(line) => Some(vec!["/bin/sh".into(), flags.into(), line.replace("\r\n", "\n")]),
             CommandLine::Words(words) => words.first().filter(|program| !program.is_empty()).map(|_| words.clone()),
         }
     }
@@ -80,16 +87,17 @@ impl Named {
         let (job, name) = (&self.job, &self.name);
         let invalid =
             |key: &str, cause: &str| Error::new(ErrorKind::Invalid, cause).at(format_args!("job {name}: {key}"));
-        let words = |key, line: &Option<CommandLine>| {
+        let words = |key, flags, line: &Option<CommandLine>| {
             let blank = || invalid(key, "it is empty; write a command, or leave the key out");
-            line.as_ref().map(|line| line.words().ok_or_else(blank)).transpose()
+            line.as_ref().map(|line| line.words(flags).ok_or_else(blank)).transpose()
         };
         let timeout = when::length(job.command_timeout.as_deref().unwrap_or(USUAL_TIMEOUT));
         Ok(Commands {
             job: name.clone(),
             directory: job.directory.clone(),
-            before: words("before", &job.before)?,
-            after: words("after", &job.after)?,
+            // A dump that fails must fail the run, whatever lines follow it. `after` has to go on.
+            before: words("before", "-ec", &job.before)?,
+            after: words("after", "-c", &job.after)?,
             timeout: timeout.map_err(|cause| invalid("command_timeout", &cause))?,
         })
     }

@@ -2,7 +2,7 @@
 
 mod mistake;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsStr;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -74,6 +74,8 @@ pub struct Job {
     pub source_name: Option<String>,
     #[serde(alias = "lock-for")]
     pub lock_for: Option<String>,
+    #[serde(default, alias = "allow-decrypt")]
+    pub allow_decrypt: bool,
     pub zone: Option<String>,
 
     pub schedule: Option<String>,
@@ -96,6 +98,8 @@ pub struct Job {
     pub drill_sample: Option<NonZeroUsize>,
     #[serde(alias = "drill-to")]
     pub drill_to: Option<String>,
+    #[serde(default, alias = "drill-allow-decrypt")]
+    pub drill_allow_decrypt: bool,
 }
 
 /// A job, or a target that stands for one.
@@ -104,6 +108,8 @@ pub struct Named {
     /// Empty for a target.
     pub name: String,
     pub job: Job,
+    /// Another job whose points could not be told from this one's.
+    twin: Option<String>,
     clusters: Arc<BTreeMap<String, Side>>,
 }
 
@@ -130,7 +136,7 @@ impl JobsFile {
 
     pub fn with(&self, job: Job) -> Result<Named> {
         let clusters = self.config.as_deref().map(read).transpose()?.unwrap_or_default().cluster;
-        Ok(Named { name: String::new(), job, clusters: clusters.into() })
+        Ok(Named { name: String::new(), job, twin: None, clusters: clusters.into() })
     }
 }
 
@@ -138,13 +144,15 @@ impl Configuration {
     pub fn read(file: &Path) -> Result<Configuration> {
         let Settings { cluster, job, serve } = read(file)?;
         let clusters = Arc::new(cluster);
-        let named = |(name, job): (String, Job)| Named {
-            name,
-            job: Job { zone: job.zone.or(serve.zone.clone()), ..job },
+        let mut lanes = HashMap::<_, Vec<_>>::new();
+        job.iter().for_each(|(name, job)| lanes.entry(job.lane()).or_default().push(name));
+        let named = |(name, job): (&String, &Job)| Named {
+            name: name.clone(),
+            twin: job.lane().and_then(|lane| lanes[&Some(lane)].iter().find(|it| **it != name)).map(|it| (*it).clone()),
+            job: Job { zone: job.zone.clone().or(serve.zone.clone()), ..job.clone() },
             clusters: clusters.clone(),
         };
-        let (file, jobs) =
-            (std::path::absolute(file).map_err(crate::exit::system)?, job.into_iter().map(named).collect());
+        let (file, jobs) = (std::path::absolute(file).map_err(crate::exit::system)?, job.iter().map(named).collect());
         Ok(Configuration { file, serve, jobs })
     }
 
@@ -164,7 +172,36 @@ pub fn zone(name: Option<&String>) -> Result<TimeZone> {
     name.map_or(Ok(TimeZone::system()), named)
 }
 
+impl Job {
+    fn start_paths_from(&mut self, directory: &Path) {
+        self.directory = directory.into();
+        self.key_file.iter_mut().for_each(|path| *path = directory.join(&*path));
+        let urls =
+            self.source.iter_mut().flat_map(Source::urls_mut).chain([&mut self.target]).chain(&mut self.drill_to);
+        for path in urls.filter(|url| !url.is_empty() && !url.contains(':') && !url.starts_with('/')) {
+            *path = PathBuf::from_iter(directory.join(&*path).components()).display().to_string();
+        }
+    }
+
+    /// The target, and what that knows the source as. A list of directories is known by its job's name.
+    fn lane(&self) -> Option<[&str; 2]> {
+        let source = match (&self.source_name, self.source.as_ref()?) {
+            (Some(name), _) | (None, Source::One(name)) => name,
+            (None, Source::Several(_)) => return None,
+        };
+        Some([&self.target, source].map(|url| url.trim_end_matches('/')))
+    }
+}
+
 impl Named {
+    /// Each would prune the other's points, and take them for its own.
+    pub fn check_is_alone(&self) -> Result<()> {
+        let Some(twin) = &self.twin else { return Ok(()) };
+        let advice = "give one another target or, in a repository, a source_name of its own";
+        let cause = format!("the jobs {:?} and {twin:?} back up one source to one target; {advice}", self.name);
+        Err(Error::new(ErrorKind::Invalid, cause))
+    }
+
     pub fn access(&self, side: &Side) -> Result<repository::Access> {
         let mut side = side.clone();
         side.key_file = side.key_file.or(self.job.key_file.clone());
@@ -190,10 +227,9 @@ fn read(file: &Path) -> Result<Settings> {
     let mut decoded = encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(opened);
     std::io::Read::read_to_string(&mut decoded, &mut text).map_err(|error| invalid(&error))?;
     let mut settings: Settings = toml::from_str(&text).map_err(|error| invalid(&mistake::explain(&text, &error)))?;
-    let directory = file.parent().unwrap_or(Path::new(""));
+    let directory = &std::path::absolute(file).map_err(|error| invalid(&error))?.with_file_name("");
     settings.cluster.values_mut().for_each(|side| side.start_paths_from(directory));
-    settings.job.values_mut().flat_map(|job| &mut job.key_file).for_each(|path| *path = directory.join(&*path));
-    settings.job.values_mut().for_each(|job| job.directory = Path::new(".").join(directory));
+    settings.job.values_mut().for_each(|job| job.start_paths_from(directory));
     settings.serve.start_paths_from(directory);
     Ok(settings)
 }

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use store::{Error, ErrorKind, Result};
 
-use crate::memory::{Following, Memory};
+use crate::memory::Following;
 use crate::readiness::Readiness;
 use crate::run::{FailedPath, Verdict};
 use crate::schedule::Schedule;
@@ -74,8 +74,6 @@ pub struct Outcome {
     pub is_incomplete: bool,
     pub failures: Vec<FailedPath>,
     pub notes: Vec<String>,
-    /// Much of the point before has been deleted or overwritten.
-    pub alarm: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -90,6 +88,8 @@ pub struct Point {
     pub bytes: Option<u64>,
     /// Why it is kept for good.
     pub pinned: Option<String>,
+    /// What to tell people, if that is because much of it was then deleted or overwritten.
+    pub alarm: Option<String>,
     /// A shell command that restores it beside the source.
     pub restore: String,
 }
@@ -107,11 +107,10 @@ impl Task {
 }
 
 impl Job {
-    /// For a service that starts at `now`, and knows nothing of the job.
-    pub fn first_slot(&self, now: Timestamp) -> Option<Timestamp> {
-        let mut memory = Memory::default();
-        memory.adopt(self, now);
-        Some(memory.agenda(Task::Backup).next(self.schedule(Task::Backup))?.max(now))
+    /// Whether the service ever runs this task.
+    pub(crate) fn can_start(&self, task: Task) -> bool {
+        let backs_up = self.triggers.schedule.is_some() || self.triggers.after_job.is_some();
+        self.schedule(task).is_some() || (backs_up && task != Task::Drill)
     }
 
     pub(crate) fn schedule(&self, task: Task) -> Option<&Schedule> {

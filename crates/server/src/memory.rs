@@ -1,6 +1,6 @@
 //! What is known of a job between its runs. It can be lost: the target has the points.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -12,7 +12,7 @@ use crate::job::{Job, Point, Task};
 use crate::notify::Channel;
 use crate::run::Run;
 use crate::status::Objective;
-use crate::trouble::Trouble;
+use crate::trouble::{Alert, Trouble};
 
 /// A point that is further ahead of this host's clock has an age that nobody knows.
 const MOST_SKEW: Duration = Duration::from_secs(15 * 60);
@@ -39,9 +39,12 @@ pub(crate) struct Memory {
     pub target_error: Option<String>,
     pub waiting: Option<Waiting>,
     pub following: Option<Following>,
-    pub alarm: Option<String>,
-    /// The troubles that each channel has heard of, and has not heard the end of.
-    pub told: BTreeMap<Channel, BTreeSet<Trouble>>,
+    /// Those of the points that are pinned because much of them was deleted or overwritten.
+    pub alarms: Vec<String>,
+    /// The troubles that have been announced, and whose end has not.
+    pub told: BTreeSet<Trouble>,
+    /// What each channel has yet to take, oldest first.
+    pub undelivered: BTreeMap<Channel, VecDeque<Alert>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -71,14 +74,29 @@ impl Memory {
         if !self.is_about(job) {
             let sides = [job.source.clone(), job.target.clone()];
 
-            *self = Memory { sides, since: now, told: std::mem::take(&mut self.told), ..Memory::default() };
+            let Memory { told, undelivered, .. } = std::mem::take(self);
+            *self = Memory { sides, since: now, told, undelivered, ..Memory::default() };
         }
         if self.started == Timestamp::default() {
             self.started = now;
         }
         self.waiting.take_if(|_| job.triggers.readiness.is_none());
         self.following.take_if(|_| !job.triggers.is_continuous);
+        Task::ALL.into_iter().filter(|task| !job.can_start(*task)).for_each(|task| self.drop_task(task));
         Task::ALL.into_iter().for_each(|task| self.settle(job, task, now));
+    }
+
+    /// Nothing is tried again, and a failure that no run will end is forgotten.
+    fn drop_task(&mut self, task: Task) {
+        self.agendas.remove(&task);
+        self.last.retain(|_, run| run.task != task || !run.has_failed());
+        self.told.remove(&Trouble::Failure(task));
+    }
+
+    /// A job that does not look for its data cannot say that it is late.
+    pub fn stop_waiting(&mut self) {
+        self.waiting = None;
+        self.told.remove(&Trouble::LateData);
     }
 
     pub fn is_about(&self, job: &Job) -> bool {
@@ -101,15 +119,20 @@ impl Memory {
         self.agendas.entry(task).or_default().owed = Some(now);
     }
 
-    /// Takes in what the target has answered.
-    pub fn hear(&mut self, points: Result<Vec<Point>>, now: Timestamp) {
+    /// Takes in what the target has answered. Says whether that has a complete point made since it last answered.
+    pub fn hear(&mut self, points: &Result<Vec<Point>>, now: Timestamp) -> bool {
+        let newest = |memory: &Memory| memory.point.as_ref().map(|point| point.time);
+        let (before, was_known) =
+            (newest(self), self.point.is_some() || (self.asked.is_some() && self.target_error.is_none()));
         (self.asked, self.target_error) = (Some(now), points.as_ref().err().map(ToString::to_string));
-        let Ok(points) = points else { return };
-        self.point = points.into_iter().rfind(|point| point.is_complete);
+        let Ok(points) = points else { return false };
+        self.alarms = points.iter().filter_map(|point| point.alarm.clone()).collect();
+        self.point = points.iter().rfind(|point| point.is_complete).cloned();
         // With no history, the newest point tells whether a slot has been missed.
         if let Some(point) = self.point.as_ref().filter(|_| !self.last.contains_key(&Task::Backup)) {
             self.agendas.entry(Task::Backup).and_modify(|agenda| agenda.served = agenda.served.min(point.time));
         }
+        was_known && newest(self) > before
     }
 
     pub fn objective(&self, rpo: Option<Duration>, now: Timestamp) -> Objective {

@@ -11,7 +11,6 @@ use crate::trouble::Alert;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Channel {
-    Log,
     Webhook,
     Command,
 }
@@ -31,10 +30,8 @@ pub trait Messenger: Send + Sync {
 /// Its URL is often its secret, so no error has that.
 pub struct Webhook(reqwest::Client, reqwest::Url);
 
-struct Log;
-
 impl Channel {
-    pub const ALL: [Channel; 3] = [Channel::Log, Channel::Webhook, Channel::Command];
+    pub const ALL: [Channel; 2] = [Channel::Webhook, Channel::Command];
 }
 
 impl Channels {
@@ -43,7 +40,6 @@ impl Channels {
 
     pub(crate) fn get(&self, channel: Channel) -> Option<&dyn Messenger> {
         match channel {
-            Channel::Log => Some(&Log),
             Channel::Webhook => self.webhook.as_ref().map(|webhook| webhook as _),
             Channel::Command => self.command.as_deref(),
         }
@@ -73,14 +69,6 @@ impl Messenger for Webhook {
         let sent = request.body(serde_json::json!(alert).to_string()).send().await;
         let status = sent.map_err(|error| failed(hadoop::http::root_cause(&error.without_url())))?.status();
         status.is_success().then_some(()).ok_or_else(|| failed(format!("it answered {status}")))
-    }
-}
-
-#[async_trait]
-impl Messenger for Log {
-    async fn deliver(&self, alert: &Alert) -> Result<()> {
-        tracing::warn!("{}: {}", alert.event, one_line(&alert.text));
-        Ok(())
     }
 }
 

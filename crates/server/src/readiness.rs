@@ -33,7 +33,13 @@ impl Readiness {
         let start = Timestamp::UNIX_EPOCH.to_zoned_datetime(TimeZone::UTC);
         let first = strtime::format(pattern, &start)
             .map_err(|error| format!("{pattern:?} is no pattern ({error}); write %Y, %m, %d, %H, %M, and %% for %"))?;
-        let periods = [(1.minute(), "* * * * *"), (1.hour(), "@hourly"), (1.day(), "@daily"), (1.month(), "@monthly")];
+        let periods = [
+            (1.minute(), "* * * * *"),
+            (1.hour(), "@hourly"),
+            (1.day(), "@daily"),
+            (1.week(), "0 0 * * mon"),
+            (1.month(), "@monthly"),
+        ];
         let differs = |period: &Span| strtime::format(pattern, &(&start + *period)).is_ok_and(|next| next != first);
         let readiness =
             Readiness { pattern: pattern.into(), offset, timeout, implies_the_schedule: schedule.is_none() };

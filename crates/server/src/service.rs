@@ -11,18 +11,17 @@ use jiff::Timestamp;
 use store::{Error, ErrorKind, Result};
 use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
 use crate::budget::Budget;
 use crate::history::History;
 use crate::home::Home;
 use crate::job::{Job, Point};
 use crate::memory::Memory;
-use crate::notify::Channels;
+use crate::notify::{Channel, Channels};
 use crate::run::{FailedPath, Run};
 use crate::seat::Seat;
 use crate::status::Overview;
-use crate::survey::ask;
 
 const TICK: Duration = Duration::from_secs(1);
 const LOOKS_AT_ONCE: usize = 8;
@@ -53,7 +52,7 @@ pub(crate) struct Shared {
     /// For questions to a cluster outside a run.
     pub looks: Semaphore,
     /// For each channel, so that one which hangs holds up no other.
-    pub deliveries: [Semaphore; 3],
+    pub deliveries: [Semaphore; Channel::ALL.len()],
     started: Timestamp,
     current: Mutex<Current>,
     _lock: File,
@@ -92,7 +91,7 @@ impl Service {
             bandwidth,
             turns: Arc::new(Semaphore::new(0)),
             looks: Semaphore::new(LOOKS_AT_ONCE),
-            deliveries: [(); 3].map(|()| Semaphore::new(ALERTS_AT_ONCE)),
+            deliveries: Channel::ALL.map(|_| Semaphore::new(ALERTS_AT_ONCE)),
             current: Mutex::default(),
             _lock: lock,
         }));
@@ -106,8 +105,8 @@ impl Service {
     pub async fn reload(&self, plan: Plan) {
         let (plan, history) = (Arc::new(plan), &self.0.history);
         let names = Vec::from_iter(plan.jobs.iter().map(|job| job.name.as_str()));
-        let memories = async { history.forget_all_but(&names).await.and(history.memories().await) };
-        let memories = memories.await.inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default();
+        history.forget_all_but(&names).await.unwrap_or_else(|error| tracing::warn!("{error}"));
+        let memories = history.memories().await.inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default();
         self.adopt(plan, memories);
         self.tick();
     }
@@ -136,7 +135,7 @@ impl Service {
 
     /// Newest first.
     pub async fn runs(&self, job: &str) -> Result<Vec<Run>> {
-        self.0.history.runs(&self.job(job)?.name).await
+        self.0.history.runs(&self.find(job)?.1.name).await
     }
 
     pub async fn failed_paths(&self, run: i64) -> Result<Vec<FailedPath>> {
@@ -145,7 +144,8 @@ impl Service {
 
     /// Asks the target. Oldest first.
     pub async fn points(&self, job: &str) -> Result<Vec<Point>> {
-        ask(&*self.job(job)?, Instant::now() + PATIENCE_WITH_A_TARGET).await
+        let (seat, job) = self.find(job)?;
+        seat.points(&job, self).await
     }
 
     pub(crate) fn plan(&self) -> Option<Arc<Plan>> {
@@ -158,8 +158,8 @@ impl Service {
         self.current().seats.values().filter(follows).cloned().collect()
     }
 
-    fn job(&self, name: &str) -> Result<Arc<Job>> {
-        let job = self.current().seats.get(name).and_then(|seat| seat.job());
+    fn find(&self, name: &str) -> Result<(Arc<Seat>, Arc<Job>)> {
+        let job = self.current().seats.get(name).and_then(|seat| Some((seat.clone(), seat.job()?)));
         job.ok_or_else(|| Error::new(ErrorKind::NotFound, "there is no such job"))
     }
 

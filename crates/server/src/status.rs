@@ -53,8 +53,10 @@ pub struct JobStatus {
     pub is_overrunning: bool,
     pub waiting: Option<Waiting>,
     pub following: Option<Following>,
-    /// The last alert about a backup that found much deleted or overwritten.
+    /// About the newest point that is pinned because much of it was deleted or overwritten.
     pub alarm: Option<String>,
+    /// Alerts that the webhook or the command has not taken yet.
+    pub undelivered: usize,
     pub running: Vec<Running>,
     /// The last run of each task that came to an end by itself.
     pub last: BTreeMap<Task, Run>,
@@ -103,7 +105,8 @@ impl JobStatus {
             is_overrunning: memory.agenda(Task::Backup).is_overrunning(),
             waiting: memory.waiting.clone(),
             following: memory.following.clone(),
-            alarm: memory.alarm.clone(),
+            alarm: memory.alarms.last().cloned(),
+            undelivered: memory.undelivered.values().map(|queue| queue.len()).sum(),
             running: Vec::new(),
             last: memory.last.clone(),
             next: Task::ALL.into_iter().filter(|_| !is_paused).filter_map(next).collect(),

@@ -39,14 +39,11 @@ pub async fn survey(jobs: &[Arc<Job>], home: &Home, patience: Duration) -> Surve
         let (mut memory, points) = (memories.remove(&job.name).unwrap_or_default(), answers.next().await);
         let now = Timestamp::now();
         memory.adopt(job, now);
-        points.into_iter().for_each(|points| memory.hear(points, now));
+        points.iter().for_each(|points| _ = memory.hear(points, now));
         statuses.push(JobStatus::new(job, &memory, paused.contains(&job.name), now));
     }
-    for status in &mut statuses {
-        match is_served {
-            Ok(true) => status.running = running(&history, &status.name).await,
-            _ => (status.next, status.waiting) = Default::default(),
-        }
+    for status in statuses.iter_mut().filter(|_| matches!(is_served, Ok(true))) {
+        status.running = running(&history, &status.name).await;
     }
     Survey { is_served, jobs: statuses }
 }

@@ -23,15 +23,15 @@ pub(crate) enum Trouble {
     MissedObjective,
     LateData,
     Overrun,
-    /// It has no end, so each is told by its own words.
+    /// Each is told by its own words. That its pin is lifted is no news to those who lift it.
     MassChange(String),
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Alert {
-    pub event: &'static str,
+    pub event: String,
     /// For a recovery, the event that it ends.
-    pub ends: Option<&'static str>,
+    pub ends: Option<String>,
     pub job: String,
     pub task: Option<Task>,
     pub time: Timestamp,
@@ -39,20 +39,22 @@ pub struct Alert {
     pub text: String,
 }
 
-/// What a channel has to hear next, and the trouble that then joins or leaves those that it has heard of.
-pub(crate) fn news(job: &Job, memory: &Memory, told: &BTreeSet<Trouble>, now: Timestamp) -> Option<(Trouble, Alert)> {
-    let troubles = troubles(job, memory, told, now);
-    let alert = |trouble: &Trouble, event, ends, text: &str| {
+/// The troubles that have begun or ended since the last call.
+pub(crate) fn news(job: &Job, memory: &mut Memory, now: Timestamp) -> Vec<Alert> {
+    let troubles = troubles(job, memory, &memory.told, now);
+    let alert = |trouble: &Trouble, event: &str, ends: Option<&str>, text: &str| {
         let task = if let Trouble::Failure(task) = trouble { Some(*task) } else { None };
         let text = format!("howdah job {}: {text}", job.name).replace('\0', " ").chars().take(LONGEST_TEXT).collect();
-        (trouble.clone(), Alert { event, ends, job: job.name.clone(), task, time: now, text })
+        Alert { event: event.into(), ends: ends.map(Into::into), job: job.name.clone(), task, time: now, text }
     };
-    let begun = troubles.iter().find(|(trouble, _)| !told.contains(trouble));
-    let begun = begun.map(|(trouble, text)| alert(trouble, trouble.event(), None, text));
-    begun.or_else(|| {
-        let mut ended = told.iter().filter(|trouble| !troubles.contains_key(trouble));
-        ended.find_map(|trouble| Some(alert(trouble, "recovery", Some(trouble.event()), &trouble.recovery()?)))
-    })
+    // A job that is given other URLs has no last run, and it takes one to end a failure.
+    let is_open = |trouble: &Trouble| matches!(trouble, Trouble::Failure(task) if !memory.last.contains_key(task));
+    let ended = memory.told.extract_if(.., |trouble| !troubles.contains_key(trouble) && !is_open(trouble));
+    let ended = ended.filter_map(|it| Some(alert(&it, "recovery", Some(it.event()), &it.recovery()?)));
+    let mut alerts = Vec::from_iter(ended);
+    let begun = troubles.iter().filter(|(trouble, _)| memory.told.insert((*trouble).clone()));
+    alerts.extend(begun.map(|(trouble, text)| alert(trouble, trouble.event(), None, text)));
+    alerts
 }
 
 fn troubles(job: &Job, memory: &Memory, told: &BTreeSet<Trouble>, now: Timestamp) -> BTreeMap<Trouble, String> {
@@ -71,9 +73,9 @@ fn troubles(job: &Job, memory: &Memory, told: &BTreeSet<Trouble>, now: Timestamp
         missed(job, memory, told.contains(&Trouble::MissedObjective), now).map(|it| (Trouble::MissedObjective, it)),
         late.map(|text| (Trouble::LateData, text)),
         memory.agenda(Task::Backup).is_overrunning().then(|| (Trouble::Overrun, overrun.into())),
-        memory.alarm.clone().map(|text| (Trouble::MassChange(text.clone()), text)),
     ];
-    failures.chain(others.into_iter().flatten()).collect()
+    let alarms = memory.alarms.iter().map(|text| (Trouble::MassChange(text.clone()), text.clone()));
+    failures.chain(others.into_iter().flatten()).chain(alarms).collect()
 }
 
 fn missed(job: &Job, memory: &Memory, is_told: bool, now: Timestamp) -> Option<String> {
@@ -110,13 +112,5 @@ impl Trouble {
             Trouble::Overrun => "its backups fit their interval again".into(),
             Trouble::MassChange(_) => return None,
         })
-    }
-
-    /// Notes that a channel has heard of its beginning or its end.
-    pub fn toggle(self, told: &mut BTreeSet<Trouble>) {
-        if !told.remove(&self) {
-            told.retain(|old| !matches!((old, &self), (Trouble::MassChange(_), Trouble::MassChange(_))));
-            told.insert(self);
-        }
     }
 }

@@ -83,7 +83,11 @@ impl<'a> Bracket<'a> {
         }
         match (outcome, self.after.into_inner()) {
             (Ok(done), Some(after)) => done.after = after,
-            (Err(error), Some(Err(after))) => error.cause = format!("{}\n{after}", error.cause),
+            (Err(error), Some(Err(after))) => {
+                error.cause = format!("{}\n{after}", error.cause);
+                // Nobody is told of an interrupt, and the application may be left standing.
+                error.kind = if error.kind == ErrorKind::Interrupted { after.kind } else { error.kind };
+            }
             _ => {}
         }
     }

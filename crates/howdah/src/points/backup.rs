@@ -137,7 +137,8 @@ pub fn request_of(named: &Named) -> Result<(Request, Settings)> {
 /// Finds the mistakes that are in the job itself, whatever this host has.
 pub fn check_values(named: &Named) -> Result<()> {
     let (usual, job) = (Arguments::default(), &named.job);
-    job.source.iter().flat_map(Source::urls).chain([&job.target]).try_for_each(|url| store::refuse_secret(url))?;
+    let urls = job.source.iter().flat_map(Source::urls).chain([&job.target]).chain(&job.ready).chain(&job.drill_to);
+    urls.into_iter().try_for_each(|url| store::refuse_secret(url)).and(named.check_is_alone())?;
     named.commands()?;
     copy::Filter::new(&job.exclude, &[])?;
     usual
@@ -173,6 +174,7 @@ impl Arguments {
     }
 
     fn request_for(&self, named: &Named) -> Result<(Request, Settings)> {
+        named.check_is_alone()?;
         let (job, [from, to]) = (&named.job, self.sides.each());
         let typed = job.source.as_ref().ok_or_else(|| invalid("name a source and a target, or a job that has both"))?;
         let (source, target) = (typed.resolve(named, &from)?, named.resolve(&job.target, &to)?);
@@ -194,7 +196,7 @@ impl Arguments {
             commands: named.commands()?,
             overwrite_target: self.overwrite_target,
             allow_mass_delete: self.allow_mass_delete,
-            allow_decrypt: self.allow_decrypt,
+            allow_decrypt: self.allow_decrypt || job.allow_decrypt,
             pin: self.pin,
             compare_every: self.compare_every(job)?,
             bandwidth: self.bandwidth(job)?,
@@ -234,7 +236,7 @@ fn reverse(job: &mut Job) -> Result<()> {
         }
         None => {}
     }
-    (job.keep, job.source_keep, job.before, job.after) = Default::default();
+    (job.keep, job.source_keep, job.before, job.after, job.allow_decrypt) = Default::default();
     Ok(())
 }
 

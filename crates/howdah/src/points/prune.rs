@@ -41,6 +41,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     let Subject { word, source, jobs } = &arguments.subject;
     let opened = Opened::even_if_empty(jobs.find(word)?, &to, source.as_deref()).await?;
     let (named, retention) = (&opened.named, arguments.keep.retention(&opened.named.job)?);
+    named.check_is_alone()?;
     let source = source_of(named, source.as_ref(), &from)?;
     let has_snapshots = |point: &Point| point.source.as_ref().is_some_and(|url| url.contains("hdfs:"));
     if source.is_none() && !retention.keeps_all() && opened.points.iter().any(has_snapshots) {

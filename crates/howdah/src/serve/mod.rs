@@ -57,7 +57,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     let (listen, bandwidth) = (arguments.listen.as_ref(), Bandwidth::new(None));
     let Loaded { file, home, web, plan } = Loaded::new(&arguments.jobs.all()?, listen, &bandwidth)?;
     if arguments.dry_run {
-        return status::print_next_runs(&plan, as_json).map(|()| Exit::Done);
+        return status::print_next_runs(&plan, &home, as_json).await.map(|()| Exit::Done);
     }
     let (web, jobs) = (Web::bind(&web).await?, crate::summary::count(plan.jobs.len() as u64, "job", "jobs"));
     let service = Service::start(home.clone(), plan, bandwidth.clone(), Arc::new(Timestamp::now), stop).await?;

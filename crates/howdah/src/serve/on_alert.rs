@@ -17,7 +17,7 @@ impl Messenger for OnAlert {
         let json = serde_json::json!(alert).to_string();
         let mut command = tokio::process::Command::new(&self.words[0]);
         command.args(&self.words[1..]).current_dir(&self.directory);
-        command.env("HOWDAH_EVENT", alert.event).env("HOWDAH_JOB", &alert.job);
+        command.env("HOWDAH_EVENT", &alert.event).env("HOWDAH_JOB", &alert.job);
         command.env("HOWDAH_TEXT", &alert.text).env("HOWDAH_ALERT", json);
         // A command that can be stopped does not outlive the service.
         let ran = backup::run_command(command, Channels::PATIENCE, Some(&Default::default())).await;

@@ -88,7 +88,7 @@ impl Serving {
 
     pub(super) fn channels(&self, file: &Path) -> Result<Channels> {
         let blank = || invalid("it is empty; write a command, or leave the key out").at("on_alert");
-        let words = self.on_alert.as_ref().map(|line| line.words().ok_or_else(blank)).transpose()?;
+        let words = self.on_alert.as_ref().map(|line| line.words("-c").ok_or_else(blank)).transpose()?;
         let command = words.map(|words| Box::new(OnAlert { words, directory: file.with_file_name("") }) as _);
         Ok(Channels { webhook: self.webhook.as_deref().map(Webhook::new).transpose()?, command })
     }

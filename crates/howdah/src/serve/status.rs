@@ -5,7 +5,7 @@ use std::time::Duration;
 use copy::Bandwidth;
 use jiff::Timestamp;
 use serde_json::json;
-use server::{JobStatus, Objective, Plan, Run, Survey, Task, Verdict};
+use server::{Home, JobStatus, Objective, Plan, Run, Survey, Task, Verdict};
 use store::Result;
 
 use super::plan;
@@ -14,6 +14,7 @@ use crate::jobs::JobsFile;
 use crate::log;
 use crate::points::{invalid, local, say};
 
+const USUAL_PATIENCE: &str = "20s";
 const HEADINGS: [&str; 8] = ["JOB", "POINT'S AGE", "RPO", "OBJECTIVE", "LAST BACKUP", "LAST DRILL", "NEXT BACKUP", ""];
 
 #[derive(clap::Args)]
@@ -23,7 +24,7 @@ pub struct Arguments {
     names: Vec<String>,
 
     /// How long the targets have to answer, in all
-    #[arg(long, value_name = "TIME", default_value = "20s")]
+    #[arg(long, value_name = "TIME", default_value = USUAL_PATIENCE)]
     timeout: String,
 
     #[command(flatten)]
@@ -40,7 +41,9 @@ pub async fn run(Arguments { names, timeout, jobs }: Arguments, as_json: bool) -
     if jobs.is_empty() {
         return Err(invalid("it has no jobs; add one as [job.NAME]").at(configuration.file.display()));
     }
-    let Survey { is_served, jobs } = server::survey(&jobs, &home, patience).await;
+    let Survey { is_served, mut jobs } = server::survey(&jobs, &home, patience).await;
+    let is_idle = !matches!(is_served, Ok(true));
+    jobs.iter_mut().filter(|_| is_idle).for_each(|job| (job.next, job.waiting) = Default::default());
     let is_out = |job: &JobStatus| matches!(job.objective, Objective::Missed | Objective::Unconfirmed);
     let exit = if jobs.iter().any(is_out) { Exit::Failed } else { Exit::Done };
     if as_json {
@@ -56,9 +59,11 @@ pub async fn run(Arguments { names, timeout, jobs }: Arguments, as_json: bool) -
     Ok(exit)
 }
 
-pub(super) fn print_next_runs(plan: &Plan, as_json: bool) -> Result<()> {
-    let now = Timestamp::now();
-    let rows = plan.jobs.iter().map(|job| (&job.name, job.triggers.to_string(), job.first_slot(now)));
+pub(super) async fn print_next_runs(plan: &Plan, home: &Home, as_json: bool) -> Result<()> {
+    let patience = backup::when::length(USUAL_PATIENCE).map_err(invalid)?;
+    let (jobs, now) = (server::survey(&plan.jobs, home, patience).await.jobs, Timestamp::now());
+    let rows =
+        jobs.iter().map(|job| (&job.name, job.trigger.clone(), job.next.get(&Task::Backup).map(|it| now.max(*it))));
     if as_json {
         let jobs = rows.map(|(name, trigger, next)| json!({ "name": name, "trigger": trigger, "next": next }));
         return say(json!({ "exit_code": 0, "dry_run": true, "jobs": Vec::from_iter(jobs) }));
@@ -129,6 +134,8 @@ fn remarks(job: &JobStatus) -> Vec<String> {
         job.target_error.as_ref().map(|error| format!("target: {error}")),
         is_ahead.then(|| "its point is from the future; check the clocks".into()),
         job.is_overrunning.then(|| "its backups keep outlasting their interval".into()),
+        job.alarm.as_ref().map(|alarm| format!("ALERT: {alarm}")),
+        (job.undelivered > 0).then(|| format!("{} alerts are not delivered", job.undelivered)),
         waiting,
         following.filter(|text| !text.is_empty()),
     ];

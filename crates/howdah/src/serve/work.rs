@@ -45,8 +45,10 @@ impl Work for FilesWork {
         let cause = || lacking(count, "could not be backed up", &failures).unwrap_or_else(|| notes.join("; "));
         let error = (points::backup::exit_of(&done) != Exit::Done)
             .then(|| done.report.error.clone().unwrap_or_else(|| Error::new(ErrorKind::Other, cause())));
+        // An interrupt is told to nobody, and must not hide this.
+        let error = done.after.clone().err().filter(|_| done.report.ended_early()).or(error);
         let is_incomplete = done.point.is_some() && !done.is_complete;
-        Ok(Outcome { error, point: done.point, is_incomplete, failures, notes, alarm: done.alert })
+        Ok(Outcome { error, point: done.point, is_incomplete, failures, notes })
     }
 
     async fn drill(&self, watch: &Watch) -> Result<Outcome> {
@@ -57,7 +59,7 @@ impl Work for FilesWork {
             point: point.clone(),
             scratch: points::drill::scratch(&opened, job.drill_to.as_deref(), &Side::default())?,
             sample: job.drill_sample.map(usize::from),
-            allow_decrypt: false,
+            allow_decrypt: job.drill_allow_decrypt,
             bandwidth: self.bandwidth.clone(),
         };
         let proof = points::drill::prove(&*opened.archive, &request, watch).await?;
@@ -143,6 +145,7 @@ impl FilesWork {
             files: point.amount.map(|amount| amount.files),
             bytes: point.amount.map(|amount| amount.bytes),
             pinned: point.pin.clone(),
+            alarm: point.alert(),
             restore: shlex::try_join(words).unwrap_or_default(),
         }
     }

@@ -18,6 +18,8 @@ const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 /// A failure that the next try mends, as after a restart of the NameNode, wakes nobody.
 const FAILURES_TO_TELL: u32 = 2;
+/// A cluster that is down must not hold the process up. The next start goes on as after a crash.
+const PATIENCE_AT_A_STOP: Duration = Duration::from_secs(10);
 
 impl Lane<'_> {
     pub(super) async fn follow(mut self) {
@@ -72,6 +74,11 @@ impl Lane<'_> {
         let (interrupt, work, (teller, mut told)) = (watch.interrupt.clone(), job.work.clone(), watch::channel(None));
         let mut following = tokio::spawn(async move { work.follow(&watch, &|it| _ = teller.send(Some(it))).await });
         let mut noted = tokio::time::Instant::now();
+        let stop = &self.service.0.stop;
+        let mut given_up = std::pin::pin!(async {
+            stop.cancelled().await;
+            tokio::time::sleep(PATIENCE_AT_A_STOP).await;
+        });
         let outcome = loop {
             tokio::select! {
                 biased;
@@ -84,6 +91,7 @@ impl Lane<'_> {
                     seat.note_following(job, told.borrow_and_update().clone(), is_time);
                 }
                 outcome = &mut following => break outcome,
+                () = &mut given_up => return Ok(()),
             }
         };
         let outcome = outcome.unwrap_or_else(|panic| Err(Error::new(ErrorKind::Other, panic)));
@@ -97,7 +105,10 @@ impl super::Seat {
     fn note_following(&self, job: &Job, following: Option<Following>, is_time: bool) {
         self.state.send_if_modified(|State { memory, .. }| {
             let Some(new) = following.filter(|_| memory.is_about(job)) else { return false };
-            let old = memory.following.replace(new.clone()).unwrap_or_default();
+            let old = memory.following.clone().unwrap_or_default();
+            // Each new try begins by saying how far the last one came, which does not show that it works.
+            let new = Following { error: old.error.clone().filter(|_| new.caught_up_to <= old.caught_up_to), ..new };
+            memory.following = Some(new.clone());
             if old.fallback != new.fallback {
                 let how = new.fallback.as_ref().map_or("events".into(), |why| format!("snapshot diffs, because {why}"));
                 tracing::warn!("{}: replication goes by {how}", job.name);

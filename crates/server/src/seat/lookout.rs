@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use store::Result;
 use tokio::time::Instant;
 
-use super::Lane;
+use super::{Lane, Seat};
 use crate::agenda::{later, pause};
-use crate::job::Job;
+use crate::job::{Job, Point, Task};
 use crate::memory::Memory;
-use crate::service::PATIENCE_WITH_A_TARGET;
+use crate::service::{PATIENCE_WITH_A_TARGET, Service};
 use crate::status::Objective;
 use crate::survey::ask;
 
@@ -35,9 +36,30 @@ impl Lane<'_> {
     }
 
     pub(super) async fn ask_the_target(&self, job: &Job) {
-        let _asking = self.seat.asking.lock().await;
-        let (asked, points) = (self.now(), ask(job, Instant::now() + PATIENCE_WITH_A_TARGET).await);
-        self.seat.note_of(job, |memory| memory.hear(points, asked));
+        let _ = self.seat.points(job, self.service).await;
+    }
+}
+
+impl Seat {
+    /// Whoever asks, the seat learns the answer.
+    pub async fn points(&self, job: &Job, service: &Service) -> Result<Vec<Point>> {
+        let (_asking, deadline) = (self.asking.lock().await, Instant::now() + PATIENCE_WITH_A_TARGET);
+        let (asked, points) = ((service.0.clock)(), ask(job, deadline).await);
+        let mut has_news = false;
+        self.note_of(job, |memory| has_news = memory.hear(&points, asked));
+        if has_news && !self.state.borrow().running.contains_key(&Task::Backup) {
+            // Someone has made it by hand. A run of the service's own wakes them itself.
+            self.wake_followers(service).await;
+        }
+        points
+    }
+
+    /// They are saved first, so that if the service is killed either they run or this job runs again.
+    pub(super) async fn wake_followers(&self, service: &Service) {
+        for follower in service.followers_of(&self.name) {
+            follower.note(|memory| memory.owe(Task::Backup, (service.0.clock)()));
+            follower.save(service).await;
+        }
     }
 }
 
@@ -45,6 +67,7 @@ fn next_look(job: &Job, memory: &Memory, failures: u32, now: Timestamp) -> Times
     let Some(asked) = memory.asked.filter(|asked| *asked <= now) else { return now };
     let pause = match memory.objective(job.rpo, now) {
         _ if memory.target_error.is_some() => pause(PAUSE_AFTER_NO_ANSWER, failures).min(PAUSE_IN_TROUBLE),
+        _ if !memory.alarms.is_empty() => PAUSE_IN_TROUBLE,
         Objective::Missed | Objective::Unconfirmed => PAUSE_IN_TROUBLE,
         Objective::Met | Objective::None => USUAL_PAUSE,
     };

@@ -67,13 +67,15 @@ impl Seat {
         let lane = || Lane { seat: &self, service: &service, changes: self.state.subscribe() };
         // These have nothing to finish.
         let watchers = async {
-            tokio::join!(lane().look_out(), lane().keep_saving(), join_all(Channel::ALL.map(|it| lane().tell(it))))
+            let tellers = join_all(Channel::ALL.map(|channel| lane().tell(channel)));
+            tokio::join!(lane().look_out(), lane().keep_saving(), lane().keep_announcing(), tellers)
         };
         tokio::join!(
             join_all(Task::ALL.map(|task| lane().run_when_due(task))),
             lane().follow(),
             service.0.stop.run_until_cancelled(watchers),
         );
+        lane().say_last_words().await;
         self.save(&service).await;
     }
 
@@ -90,6 +92,9 @@ impl Seat {
 
     pub fn set_paused(&self, is_paused: bool) {
         if self.state.send_if_modified(|state| std::mem::replace(&mut state.is_paused, is_paused) != is_paused) {
+            if is_paused {
+                self.note(Memory::stop_waiting);
+            }
             tracing::info!("{}: {}", self.name, if is_paused { "paused" } else { "resumed" });
         }
     }

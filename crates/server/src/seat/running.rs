@@ -61,26 +61,27 @@ impl<'a> Lane<'a> {
         let outcome = perform(job.clone(), task, prunes, watch.clone()).await;
         drop(turn.writing);
         run.verdict = outcome.verdict();
-        let Outcome { error, point, failures, notes, alarm, .. } = outcome;
+        let Outcome { error, point, failures, notes, is_incomplete } = outcome;
         let (error, counters) = (error.map(|error| error.to_string()), (&*watch.progress).into());
         run = Run { seconds: began.elapsed().as_secs_f64(), error, point, notes, counters, ..run };
         run.id = self.record(&run, &failures).await;
         if task == Task::Backup && run.point.is_some() {
             self.service.0.stop.run_until_cancelled(self.ask_the_target(&job)).await;
         }
-        if task == Task::Backup && run.verdict == Verdict::Done {
-            self.wake_followers().await;
+        if task == Task::Backup && run.point.is_some() && !is_incomplete {
+            self.seat.wake_followers(self.service).await;
         }
         self.seat.note_of(&job, |memory| {
             let agenda = memory.agendas.entry(task).or_default();
             agenda.finish(&run, serves.unwrap_or(run.began), job.schedule(task), job.retry_after);
             memory.last.extend((run.verdict != Verdict::Interrupted).then(|| (task, run.clone())));
-            memory.alarm = alarm.or(memory.alarm.take());
             // A drill was reading a point that the rules might have let go.
             if wants_to_prune && !prunes && run.point.is_some() {
                 memory.owe(Task::Prune, self.now());
             }
         });
+        // Its trigger may have been taken away meanwhile.
+        self.seat.job().inspect(|job| self.seat.note(|memory| memory.adopt(job, self.now())));
         self.count(&run);
     }
 
@@ -91,14 +92,6 @@ impl<'a> Lane<'a> {
     async fn record(&self, run: &Run, failures: &[FailedPath]) -> Option<i64> {
         let recorded = self.service.0.history.record(&self.seat.name, run, failures).await;
         recorded.inspect_err(|error| tracing::warn!("{error}")).ok()
-    }
-
-    /// They are saved first, so that if the service is killed either they run or this job runs again.
-    async fn wake_followers(&self) {
-        for follower in self.service.followers_of(&self.seat.name) {
-            follower.note(|memory| memory.owe(Task::Backup, self.now()));
-            follower.save(self.service).await;
-        }
     }
 
     fn count(&self, run: &Run) {
@@ -127,11 +120,10 @@ async fn perform(job: Arc<Job>, task: Task, prunes: bool, watch: Watch) -> Outco
     });
     let outcome = work.await.unwrap_or_else(|panic| Err(Error::new(ErrorKind::Other, panic)));
     let mut outcome = outcome.unwrap_or_else(Outcome::from);
-    // Stopping can show as any error, and is no failure to alert about. Any other interruption is one.
-    for error in outcome.error.iter_mut().filter(|error| stop.is_cancelled() || error.kind == ErrorKind::Interrupted) {
-        error.kind = if stop.is_cancelled() { ErrorKind::Interrupted } else { ErrorKind::Other };
+    // An interrupted run is made again at once, so nothing but a stop may count as that.
+    if let Some(error) = outcome.error.as_mut().filter(|it| it.kind == ErrorKind::Interrupted && !stop.is_cancelled()) {
+        error.kind = ErrorKind::Other;
     }
-
     outcome
 }
 

@@ -18,7 +18,7 @@ struct Inbox(Arc<Mutex<Option<Vec<String>>>>);
 #[async_trait]
 impl Messenger for Inbox {
     async fn deliver(&self, alert: &Alert) -> Result<()> {
-        let brief = Vec::from_iter([alert.event].into_iter().chain(alert.ends)).join(" from ");
+        let brief = Vec::from_iter([alert.event.clone()].into_iter().chain(alert.ends.clone())).join(" from ");
         self.0.lock().unwrap().as_mut().map(|all| all.push(brief)).ok_or(Error::new(ErrorKind::Other, "it is down"))
     }
 }
@@ -83,15 +83,41 @@ async fn late_data_is_told_at_its_time_out() {
 async fn an_alert_that_cannot_be_delivered_is_not_lost_and_each_mass_change_is_told() {
     let mut rig = Rig::at("01-04 01:00");
     let work = rig.work("a");
-    work.script().endings.extend([Ending::Alarms, Ending::Alarms, Ending::Alarms]);
+    work.script().endings.extend([Ending::Alarms, Ending::Fails, Ending::Alarms]);
     *rig.inbox.lock().unwrap() = None;
     rig.start(alerting(&rig, work.job("every 1h"))).await;
     assert_eq!(alerts_in(&rig, "70min").await, NONE);
     rig.stop().await;
     *rig.inbox.lock().unwrap() = Some(Vec::new());
     rig.start(alerting(&rig, work.job("every 1h"))).await;
-    assert_eq!(alerts_in(&rig, "10min").await, ["mass_change"]);
-    assert_eq!(alerts_in(&rig, "2h").await, ["mass_change"]);
+    assert_eq!(alerts_in(&rig, "10min").await, ["mass_change", "failure", "recovery from failure", "mass_change"]);
+    assert!(rig.status("a").alarm.is_some());
+    work.script().points.iter_mut().for_each(|point| point.alarm = None);
+    assert_eq!((alerts_in(&rig, "20min").await, rig.status("a").alarm), (vec![], None));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_change_to_a_failing_job_is_no_recovery_and_without_its_schedule_it_is_not_tried_again() {
+    let mut rig = Rig::at("01-04 01:00");
+    let work = rig.work("a");
+    work.script().endings.extend((0..99).map(|_| Ending::Fails));
+    rig.start(alerting(&rig, work.job("every 1d"))).await;
+    assert_eq!(alerts_in(&rig, "5min").await, ["failure"]);
+    for schedule in ["every 1d", ""] {
+        rig.service().reload(alerting(&rig, Job { target: "/new".into(), ..work.job(schedule) })).await;
+        rig.runs();
+        assert_eq!((alerts_in(&rig, "1h").await, rig.runs().is_empty()), (vec![], schedule.is_empty()));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_data_of_a_paused_job_is_not_late() {
+    let mut rig = Rig::at("01-04 01:00");
+    rig.start(alerting(&rig, when_ready(rig.work("a").job(""), "/%G/%V", 0))).await;
+    pass("1min").await;
+    assert_eq!(rig.status("a").waiting.unwrap().path, "/2026/53");
+    rig.home.set_paused("a", true).unwrap();
+    assert_eq!(alerts_in(&rig, "4h").await, NONE);
 }
 
 #[tokio::test(start_paused = true)]

@@ -147,9 +147,9 @@ impl Fake {
     }
 
     pub fn add_point(&self, time: Timestamp, is_complete: bool) -> Option<String> {
-        let (name, [state, restore], (files, bytes, pinned)) =
+        let (name, [state, restore], (files, bytes, pinned, alarm)) =
             (time.to_string(), Default::default(), Default::default());
-        self.script().points.push(Point { name, time, state, is_complete, files, bytes, pinned, restore });
+        self.script().points.push(Point { name, time, state, is_complete, files, bytes, pinned, alarm, restore });
         Some(time.to_string())
     }
 
@@ -177,7 +177,9 @@ impl Work for Fake {
             }
             ending => {
                 let alarm = ending.map(|_| format!("much was deleted before {time}"));
-                Ok(Outcome { point: self.add_point(time, true), alarm, ..Outcome::default() })
+                let point = self.add_point(time, true);
+                self.script().points.last_mut().unwrap().alarm = alarm;
+                Ok(Outcome { point, ..Outcome::default() })
             }
         }
     }

@@ -66,6 +66,16 @@ async fn the_points_of_a_jobs_old_target_do_not_count_for_its_new_one() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn what_the_page_learns_of_a_target_the_objective_does_too() {
+    let mut rig = Rig::at("01-04 01:00");
+    let work = rig.work("a");
+    rig.start(plan([Job { rpo: Some(length("1d")), ..work.job("every 1d") }])).await;
+    pass("5min").await;
+    work.script().points.clear();
+    assert_eq!((rig.service().points("a").await.unwrap(), rig.status("a").objective), (vec![], Objective::Missed));
+}
+
+#[tokio::test(start_paused = true)]
 async fn two_services_cannot_share_a_directory() {
     let mut rig = Rig::at("01-04 01:00");
     rig.start(plan([])).await;

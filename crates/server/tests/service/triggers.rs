@@ -145,6 +145,19 @@ async fn a_job_runs_after_each_success_of_another() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn it_runs_after_a_point_that_was_made_by_hand_too() {
+    let mut rig = Rig::at("01-04 01:00");
+    let (first, mut second) = (rig.work("a"), rig.work("b").job(""));
+    second.triggers.after_job = Some("a".into());
+    first.add_point((rig.clock)(), true);
+    rig.start(plan([first.job(""), second])).await;
+    pass("70min").await;
+    first.add_point((rig.clock)(), true);
+    pass("2h").await;
+    assert_eq!(rig.runs(), ["04 03:00 b"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_paused_job_starts_nothing_across_a_restart_and_catches_up_when_resumed() {
     let mut rig = Rig::at("01-04 01:59:59");
     let work = rig.work("é a");

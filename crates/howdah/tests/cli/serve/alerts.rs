@@ -62,3 +62,31 @@ fn a_failure_and_a_missed_objective_reach_the_webhook_and_the_command_and_so_doe
     let log = served.stop().stderr;
     assert!(log.contains("it answered 503") && !log.contains("hunter2"), "{log}");
 }
+
+#[test]
+fn a_command_that_fails_is_told_of_even_in_an_early_line_or_while_the_service_stops() {
+    let job = |name, commands| {
+        format!("[job.{name}]\nsource = 'data'\ntarget = '{name}'\nschedule = 'every 1d'\n{commands}\n")
+    };
+    let jobs = job("a", "before = \"false\\ntrue\"") + &job("b", "before = 'touch begun; sleep 200'\nafter = 'false'");
+    let site = Site::new(&(jobs + "[serve]\non_alert = 'echo \"$HOWDAH_TEXT\" >> told'"));
+    std::fs::create_dir(site.path("data")).unwrap();
+    let served = site.serve();
+    testkit::wait_until("both have run", || {
+        site.path("begun").exists() && site.read("told").contains("`before` failed")
+    });
+    served.stop().exits(0);
+    assert!(site.read("told").contains("`after` failed"), "{}", site.read("told"));
+}
+
+#[test]
+fn a_mass_change_shows_until_its_pin_is_lifted() {
+    let (source, mirror) = pair(&["a", "b", "c"]);
+    let site = Site::new(&job("a", &source, &mirror, ""));
+    site.howdah(&["backup", "a"]).run().exits(0);
+    source.judge.delete(&source.at("a"));
+    site.howdah(&["backup", "a"]).run().exits(0);
+    assert!(site.howdah(&["status"]).run().stdout.contains("ALERT: howdah-000001"));
+    site.howdah(&["pin", "a", "1", "--remove"]).run().exits(0);
+    assert!(site.status("a")["alarm"].is_null());
+}

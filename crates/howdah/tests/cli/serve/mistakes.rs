@@ -25,6 +25,8 @@ fn a_mistake_is_named_with_its_next_step() {
         ("continuous = true\nschedule = \"@hourly\"", "for a mirror on HDFS"),
         ("[job.\"x/y\"]\ntarget = \"/c\"", "rename it"),
         ("[job.b]\ntarget = \"/c\"\nschedule = \"@daily\"", "no source"),
+        ("[job.b]\nsource = \"/nowhere/a/\"\ntarget = \"/nowhere/b\"", "one source to one target"),
+        ("ready = \"s3a://key:hunter2@bucket/%F\"", "job \"a\""),
         ("[serve]\nconcurrency = 0", "nonzero"),
         ("[serve]\nbandwidth = { noon = \"1MiB\" }", "write it as 08:00"),
         ("[serve]\ntls_key = \"key.pem\"", "both"),
