@@ -1,5 +1,7 @@
 //! Who may read a copy: never anyone who may not read its source.
 
+use std::collections::BTreeMap;
+
 use store::{AclClass, AclEntry};
 
 use crate::plan::Described;
@@ -7,6 +9,8 @@ use crate::plan::Described;
 const SETUID: u16 = 0o4000;
 const SETGID: u16 = 0o2000;
 const READ_OR_ENTER: u16 = 0o055;
+/// HDFS allows 32, with those for the owner, the group, the mask and others.
+const MOST_NAMED_ENTRIES: usize = 28;
 
 /// Which of the things that give a mode its meaning the copy shares with its source.
 #[derive(Clone, Copy, Debug)]
@@ -67,6 +71,43 @@ pub fn exposes(copy: &Described, source: &Described) -> bool {
     let access = |acl: &[AclEntry]| acl.iter().filter(|entry| !entry.is_default).cloned().collect::<Vec<_>>();
     let allowed = if access(&acl) == access(&copy.extended.acl) { mode } else { 0 };
     copy.entry.mode & READ_OR_ENTER & !(allowed | safe_under_any_name(source)) != 0
+}
+
+/// Whether the owner of `copy` has another's place, and may not be able to read `source`.
+pub fn exposes_to_its_owner(copy: &Described, source: &Described) -> bool {
+    let (owner, other) = (&copy.entry.owner, &source.entry.owner);
+    !owner.is_empty() && !other.is_empty() && owner != other && safe_under_any_name(source) & 0o005 != 0o005
+}
+
+/// What each user and group that it names may do, the owning group too.
+fn grants(inode: &Described) -> BTreeMap<(AclClass, &str), u16> {
+    let (group, mask, mut grants) = (&*inode.entry.group, inode.entry.mode >> 3 & 7, BTreeMap::new());
+    for entry in inode.extended.acl.iter().filter(|entry| !entry.is_default) {
+        *grants.entry((entry.class, entry.name.as_deref().unwrap_or(group))).or_default() |= entry.permissions & mask;
+    }
+    grants.entry((AclClass::Group, group)).or_insert(mask);
+    grants
+}
+
+/// `copy`, with only the rights that `source` gives too.
+pub(crate) fn narrowed(copy: &Described, source: &Described) -> Described {
+    let sides = [copy, source].map(|side| (grants(side), safe_under_any_name(side) & 7));
+    let in_both = |whom| sides.iter().fold(7, |all, (grants, least)| all & grants.get(whom).unwrap_or(least));
+    let mut acl = Vec::from_iter(sides.iter().flat_map(|(grants, _)| grants.keys()).map(|whom| {
+        let name = (*whom != (AclClass::Group, &*copy.entry.group)).then(|| whom.1.into());
+        AclEntry { is_default: false, class: whom.0, name, permissions: in_both(whom) }
+    }));
+    acl.sort();
+    acl.dedup();
+    let has_acl = [copy, source].iter().any(|side| side.extended.acl.iter().any(|entry| !entry.is_default));
+    let keeps_acl = has_acl && (1..=MOST_NAMED_ENTRIES).contains(&(acl.len() - 1));
+    let (mask, mut narrowed) = (acl.iter().fold(0, |mask, entry| mask | entry.permissions), copy.clone());
+    narrowed.entry.mode = copy.entry.mode & 0o7700 | mask << 3 | copy.entry.mode & source.entry.mode & 7;
+    narrowed.extended.acl = acl;
+    (narrowed.entry.mode, narrowed.extended.acl) =
+        permitted(&narrowed, Kept { owner: true, group: true, acl: keeps_acl });
+    narrowed.extended.acl.extend(copy.extended.acl.iter().filter(|entry| entry.is_default).cloned());
+    narrowed
 }
 
 /// The directories above the two tops.
@@ -191,6 +232,17 @@ mod tests {
                 permitted(&source, Kept::by(&source, &source)),
                 (source.entry.mode, source.extended.acl.clone())
             );
+        }
+    }
+
+    #[test]
+    fn what_is_narrowed_lets_in_nobody_whom_either_side_keeps_out() {
+        for seed in 0..3000 {
+            let random = &mut fastrand::Rng::with_seed(seed);
+            let (copy, source) = (any_inode(random), any_inode(random));
+            let both = narrowed(&copy, &source);
+            assert!(!lets_in_more(&both, &copy) && !lets_in_more(&both, &source), "seed {seed}");
+            assert!(!lets_in_more(&copy, &narrowed(&copy, &copy)), "seed {seed}");
         }
     }
 

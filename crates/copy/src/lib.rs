@@ -29,14 +29,14 @@ mod tenure;
 mod walk;
 mod warden;
 
-pub use access::exposes;
+pub use access::{exposes, exposes_to_its_owner};
 pub use aside::{ASIDE_PATTERN, is_aside};
 pub use bandwidth::Bandwidth;
 pub use compare::{Attribute, crc_of};
 pub use filter::{Filter, Whose, holds_for_all_of};
 pub use job::ends_the_run;
 pub use keeping::{Asked, Keeping};
-pub use lock::{Liveness, Owner, is_run_directory};
+pub use lock::{Liveness, Owner, Presence, is_run_directory};
 pub use options::{Comparison, Homecoming, Mode, Options};
 pub use plan::Amount;
 pub use preflight::{REPOSITORY_MARKER, is_empty};

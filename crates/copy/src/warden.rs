@@ -20,6 +20,8 @@ pub enum Step<'a> {
     Publish { source: &'a Entry, copy: &'a Entry, crc: Option<u32>, replaces: bool },
     /// Changing attributes in place, and appending up to `size`. A directory's time is set without asking.
     Alter { wanted: &'a Described, target: &'a Described, size: u64 },
+    /// In place of an `Alter` of a directory that was forbidden: at most taking rights away. To forbid it is to fail it.
+    Narrow { target: &'a Entry },
 }
 
 /// With a warden, a run leaves a name that is taken by another kind, and stages each file by itself and in one part.

@@ -7,7 +7,7 @@ use store::{Described, Detail, Entry, ErrorKind, Kind, Path, Place, Result};
 use super::directory::{Directory, OWNER_HAS_ALL, Volume};
 use super::fitting::Fitting;
 use super::{Executor, label};
-use crate::access::exposes;
+use crate::access::{exposes, exposes_to_its_owner, narrowed};
 use crate::job::Job;
 use crate::lock::{self, Lock};
 use crate::plan::{DirectoryOp, Occupant};
@@ -36,28 +36,34 @@ pub(super) async fn made(job: &Job, place: &Place, mut entry: Entry) -> Result<D
     Described::made(place, entry).await
 }
 
-/// What an existing directory is to become. One that is to be left as it is must keep out whom its source does.
+/// What an existing directory is to become. Even one that cannot be like its source must keep out whom that does.
 pub(super) async fn model(
     job: &Job,
     path: &Path,
     source: &Described,
     existing: &Described,
 ) -> Result<(Described, Permit)> {
-    let alter = |wanted| Step::Alter { wanted, target: existing, size: 0 };
-    if !job.options.leaves_existing {
-        let is_untouched = existing.entry.mode & OWNER_HAS_ALL == OWNER_HAS_ALL
-            && job.rules.differences(source, existing).iter().all(|it| *it == Attribute::Time);
-        if let Some(permit) = if is_untouched { Some(None) } else { job.permit(path, alter(source)).await? } {
-            return Ok((source.clone(), permit));
-        }
+    let is_too_open = exposes(existing, source);
+    if job.options.leaves_existing {
+        let cause =
+            "more people may enter it than could enter the original; close it to them, or restore to a new place";
+        return match is_too_open {
+            true => Err(job.target.join(path).error(ErrorKind::Denied, cause)),
+            false => Ok((existing.clone(), None)),
+        };
     }
-    if exposes(existing, source) {
-        let advice =
-            if job.options.leaves_existing { "close it to them, or restore to a new place" } else { "run a backup" };
-        let cause = format!("more people may enter it than could enter the original; {advice}");
-        return Err(job.target.join(path).error(ErrorKind::Denied, cause));
+    let is_untouched = existing.entry.mode & OWNER_HAS_ALL == OWNER_HAS_ALL
+        && job.rules.differences(source, existing).iter().all(|it| *it == Attribute::Time);
+    let alter = Step::Alter { wanted: source, target: existing, size: 0 };
+    if let Some(permit) = if is_untouched { Some(None) } else { job.permit(path, alter).await? } {
+        return Ok((source.clone(), permit));
     }
-    Ok((existing.clone(), job.require(path, alter(existing)).await?))
+    let mut model = if is_too_open { narrowed(existing, source) } else { existing.clone() };
+    // The old owner is to be out, and the new one not yet in.
+    if let Some(tenure) = job.options.tenure.as_ref().filter(|_| exposes_to_its_owner(existing, source)) {
+        model.entry.owner.clone_from(&tenure.lock.user);
+    }
+    Ok((model, job.require(path, Step::Narrow { target: &existing.entry }).await?))
 }
 
 impl Executor {

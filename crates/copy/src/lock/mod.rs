@@ -16,7 +16,7 @@ use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
 pub(crate) use self::claim::{is_abandoned, is_genuine};
-pub use self::owner::{Liveness, Owner};
+pub use self::owner::{Liveness, Owner, Presence};
 use crate::Counter;
 use crate::job::Job;
 
@@ -31,7 +31,7 @@ pub(crate) struct Lock {
     /// The user who owns what this run creates.
     pub user: String,
     staged: Counter,
-    presence: Mutex<Option<owner::Presence>>,
+    presence: Mutex<Option<Presence>>,
     _renewal: AbortOnDropHandle<()>,
 }
 

@@ -25,7 +25,7 @@ pub enum Liveness {
 }
 
 /// A run of this process that has not ended. A service outlives runs that could not release their locks.
-pub(super) struct Presence(String);
+pub struct Presence(String);
 
 /// By their nonces.
 fn present() -> MutexGuard<'static, BTreeSet<String>> {
@@ -67,20 +67,20 @@ impl Owner {
         Name::own(format_args!("v1_{host}_{table}_{pid}_{started}_{nonce}"))
     }
 
-    pub(super) fn appear(&self) -> Presence {
+    pub fn appear(&self) -> Presence {
         present().insert(self.nonce.clone());
         Presence(self.nonce.clone())
     }
 
-    /// Like [`Owner::liveness`], for an owner that makes its presence known.
-    pub(super) fn liveness_of_run(&self, observer: &Owner) -> Liveness {
+    /// A run of the observer's own process lives only as long as its [`Presence`].
+    pub fn liveness_of_run(&self, observer: &Owner) -> Liveness {
         match self.liveness(observer) {
             Liveness::Alive if self.pid == observer.pid && !present().contains(&self.nonce) => Liveness::Dead,
             liveness => liveness,
         }
     }
 
-    pub fn liveness(&self, observer: &Owner) -> Liveness {
+    fn liveness(&self, observer: &Owner) -> Liveness {
         if self.process_table.is_none() || (self.process_table, &self.host) != (observer.process_table, &observer.host)
         {
             Liveness::Unknown

@@ -74,7 +74,7 @@ pub(super) struct Agenda {
     read: Mark,
     waiting: Work,
     waiting_since: Option<Mark>,
-    under_way: HashMap<u64, Option<Mark>>,
+    under_way: HashMap<u64, (Option<Mark>, Work)>,
     comparing: Option<u64>,
     debts: HashMap<Path, Debt>,
     last_batch: u64,
@@ -85,6 +85,20 @@ impl Work {
         if path.is_top() { self.is_whole = true } else { _ = self.trees.insert(path) }
     }
 
+    /// All that it names, to be looked at again.
+    pub fn paths(&self) -> Work {
+        let trees = self.trees.iter().chain(self.renames.iter().map(|it| &it.from)).cloned().collect();
+        Work { trees, touched: &self.touched | &self.written, ..Work::default() }
+    }
+
+    pub fn extend(&mut self, more: Work) {
+        self.written.extend(more.written);
+        self.touched.extend(more.touched);
+        self.trees.extend(more.trees);
+        self.renames.extend(more.renames);
+        self.is_whole |= more.is_whole;
+    }
+
     fn len(&self) -> usize {
         self.written.len() + self.touched.len() + self.trees.len() + self.renames.len() + usize::from(self.is_whole)
     }
@@ -92,6 +106,10 @@ impl Work {
 
 fn earliest(marks: impl IntoIterator<Item = Option<Mark>>) -> Option<Mark> {
     marks.into_iter().flatten().min_by_key(|mark| mark.serial)
+}
+
+fn upwards(path: &Path) -> impl Iterator<Item = Path> {
+    std::iter::once(path.clone()).chain(path.ancestors())
 }
 
 impl Agenda {
@@ -117,13 +135,24 @@ impl Agenda {
         if work.len() > 0 {
             self.waiting_since.get_or_insert(self.read);
         }
-        let waiting = &mut self.waiting;
-        waiting.written.extend(work.written);
-        waiting.touched.extend(work.touched);
-        waiting.trees.extend(work.trees);
-        waiting.renames.extend(work.renames);
-        waiting.is_whole |= work.is_whole;
+        if !work.renames.is_empty() {
+            self.waiting_since = earliest([self.waiting_since, self.unfinished_since(&work.renames)]);
+        }
+        self.waiting.extend(work);
         self.read = Mark { serial: self.read.serial + 1, time: time.unwrap_or(self.read.time), cursor };
+    }
+
+    /// Work under an old name will find its source gone, so the rename's batch has to answer for it.
+    fn unfinished_since(&self, renames: &[Rename]) -> Option<Mark> {
+        let old_names = HashSet::<&Path>::from_iter(renames.iter().map(|it| &it.from));
+        let above = HashSet::<Path>::from_iter(old_names.iter().flat_map(|path| path.ancestors()));
+        let has_moved = |path: &Path| upwards(path).any(|it| old_names.contains(&it));
+        let has_lost = |tree: &Path| above.contains(tree) || has_moved(tree);
+        let is_hit = |id: u64, work: &Work| {
+            self.comparing == Some(id) || work.trees.iter().any(has_lost) || work.touched.iter().any(has_moved)
+        };
+        let batches = self.under_way.iter().filter(|(id, (_, work))| is_hit(**id, work)).map(|(_, (since, _))| *since);
+        earliest(batches.chain(self.debts.iter().filter(|(path, _)| has_lost(path)).map(|(_, debt)| debt.since)))
     }
 
     pub fn is_full(&self) -> bool {
@@ -158,7 +187,7 @@ impl Agenda {
         }
         self.renamed = work.renames.iter().filter_map(|it| it.txid).fold(self.renamed, i64::max);
         self.comparing = work.is_whole.then_some(id).or(self.comparing);
-        self.under_way.insert(id, since);
+        self.under_way.insert(id, (since, work.paths()));
         self.last_batch = id;
         Some(Batch { id, work })
     }
@@ -184,7 +213,7 @@ impl Agenda {
             Setback::Open => DELAY_FOR_OPEN_FILES,
         };
         let holds_back = setback != Setback::Open && debt.failures < FAILURES_THAT_COUNT;
-        let since = earliest([debt.since, self.under_way.get(&batch).copied().flatten()]);
+        let since = earliest([debt.since, self.under_way.get(&batch).and_then(|(since, _)| *since)]);
         (debt.due, debt.batch, debt.since) = (debt.due.or(Some(now + delay)), None, since.filter(|_| holds_back));
         setback == Setback::Failed && is_news && debt.failures == FAILURES_THAT_COUNT
     }
@@ -197,7 +226,8 @@ impl Agenda {
 
     fn done(&self) -> Mark {
         let debts = self.debts.values().map(|debt| debt.since);
-        earliest(self.under_way.values().copied().chain(debts).chain([self.waiting_since])).unwrap_or(self.read)
+        earliest(self.under_way.values().map(|(since, _)| *since).chain(debts).chain([self.waiting_since]))
+            .unwrap_or(self.read)
     }
 
     pub fn following(&self) -> Following {
@@ -245,6 +275,21 @@ mod tests {
         assert_eq!(progress(&agenda), (0, 0));
         agenda.finish(slow);
         assert_eq!(progress(&agenda), (3, 0));
+    }
+
+    #[test]
+    fn a_rename_holds_the_time_back_for_what_was_under_way_under_its_old_name() {
+        for (from, expected) in [("d/large", 0), ("d", 0), ("other", 2)] {
+            let (mut agenda, now) = (Agenda::new(at(0), None), Instant::now());
+            agenda.add(written("d/large"), Some(at(1)), None);
+            let first = agenda.take(now).unwrap().id;
+            agenda.add(Work::default(), Some(at(2)), None);
+            let renames = vec![Rename { from: path(from), to: path("new"), txid: None }];
+            agenda.add(Work { renames, ..Work::default() }, Some(at(3)), None);
+            agenda.take(now).unwrap();
+            agenda.finish(first);
+            assert_eq!(progress(&agenda), (expected, 0));
+        }
     }
 
     #[test]

@@ -28,7 +28,8 @@ impl Run<'_> {
         Ok(Books {
             mirror: self.mirror.clone(),
             tenure: self.tenure.clone(),
-            filter: filter(&self.request.exclude)?,
+            // A look at the mirror passes over such names, and so would miss their copies.
+            filter: filter(&[&self.request.exclude[..], &[copy::ASIDE_PATTERN.into()]].concat())?,
             journal: self.start.journal.clone(),
             reference: Mutex::new(reference),
         })
@@ -38,6 +39,11 @@ impl Run<'_> {
 /// Among the checksums, this stands for the inode of a copy of just that file of the source.
 pub(super) fn pairing(source_inode: u64, inode: u64) -> u64 {
     source_inode.rotate_left(32) ^ inode
+}
+
+/// Among the checksums, this says that a copy's pairing no longer holds.
+pub(super) fn cancellation(inode: u64) -> Version {
+    Version { id: inode, size: u64::MAX, millis: 0 }
 }
 
 impl Books {
@@ -114,6 +120,7 @@ impl Books {
                 Deed::Altered { size, retimed: Some((millis, crc)) } => {
                     retimed.extend(Version { id, size, millis }.record(crc));
                 }
+                Deed::Outdated => copies.extend(cancellation(id).record(0)),
                 _ => {}
             }
         }

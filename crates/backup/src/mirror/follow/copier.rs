@@ -59,9 +59,10 @@ impl Follower<'_> {
         renames::make(shared, &work.renames).await?;
         drop(turn);
         let (written, put_off) = (work.written.clone(), Mutex::default());
-        let warden = Arc::new(RunWarden { shared: shared.clone(), written, put_off });
+        let warden = Arc::new(RunWarden { shared: shared.clone(), written, put_off, opened: Mutex::default() });
         let options = self.options(&work, &warden)?;
         let report = copy::run(shared.source.clone(), shared.live(), options, Arc::default(), &self.stop).await;
+        warden.review().await;
         add_up(&self.watch.progress, &report);
         let (mut agenda, now) = (self.agenda(), Instant::now());
         match report.error.clone() {
@@ -93,6 +94,7 @@ impl Follower<'_> {
         let selection = || Selection::of_changes(&work.trees, work.written.iter().chain(&work.touched));
         Ok(Options {
             delete: false,
+            filter: self.shared.books.filter.clone(),
             selection: (!work.is_whole).then(selection).map(Arc::new),
             compares_xattrs: !work.is_whole,
             comparison_by_path: Some(Arc::new(move |path| match closed.written.contains(path) {

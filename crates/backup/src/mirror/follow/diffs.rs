@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use copy::{SnapshotDiff, Tenure};
+use copy::{Filter, SnapshotDiff, Tenure};
 use jiff::{SignedDuration, Timestamp};
 use store::{Difference, Path, Result};
 
@@ -11,6 +11,7 @@ use super::agenda::Work;
 use super::renames::Rename;
 use crate::mirror::records::{self, PointRecord};
 use crate::mirror::run::Run;
+use crate::mirror::{Mirror, is_record};
 use crate::names::{Role, Snapshot};
 use crate::origin::SourceRecord;
 use crate::snapshotted::Snapshotted;
@@ -23,6 +24,8 @@ const TIME_BETWEEN_WEIGHINGS: Duration = Duration::from_secs(30);
 
 pub(super) struct Diffs {
     source: Snapshotted,
+    mirror: Mirror,
+    filter: Filter,
     tenure: Arc<Tenure>,
     point: Snapshot,
     record: PointRecord,
@@ -37,13 +40,17 @@ pub(super) struct Diffs {
     has_taken: bool,
     /// How many differences the last diff had.
     last_count: Option<usize>,
+    /// What the last diff named. A change that has been undone since is in no diff, and may be in the mirror.
+    last_paths: Work,
     weighed: Option<Instant>,
 }
 
 impl Diffs {
-    pub fn new(run: &Run, point: Snapshot, record: PointRecord, is_shared: bool) -> Diffs {
+    pub fn new(run: &Run, filter: Filter, point: Snapshot, record: PointRecord, is_shared: bool) -> Diffs {
         Diffs {
             source: run.source.0.clone(),
+            mirror: run.mirror.clone(),
+            filter,
             tenure: run.tenure.clone(),
             is_doubtful: record.is_behind || run.start.unfinished.is_some(),
             base: record.source.clone(),
@@ -53,6 +60,7 @@ impl Diffs {
             rolling: None,
             has_taken: false,
             last_count: None,
+            last_paths: Work::default(),
             weighed: None,
         }
     }
@@ -70,7 +78,10 @@ impl Diffs {
             Some((base, differences)) => Work { is_whole: self.has_grown(base, is_due).await?, ..work_of(differences) },
             None => Work { is_whole: true, ..Work::default() },
         };
+        let paths = work.paths();
+        work.extend(std::mem::replace(&mut self.last_paths, paths));
         if is_first {
+            work.extend(self.followed_paths().await?);
             work.is_whole |= self.is_doubtful;
             let lacks = records::paths(&self.record.lacks);
             lacks.chain(self.record.source.open_files()).for_each(|path| work.add_tree(path));
@@ -82,6 +93,17 @@ impl Diffs {
             self.delete(old).await?;
         }
         Ok(work)
+    }
+
+    /// What following has changed since the point, and the source may have undone.
+    async fn followed_paths(&self) -> Result<Work> {
+        let differences = match self.mirror.changes(self.point, None, &self.filter).await {
+            Err(error) if !copy::ends_the_run(&error) => None,
+            differences => differences?,
+        };
+        let Some(mut differences) = differences else { return Ok(Work { is_whole: true, ..Work::default() }) };
+        differences.retain(|it| !is_record(it.path()));
+        Ok(work_of(differences).paths())
     }
 
     /// Nothing if the trees have to be compared.

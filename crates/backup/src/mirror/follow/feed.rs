@@ -20,6 +20,8 @@ const REST_AFTER_A_POLL: u32 = 3;
 /// No NameNode is stopped, restored and started sooner.
 const SHORTEST_ABSENCE: Duration = Duration::from_secs(6);
 const LONGEST_STALL: Duration = Duration::from_secs(10);
+/// After this long without reaching the end of the log, a diff is the shorter way there.
+const LONGEST_CHASE: Duration = Duration::from_secs(60);
 const TIME_BETWEEN_DIFFS: Duration = Duration::from_secs(3);
 const REST_AFTER_A_DIFF: u32 = 10;
 const LONGEST_REST: Duration = Duration::from_secs(600);
@@ -107,6 +109,7 @@ impl Follower<'_> {
     ) -> Result<std::convert::Infallible> {
         let (began, renamed) = (Timestamp::now(), self.agenda().renamed);
         let (mut heard, mut advanced, mut took_before) = (None::<Instant>, Instant::now(), Duration::ZERO);
+        let mut level = Instant::now();
         loop {
             let (time, asked) = (Timestamp::now(), Instant::now());
             let edits = log.read(&self.shared.source.path, cursor).await?;
@@ -127,12 +130,20 @@ impl Follower<'_> {
                 diffs.release().await?;
                 self.agenda().fallback = None;
             }
-            if edits.is_all || !has_advanced {
-                // One slow call is a hiccup.
-                sleep((took.min(took_before) * REST_AFTER_A_POLL).clamp(SHORTEST_POLL, LONGEST_POLL)).await;
+            if edits.is_all {
+                level = Instant::now();
+            } else if level.elapsed() > LONGEST_CHASE {
+                return Err(Error::new(ErrorKind::Changed, "there are too many to read"));
+            }
+            // One slow call is a hiccup.
+            let rest = took.min(took_before) * REST_AFTER_A_POLL;
+            if edits.is_all || !has_advanced || rest > SHORTEST_POLL {
+                sleep(rest.clamp(SHORTEST_POLL, LONGEST_POLL)).await;
             }
             while self.agenda().is_full() {
                 sleep(SHORTEST_POLL).await;
+                // It is the copying that is behind, and a diff would not help that.
+                level = Instant::now();
             }
             took_before = took;
         }

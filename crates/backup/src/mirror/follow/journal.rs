@@ -35,6 +35,8 @@ pub(super) enum Deed {
         txid: Option<i64>,
     },
     Replaced,
+    /// It stays, though its source has other bytes now.
+    Outdated,
     /// It was made, and someone deleted it before a checkpoint had it.
     Missed {
         path: String,

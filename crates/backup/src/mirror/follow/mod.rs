@@ -23,7 +23,7 @@ use std::time::{Duration, Instant};
 use copy::{CancellationToken, Tenure};
 use jiff::Timestamp;
 use store::{ErrorKind, Name, Path, Place, Result};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, OnceCell};
 use tokio::time::sleep;
 
 use self::agenda::Agenda;
@@ -83,6 +83,8 @@ struct Shared {
     claimed: Mutex<HashSet<Path>>,
     /// The first of the paths that the source is known to have deleted since following began.
     deleted: Mutex<HashSet<Path>>,
+    /// Whether this user can set owners in the mirror.
+    gives_away: OnceCell<bool>,
 }
 
 /// Runs until it is interrupted. It fails with `Invalid` if there must be a backup first.
@@ -181,10 +183,10 @@ impl<'a> Follower<'a> {
         )?;
         let since = Timestamp::from_millisecond(record.source.snapshot.millis).unwrap_or(point.time);
         let agenda = Agenda::new(since, position.as_ref());
-        let diffs = Diffs::new(&run, point, record, is_shared);
+        let diffs = Diffs::new(&run, books.filter.clone(), point, record, is_shared);
         let (source, point) = (run.source.0.live(), run.mirror.0.at(&point.name()));
-        let (claimed, deleted) = Default::default();
-        let shared = Arc::new(Shared { source, books, point, last_inode, claimed, deleted });
+        let (claimed, deleted, gives_away) = Default::default();
+        let shared = Arc::new(Shared { source, books, point, last_inode, claimed, deleted, gives_away });
         let (agenda, stop) = (Mutex::new(agenda), tenure.stop().child_token());
         Ok((Follower { request, watch, tell, shared, agenda, has_work: Notify::new(), stop }, diffs, position))
     }

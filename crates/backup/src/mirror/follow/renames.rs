@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use copy::{Filter, Whose};
 use futures_util::TryStreamExt;
 use futures_util::future::try_join_all;
-use store::{Detail, Entry, Path, Result};
+use store::{Detail, Entry, Path, Place, Result};
 
 use super::journal::Deed;
 use super::{Shared, locked};
@@ -80,6 +80,14 @@ fn only_above(path: &Path, other: &Path) -> Vec<Path> {
     path.ancestors().take_while(|above| other.below(above).is_none()).collect()
 }
 
+pub(super) async fn is_beginning_of((copy, old): (&Place, &Entry), (original, now): (&Place, &Entry)) -> Result<bool> {
+    if now.size < old.size || (now.size, now.modified) == (old.size, old.modified) {
+        return Ok(now.size == old.size);
+    }
+    let (copy, original) = (copy.open(old).await?, original.open(now).await?);
+    Ok(copy::crc_of(&*copy, old.size).await? == copy::crc_of(&*original, old.size).await?)
+}
+
 impl Shared {
     async fn plan<'a>(&self, rename: &'a Rename) -> Result<Option<Move<'a>>> {
         let (Rename { from, to, .. }, live) = (rename, self.live());
@@ -98,7 +106,7 @@ impl Shared {
         let is_right = match arrived {
             Some(arrived) if arrived.kind != old.kind => false,
             _ if old.is_directory() => self.may_move_directory(rename, &old, arrived.is_some()).await?,
-            Some(arrived) => self.is_beginning_of(rename, &old, &arrived).await?,
+            Some(arrived) => is_beginning_of((&live.join(from), &old), (&self.source.join(to), &arrived)).await?,
             // It has gone on from there.
             None => true,
         };
@@ -112,14 +120,6 @@ impl Shared {
         self.books.journal.deeds_of(old.id).iter().any(is_of_it)
             || rename.txid.is_none() && old.id > self.last_inode
             || !old.is_directory() && (successor.size, successor.modified) == (old.size, old.modified)
-    }
-
-    async fn is_beginning_of(&self, Rename { from, to, .. }: &Rename, old: &Entry, arrived: &Entry) -> Result<bool> {
-        if arrived.size < old.size || (arrived.size, arrived.modified) == (old.size, old.modified) {
-            return Ok(arrived.size == old.size);
-        }
-        let (copy, original) = (self.live().join(from).open(old).await?, self.source.join(to).open(arrived).await?);
-        Ok(copy::crc_of(&*copy, old.size).await? == copy::crc_of(&*original, old.size).await?)
     }
 
     /// Deleted files that it still has must not come into the open, nor from a job's scratch into its result.

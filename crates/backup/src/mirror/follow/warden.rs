@@ -6,17 +6,19 @@ use std::sync::{Arc, Mutex};
 
 use copy::{Permit, Step, Warden};
 use futures_util::future::BoxFuture;
-use futures_util::{FutureExt, TryStreamExt};
-use store::{Described, Detail, Entry, Path, Place, Result};
+use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
+use store::{Described, Detail, Entry, ErrorKind, Path, Place, Result, Setting};
 
 use super::agenda::Setback;
 use super::journal::Deed;
+use super::renames::is_beginning_of;
 use super::{Shared, locked};
 use crate::checksums::Version;
 use crate::mirror::{have_the_same_attributes, records};
 use crate::tree;
 
 const STATS_AT_ONCE: usize = 64;
+const SOMEONE_ELSE: &str = "howdah-probe";
 
 /// For one run of the engine.
 pub(super) struct RunWarden {
@@ -24,6 +26,8 @@ pub(super) struct RunWarden {
     /// The files that are known to have been closed.
     pub written: HashSet<Path>,
     pub put_off: Mutex<Vec<(Path, Setback)>>,
+    /// What it has let be opened to more people, and how far.
+    pub opened: Mutex<Vec<(Path, Described)>>,
 }
 
 /// Keeps other runs off a file.
@@ -42,6 +46,7 @@ impl Warden for RunWarden {
             Step::Replace { source, target } => self.replace(path, source, target).boxed(),
             Step::Publish { source, copy, crc, replaces } => self.publish(path, source, copy, crc, replaces).boxed(),
             Step::Alter { wanted, target, size } => self.alter(path, wanted, target, size).boxed(),
+            Step::Narrow { target } => self.narrow(path, target).boxed(),
         }
     }
 }
@@ -68,13 +73,22 @@ impl RunWarden {
         if !locked(&self.shared.claimed).insert(path.clone()) {
             return Ok(self.put_off(path, Setback::Busy));
         }
-        Ok(Some(Some(Arc::new(Claim(self.shared.clone(), path.clone())))))
+        let claim = Claim(self.shared.clone(), path.clone());
+        let Some(open) = target.filter(|it| it.is_open) else { return Ok(Some(Some(Arc::new(claim)))) };
+        // Closing an append that was cut off shows bytes that a checkpoint may not have counted.
+        let closed = Deed::Altered { size: source.size.max(open.size), retimed: None };
+        Ok(Some(Some(Arc::new((claim, self.shared.books.announce(vec![(open.id, closed)]).await?)))))
     }
 
     async fn replace(&self, path: &Path, source: &Entry, target: &Entry) -> Result<Option<Permit>> {
         let is_allowed = !source.is_open && self.shared.may_go(path, target).await?;
         if !is_allowed {
             tracing::info!("{} is not replaced yet", self.shared.live().join(path));
+            let books = &self.shared.books;
+            let is_noted = books.journal.deeds_of(target.id).iter().any(|deed| matches!(deed, Deed::Outdated));
+            if target.id > self.shared.last_inode && !is_noted {
+                books.announce(vec![(target.id, Deed::Outdated)]).await?;
+            }
         }
         Ok(is_allowed.then_some(None))
     }
@@ -90,7 +104,9 @@ impl RunWarden {
         let file = (!copy.is_directory()).then(|| (copy.size, Version::of(copy).millis));
         let mut deeds = vec![(copy.id, Deed::Made { path: records::text(path), source_inode: source.id, file, crc })];
         // The copy may have taken long.
-        if replaces && let Some(old) = self.shared.live().join(path).stat(Detail::ForReading).await? {
+        if replaces {
+            // If it is gone, the next try takes the name only while that is free.
+            let Some(old) = self.shared.live().join(path).stat(Detail::ForReading).await? else { return Ok(None) };
             if !self.shared.may_go(path, &old).await? {
                 return Ok(None);
             }
@@ -104,9 +120,17 @@ impl RunWarden {
         if shared.has_been_changed(path, entry).await? {
             return Ok(self.put_off(path, Setback::Busy));
         }
-        if entry.is_directory() && copy::exposes(wanted, target) && shared.has_leftovers(path, path).await? {
+        let opens = copy::exposes(wanted, target)
+            || copy::exposes_to_its_owner(wanted, target) && shared.can_give_away().await?;
+        if opens && entry.is_directory() && shared.has_leftovers(path, path).await? {
             tracing::info!("{} is not opened yet, since it has files that are gone", shared.live().join(path));
             return Ok(None);
+        }
+        if opens {
+            if shared.has_been_closed(path, wanted).await? {
+                return Ok(self.put_off(path, Setback::Busy));
+            }
+            locked(&self.opened).push((path.clone(), wanted.clone()));
         }
         let is_old_file = !entry.is_directory() && entry.id <= shared.last_inode && size == entry.size;
         let mut retimed = None;
@@ -116,6 +140,24 @@ impl RunWarden {
         }
         Ok(Some(Some(shared.books.announce(vec![(entry.id, Deed::Altered { size, retimed })]).await?)))
     }
+
+    async fn narrow(&self, path: &Path, target: &Entry) -> Result<Option<Permit>> {
+        if self.shared.has_been_changed(path, target).await? {
+            return Ok(self.put_off(path, Setback::Busy));
+        }
+        Ok(Some(Some(self.shared.books.announce(vec![(target.id, Deed::Altered { size: 0, retimed: None })]).await?)))
+    }
+
+    /// Comes after the run. A later one may have found a path still closed, just before this one opened it.
+    pub async fn review(&self) {
+        let opened = std::mem::take(&mut *locked(&self.opened));
+        let review = |(path, wanted): (Path, Described)| async move {
+            if self.shared.has_been_closed(&path, &wanted).await.unwrap_or(true) {
+                self.put_off(&path, Setback::Busy);
+            }
+        };
+        stream::iter(opened).for_each_concurrent(STATS_AT_ONCE, review).await;
+    }
 }
 
 impl Shared {
@@ -124,7 +166,30 @@ impl Shared {
     }
 
     fn has_note_of(&self, entry: &Entry) -> bool {
-        !self.books.journal.deeds_of(entry.id).is_empty()
+        self.books.journal.deeds_of(entry.id).iter().any(|deed| !matches!(deed, Deed::Outdated))
+    }
+
+    /// If not, owners differ for good, and that is no reason to search a tree in each run.
+    async fn can_give_away(&self) -> Result<bool> {
+        let probe = || async {
+            let staged = self.books.tenure.stage();
+            staged.make_directory(records::PRIVATE).await?;
+            let given = staged.set(Setting::Owner { owner: Some(SOMEONE_ELSE.into()), group: None }).await;
+            staged.remove(false).await?;
+            match given {
+                Err(error) if error.kind == ErrorKind::Denied => Ok(false),
+                given => given.map(|()| true),
+            }
+        };
+        self.gives_away.get_or_try_init(probe).await.copied()
+    }
+
+    /// Whether the source now keeps out someone whom it let in when it was `seen`.
+    async fn has_been_closed(&self, path: &Path, seen: &Described) -> Result<bool> {
+        match Described::stat(&self.source.join(path)).await {
+            Err(error) if error.kind == ErrorKind::NotFound => Ok(true),
+            now => now.map(|now| copy::exposes(seen, &now) || copy::exposes_to_its_owner(seen, &now)),
+        }
     }
 
     /// Where the newest snapshot has this inode under the same path. A note goes only once that snapshot has its deed.
@@ -157,12 +222,17 @@ impl Shared {
     /// Whether a directory of the mirror has files that are gone from this one of the source, or were replaced there.
     pub async fn has_leftovers(&self, in_mirror: &Path, in_source: &Path) -> Result<bool> {
         let (source, filter) = (self.source.join(in_source), self.books.filter.under(in_mirror));
-        let files = tree::files(&self.live().join(in_mirror), &Path::default(), &filter);
+        let mirror = self.live().join(in_mirror);
+        let files = tree::files(&mirror, &Path::default(), &filter);
         let is_left_over = move |(path, copy): (Path, Entry)| {
-            let original = source.join(&path);
+            let (from, to) = (source.join(&path), mirror.join(&path));
             async move {
-                let original = original.stat(Detail::Brief).await?;
-                Ok(original.is_none_or(|it| it.size <= copy.size && it.modified != copy.modified))
+                let original = from.stat(Detail::Brief).await?.filter(|it| !it.is_directory());
+                let Some(original) = original else { return Ok(true) };
+                match is_beginning_of((&to, &copy), (&from, &original)).await {
+                    Err(error) if !copy::ends_the_run(&error) => Ok(true),
+                    is_current => is_current.map(|it| !it),
+                }
             }
         };
         files.map_ok(is_left_over).try_buffer_unordered(STATS_AT_ONCE).try_any(std::future::ready).await

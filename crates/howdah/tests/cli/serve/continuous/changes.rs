@@ -72,7 +72,9 @@ fn it_goes_on_from_where_it_was_stopped_or_killed() {
 fn excluded_and_open_files_stay_out() {
     let job = Followed::new(&["d/kept"], "exclude = ['*.tmp', 'public/secret']");
     let (source, served) = (&job.source, job.serve());
-    ["a.tmp", "staged/secret", "staged/plain"].iter().for_each(|name| source.write(name, FileSpec::new(10)));
+    ["a.tmp", "a.howdah-aside-1", "staged/secret", "staged/plain"]
+        .iter()
+        .for_each(|name| source.write(name, FileSpec::new(10)));
     source.parent().write("neighbour", FileSpec::new(10));
     let open = source.judge.hold_open(&source.at("d/open"), FileSpec::new(10));
     source.judge.rename(&source.at("d"), &source.at("e"));

@@ -47,6 +47,11 @@ fn a_plain_user_goes_by_diffs_and_leaves_few_snapshots_even_if_killed() {
     open.close();
     wait_until("the file that was open is there", || job.mirror.join("open").exists());
     catch_up(&served);
+    let is_open = || FAR.judge().as_user("eve").can_read(&job.mirror.at("grows"));
+    ann.set_mode(&source.at("grows"), 0o600);
+    wait_until("a change has arrived", || !is_open());
+    ann.set_mode(&source.at("grows"), 0o644);
+    wait_until("it is undone", is_open);
     served.kill();
     data_of(&source).assert_same(&data_of(&job.mirror), &[Aspect::Content]);
     assert_eq!(FAR.judge().block_ids(&job.mirror.at("renamed/a")), blocks);

@@ -90,6 +90,52 @@ fn files_that_following_has_overwritten_raise_the_alarm() {
 }
 
 #[test]
+fn new_bytes_at_the_old_length_and_time_reach_the_next_point() {
+    let job = Followed::new(&[], "");
+    let (judge, file) = (&job.source.judge, job.source.at("file"));
+    job.source.write("file", FileSpec::new(3000).block_size(2048));
+    judge.set_times(&file, 1_000_000, 2_000_000);
+    let served = job.serve();
+    judge.truncate(&file, 2048);
+    judge.append(&file, 952);
+    judge.set_times(&file, 1_000_000, 2_000_000);
+    catch_up(&served);
+    stop(served);
+    assert_ne!(judge.read(&file), job.mirror.judge.read(&job.mirror.at("file")));
+    job.back_up(&[]);
+}
+
+#[test]
+fn a_directory_with_leftovers_lets_in_only_those_whom_both_sides_do() {
+    let job = Followed::new(&[], "");
+    let source = job.source.clone().with(&["acl/old", "group/old", "owner/old", "rewritten/old"]);
+    let judge = &source.judge;
+    for (name, mode) in [("acl", 0o700), ("group", 0o750), ("owner", 0o700), ("rewritten", 0o700)] {
+        judge.set_owner(&source.at(name), "ann", "staff");
+        judge.set_mode(&source.at(name), mode);
+    }
+    judge.add_acl(&source.at("acl"), "user:bob:r-x,user:cy:r-x");
+    let served = job.serve();
+    ["acl/old", "group/old", "owner/old"].iter().for_each(|name| judge.delete(&source.at(name)));
+    source.write("rewritten/old", FileSpec::new(50_000));
+    judge.add_acl(&source.at("acl"), "user:bob:---,user:eve:r-x");
+    judge.set_owner(&source.at("group"), "ann", "guests");
+    judge.set_owner(&source.at("owner"), "eve", "staff");
+    judge.set_mode(&source.at("rewritten"), 0o755);
+    let new = ["acl/new", "group/new", "owner/new"];
+    new.iter().for_each(|name| source.write(name, FileSpec::new(10)));
+    assert_eq!(catch_up(&served)["failed"], 0);
+    job.assert_has(&new);
+    let can_read = |(user, name)| job.mirror.judge.as_user(user).can_read(&job.mirror.at(name));
+    assert!(can_read(("cy", "acl/new")));
+    let kept_out =
+        [("bob", "acl/new"), ("eve", "acl/old"), ("ann", "owner/new"), ("eve", "owner/old"), ("eve", "rewritten/old")];
+    assert_eq!(kept_out.map(can_read), [false; 5]);
+    stop(served);
+    job.back_up(&[]);
+}
+
+#[test]
 fn a_deleted_file_does_not_go_with_its_directory_into_a_result() {
     let job = Followed::new(&[], "");
     let (source, served) = (job.source.clone().with(&["scratch/failed", "scratch/part-0"]), job.serve());
