@@ -7,7 +7,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use copy::{Liveness, Owner};
+use copy::{Liveness, Owner, Presence};
 use serde::{Deserialize, Serialize};
 use store::{Error, ErrorKind, Listed, Name, Result};
 use tokio::time::{Instant, sleep};
@@ -42,6 +42,7 @@ pub(crate) struct Hold {
     /// Cancelled once it is known to be fenced.
     pub lost: CancellationToken,
     _beats: AbortOnDropHandle<()>,
+    _presence: Presence,
 }
 
 /// The objects of one lane that are named by a run's number, in order.
@@ -97,7 +98,7 @@ async fn conclude(vault: &Vault, run: Run, outcome: &'static [u8]) -> Result<()>
 /// Fences the run unless it shows a sign of life. Returns whether it now has an outcome.
 pub(crate) async fn outlive(vault: &Vault, run: Run, claim: &Claim) -> Result<bool> {
     let owner = Name::new(&*claim.owner).and_then(|name| Owner::parse(&name));
-    match owner.as_ref().map_or(Liveness::Unknown, |owner| owner.liveness(&Owner::this_process())) {
+    match owner.as_ref().map_or(Liveness::Unknown, |owner| owner.liveness_of_run(&Owner::this_process())) {
         Liveness::Alive => return Ok(false),
         Liveness::Dead => {}
         Liveness::Unknown => {
@@ -130,11 +131,9 @@ impl std::fmt::Display for Claim {
 impl Hold {
     /// A prune waits for its turn. A backup is refused while another of its source lives.
     pub async fn take(vault: &Arc<Vault>, lane: Lane, reads: Option<BlobId>) -> Result<Hold> {
-        let owner = if vault.tuning.is_anonymous {
-            format!("{:x}", vault.nonce())
-        } else {
-            Owner::this_process().name().to_string()
-        };
+        let me = Owner::this_process();
+        let _presence = me.appear();
+        let owner = if vault.tuning.is_anonymous { format!("{:x}", vault.nonce()) } else { me.name().to_string() };
         let mine = Claim { owner, reads };
         for _ in 0..MOST_TRIES {
             let before = last(vault, lane).await?;
@@ -155,7 +154,7 @@ impl Hold {
             if last(vault, lane).await? == Some((run, false)) {
                 let lost = CancellationToken::new();
                 let _beats = AbortOnDropHandle::new(tokio::spawn(beat(vault.clone(), run, lost.clone())));
-                return Ok(Hold { vault: vault.clone(), run, lost, _beats });
+                return Ok(Hold { vault: vault.clone(), run, lost, _beats, _presence });
             }
         }
         Err(vault.top.refusal("other runs keep taking their turns first; run one at a time"))
