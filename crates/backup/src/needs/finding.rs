@@ -26,6 +26,7 @@ pub enum Need {
     Retention,
     Zones,
     Continuous,
+    Commands,
 }
 
 /// From the best to the worst.

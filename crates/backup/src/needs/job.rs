@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use copy::Filter;
+use copy::{Filter, Whose};
 use futures_util::future::try_join_all;
 use repository::{Repository, Secret};
 use store::{ErrorKind, Path, Place, Result, Time};
@@ -15,7 +15,7 @@ use super::site::{Site, Sites};
 use super::snapshots::{self, Snapshots, Wish};
 use super::survey::Survey;
 use super::writing::{self, Written};
-use super::{Finding, Job, Need, each, reading, zones};
+use super::{Finding, Job, Need, each, programs, reading, zones};
 use crate::group::check_none_is_excluded;
 use crate::mirror::{self, Request};
 use crate::stored;
@@ -47,6 +47,33 @@ pub(super) struct Examined {
     pub findings: Vec<Finding>,
     pub gaps: Gaps,
     pub wishes: Vec<Wish>,
+    pub mirror: Option<Territory>,
+}
+
+/// A mirror, in which only its own job may write, except where that job excludes.
+pub(super) struct Territory {
+    top: Place,
+    filter: Filter,
+}
+
+impl Territory {
+    /// `name` is that of its own job.
+    pub fn clash_with(&self, name: &str, other: &Job) -> Option<Finding> {
+        let (top, target) = (&self.top, &other.request.target);
+        let below = target.path.below(&top.path).filter(|_| cluster(target) == cluster(top))?;
+        if below.is_top() {
+            return Some(
+                Need::Sides.failed(format!("{target} is also the mirror of job {name}"), "name another target"),
+            );
+        }
+        let fix = format!("name another target, or exclude {below} in job {name}");
+        let is_excluded = self.filter.leaves_out_entry(&below, Whose::Target, true);
+        (!is_excluded).then(|| Need::Sides.failed(format!("{target} is inside the mirror of job {name}"), fix))
+    }
+}
+
+fn cluster(place: &Place) -> String {
+    place.store.address(&Path::default())
 }
 
 /// The target, or one of the directories that the source is made of.
@@ -125,6 +152,7 @@ pub(super) async fn examine(job: &Job, sites: &Sites, turns: &Turns) -> Examined
     let used = Vec::from_iter(job.places().filter_map(|place| sites.of(&place)));
     examined.findings.extend(used.iter().filter_map(|site| site.failure()));
     examined.findings.dedup_by(|a, b| a.text == b.text);
+    examined.findings.extend(programs::check(&job.request.commands));
     examined.gaps.extend(job.key_file.as_ref().map(|file| (Gap::KeyFiles, file.display().to_string())));
     if used.iter().all(|site| site.is_up) {
         match in_time(&target.place, Exam::begin(job, &sources, &target)).await {
@@ -154,7 +182,8 @@ impl<'a> Exam<'a> {
     async fn run(&self, turns: &Turns, examined: &mut Examined) {
         let (sources, (written, in_target)) =
             tokio::join!(each(self.sources.iter().map(|side| self.read(side)), SOURCES_AT_ONCE), self.write(turns));
-        let Examined { findings, gaps, wishes } = examined;
+        let Examined { findings, gaps, wishes, mirror } = examined;
+        *mirror = self.is_mirror.then(|| Territory { top: self.target.place.clone(), filter: self.filter.clone() });
         let (of_sources, read): (Vec<_>, Vec<_>) = sources.into_iter().unzip();
         findings.extend(of_sources.concat());
         findings.extend(written.findings.iter().cloned());
@@ -223,7 +252,6 @@ impl<'a> Exam<'a> {
 
     fn judge_nearness(&self, read: &[Read], written: &Written, in_target: Option<&Snapshots>) -> Option<Finding> {
         let target = &self.target.place;
-        let cluster = |place: &Place| place.store.address(&Path::default());
         let is_named_alike = read.iter().any(|it| cluster(&it.side.place) == cluster(target));
         if target.store.snapshots().is_none() || !is_named_alike && !written.is_near_the_source {
             return None;

@@ -8,6 +8,7 @@ mod finding;
 mod gaps;
 mod job;
 mod patience;
+mod programs;
 mod reading;
 mod site;
 mod snapshots;
@@ -79,6 +80,11 @@ where
     let wishes = Vec::from_iter(examined.iter().flat_map(|it| it.wishes.clone()));
     for Examined { findings, wishes: own, .. } in &mut examined {
         findings.extend(own.iter().filter_map(|wish| wish.clash_among(&wishes)));
+    }
+    for (index, job) in jobs.iter().enumerate().filter_map(|(index, job)| Some((index, job.as_ref().ok()?))) {
+        let others = (0..jobs.len()).filter(|other| *other != index);
+        let clashes = Vec::from_iter(others.filter_map(|it| examined[it].mirror.as_ref()?.clash_with(&names[it], job)));
+        examined[index].findings.extend(clashes);
     }
     let uncovered = gaps::gather(names.iter().zip(examined.iter().map(|it| &it.gaps[..])));
     let jobs = names.into_iter().zip(examined).map(|(name, it)| Section { name, findings: it.findings }).collect();

@@ -86,6 +86,17 @@ fn snapshots_that_cannot_be_nested_or_shared_are_found() {
 }
 
 #[test]
+fn a_target_in_another_jobs_mirror_fails_unless_it_is_excluded_there() {
+    let ((source, target), other) = (pair(&["a"]), Spot::on(&NEAR).with(&["b"]));
+    let jobs = |more: &str, second: &Spot, kind: &str| {
+        Jobs::of(&(job("a", &source.url, &target.url, more) + &job("b", &other.url, &second.url, kind)))
+    };
+    jobs("", &target, "").check(1).finds("failed", "sides", "also the mirror of job b");
+    jobs("", &target.join("in"), "repository = true").check(1).finds("failed", "sides", "inside the mirror of job a");
+    jobs("exclude = ['in']", &target.join("in"), "repository = true").check(0);
+}
+
+#[test]
 fn a_target_with_no_quota_left_fails() {
     let (source, target) = pair(&["a"]);
     target.judge.set_quota(&target.parent().path, None, Some(1000));
@@ -119,6 +130,8 @@ fn each_directory_of_a_list_is_tried_and_no_command_is_run() {
     assert_eq!(checked.uncovered("metastore"), [&hive.url]);
     let with_a_dump = jobs(&format!("before = [\"touch\", {:?}]", sign.url));
     assert!(with_a_dump.check(0).uncovered("metastore").is_empty() && !sign.exists());
+    jobs("before = ['no-such-program']").check(1).finds("failed", "commands", "no-such-program");
+    jobs("after = ['./missing.sh']").check(1).finds("failed", "commands", "`after`");
     jobs("exclude = [\"logs\"]").fails("sides", "an exclusion covers all of it");
     allow_snapshots(&logs.join("inner"));
     jobs("").fails("snapshots", &logs.at("inner"));
