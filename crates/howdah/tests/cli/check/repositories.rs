@@ -42,7 +42,9 @@ fn many_jobs_share_a_new_repository_and_do_without_snapshots() {
     let (source, target) = (Spot::on(&NEAR).with(&["a"]), Spot::on(&FAR));
     target.give_to("bob", "staff");
     let names = ["a".to_owned()].into_iter().chain((0..20).map(|number| format!("j{number}")));
-    let jobs = Jobs::of(&String::from_iter(names.map(|it| job(&it, &source.url, &target.url, "repository = true"))));
+    let named =
+        |name: String| job(&name, &source.url, &target.url, &format!("repository = true\nsource_name = {name:?}"));
+    let jobs = Jobs::of(&String::from_iter(names.map(named)));
     let jobs = jobs.run_by("bob");
     let checked = jobs.check(0);
     checked.finds("note", "snapshots", "not be an image of one instant");
