@@ -8,6 +8,8 @@ use std::{fs, io};
 use async_trait::async_trait;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use hdfs::checksum::Scheme;
+use nix::fcntl::PosixFadviseAdvice::POSIX_FADV_DONTNEED;
+use nix::fcntl::posix_fadvise;
 use nix::libc::{O_NOFOLLOW, O_NONBLOCK};
 
 use super::{LocalStore, attributes, blocking, failure};
@@ -16,6 +18,7 @@ use crate::{Blueprint, Entry, Error, ErrorKind, File, Path, Piece, Pieces, Resul
 const BATCH: usize = 512 << 10;
 /// No more than this is written in a moment, and can be put on disk together with other files.
 const LITTLE: u64 = 64 << 10;
+const RELEASED_EVERY: u64 = 8 << 20;
 const PART_SIZE: u64 = 128 << 20;
 
 #[derive(Clone)]
@@ -60,6 +63,7 @@ impl Handle {
 
     async fn write(&self, range: Range<u64>, mut pieces: Pieces) -> Result<()> {
         let (mut offset, mut batch, mut batched) = (range.start, Vec::new(), 0);
+        let mut released = range.start;
         while let Some(piece) = pieces.try_next().await? {
             batched += piece.len();
             batch.push((offset, piece));
@@ -67,6 +71,10 @@ impl Handle {
             if batched >= BATCH || offset == range.end {
                 batched = 0;
                 self.write_batch(std::mem::take(&mut batch)).await?;
+            }
+            if offset - released >= RELEASED_EVERY {
+                released = offset;
+                self.release(range.start..offset).await?;
             }
         }
         if offset != range.end {
@@ -88,6 +96,18 @@ impl Handle {
         } else {
             blocking(&self.path, write_all).await
         }
+    }
+
+    /// Starts what is dirty on its way to the disk, and frees what has arrived. The last sync then has little to wait
+    /// for, and a large file does not take the whole page cache.
+    async fn release(&self, range: Range<u64>) -> Result<()> {
+        let (file, start, length) = (self.file.clone(), range.start as i64, (range.end - range.start) as i64);
+        blocking(&self.path, move |_| {
+            // It is only advice. An error of the disk still reaches the sync.
+            let _ = posix_fadvise(&*file, start, length, POSIX_FADV_DONTNEED);
+            Ok(())
+        })
+        .await
     }
 
     async fn sync(&self) -> Result<()> {
