@@ -16,6 +16,8 @@ const PINS: &str = "pins";
 const REPORTS: &str = "reports";
 /// Beside a run's claim, it says that the run made a point, so that the loss of that is noticed.
 pub(crate) const MADE: &str = ".made";
+/// Voids the mark of a point that was pruned before its backup, which may only have been paused, had set the mark.
+pub(crate) const GONE: &str = ".gone";
 /// The kind of a point that is a tree of a store's files.
 pub const FILES: &str = "files";
 
@@ -106,7 +108,11 @@ impl Repository {
 
     pub(crate) async fn runs_with_points(&self, lane: Lane) -> Result<BTreeMap<Run, Time>> {
         let claims = self.vault.depot.list(&format!("{RUNS}/{lane}")).await?;
-        let made = claims.iter().filter_map(|it| Some((Run::in_lane(lane, it.name.strip_suffix(MADE)?)?, it.written)));
+        let marked = |mark| {
+            claims.iter().filter_map(move |it| Some((Run::in_lane(lane, it.name.strip_suffix(mark)?)?, it.written)))
+        };
+        let gone = BTreeMap::from_iter(marked(GONE));
+        let made = marked(MADE).filter(|(run, _)| !gone.contains_key(run));
         let stored =
             runs::numbered(&self.vault, OUTCOMES, lane).await?.into_iter().filter(|(_, it)| is_a_point(it.size));
         Ok(made.chain(stored.map(|(run, it)| (run, it.written))).collect())
@@ -118,7 +124,8 @@ impl Repository {
             Err(error) if error.kind == ErrorKind::NotFound => {
                 // Prune removes these first.
                 let exists = |name: String| async move { if_present(self.vault.depot.read(&name, None).await) };
-                if for_all([run.under(RUNS), made_name(run)], exists).await?.iter().all(Option::is_none) {
+                let found = for_all([run.under(RUNS), made_name(run), run.under(RUNS) + GONE], exists).await?;
+                if matches!(found[..], [None, None, _] | [_, _, Some(_)]) {
                     return Ok(None);
                 }
                 Err(Error::new(ErrorKind::Corrupt, "it is missing").at(self.vault.url(&name)))

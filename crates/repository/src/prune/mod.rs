@@ -18,10 +18,10 @@ use crate::Repository;
 use crate::ids::{Batch, Run};
 use crate::notices::{DAMAGE, Notice};
 use crate::pack;
-use crate::points::made_name;
+use crate::points::{GONE, made_name};
 use crate::runs::{self, Claim, Hold, OUTCOMES, RUNS};
 use crate::survey::{Nothing, Survey};
-use crate::vault::for_all;
+use crate::vault::{for_all, if_present};
 
 #[derive(Default)]
 pub struct Pruning {
@@ -148,6 +148,12 @@ impl Prune<'_> {
         let is_newest = self.repository.runs_with_points(run.lane).await?.keys().next_back() == Some(&run);
         let hold = if is_newest { Some(Hold::take(vault, run.lane, None).await?) } else { None };
         let removed = async {
+            if if_present(vault.depot.read(&made_name(run), None).await)?.is_none() {
+                match vault.depot.add(&(run.under(RUNS) + GONE), b"\n"[..].into()).await {
+                    Err(error) if error.kind == ErrorKind::Exists => {}
+                    added => added?,
+                }
+            }
             vault.remove_all([made_name(run), run.under(RUNS)]).await?;
             vault.depot.settle(&format!("{RUNS}/{}", run.lane)).await?;
             vault.depot.remove(&run.under(OUTCOMES)).await?;
