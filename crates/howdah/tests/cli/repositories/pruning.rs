@@ -67,3 +67,16 @@ fn rules_are_for_one_source() {
     assert_eq!(repo.points("number").len(), 3);
     sources.iter().for_each(|source| repo.assert_restores(source));
 }
+
+/// The pause is simulated, by holding the mark back.
+#[test]
+fn a_backup_that_wakes_to_mark_a_point_that_has_been_pruned_raises_no_alarm() {
+    let (source, repo) = thinned();
+    let mark = repo.objects("runs").into_iter().find(|path| path.ends_with("1.made")).unwrap();
+    fs::remove_file(&mark).unwrap();
+    repo.ask("prune", &["--keep-last", "1"]).report(0);
+    fs::write(&mark, "\n").unwrap();
+    assert_eq!(repo.points("number"), [2]);
+    repo.ask("verify", &["--all"]).report(0);
+    repo.assert_restores(&source);
+}
