@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, Write};
 
 use backup::needs::{self, Report, Section, Verdict};
 use serde_json::{Value, json};
-use store::{Error, ErrorKind, Result};
+use store::Result;
 
 use crate::exit::{Exit, unwritten};
 use crate::jobs::{Configuration, JobsFile, Named};
@@ -47,8 +47,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
 fn choose(mut configuration: Configuration, names: &[String]) -> Result<Vec<Named>> {
     names.iter().try_for_each(|name| configuration.position(name).map(drop))?;
     configuration.jobs.retain(|named| names.is_empty() || names.contains(&named.name));
-    let none = Error::new(ErrorKind::Invalid, "it has no jobs; add a table such as [job.NAME]");
-    if configuration.jobs.is_empty() { Err(none.at(configuration.file.display())) } else { Ok(configuration.jobs) }
+    Ok(configuration.jobs)
 }
 
 fn job_of(named: &Named) -> Result<needs::Job> {

@@ -28,6 +28,10 @@ pub fn of(configuration: &Configuration, bandwidth: &Bandwidth) -> Result<Plan> 
 
 pub fn jobs(configuration: &Configuration, bandwidth: &Bandwidth) -> Result<Vec<Arc<Job>>> {
     let file = Arc::<Path>::from(configuration.file.as_path());
+    // A file that is being written is empty for a moment, and a reload then must not end every job.
+    if configuration.jobs.is_empty() {
+        return Err(invalid("it has no jobs; add a table such as [job.NAME]").at(file.display()));
+    }
     let one = |named: &Named| {
         let job = check_order(configuration, named).and_then(|()| job(named, &file, bandwidth));
         job.map(Arc::new).map_err(|error| invalid(format!("job {:?}: {error}", named.name)).at(file.display()))

@@ -38,9 +38,6 @@ pub async fn run(Arguments { names, timeout, jobs }: Arguments, as_json: bool) -
         (configuration.serve.home(&configuration.file), plan::jobs(&configuration, &Bandwidth::default())?);
     names.iter().try_for_each(|name| configuration.position(name).map(drop))?;
     jobs.retain(|job| names.is_empty() || names.contains(&job.name));
-    if jobs.is_empty() {
-        return Err(invalid("it has no jobs; add one as [job.NAME]").at(configuration.file.display()));
-    }
     let Survey { is_served, mut jobs } = server::survey(&jobs, &home, patience).await;
     let is_idle = !matches!(is_served, Ok(true));
     jobs.iter_mut().filter(|_| is_idle).for_each(|job| (job.next, job.waiting) = Default::default());

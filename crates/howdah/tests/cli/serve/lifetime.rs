@@ -68,6 +68,7 @@ fn a_reload_takes_a_good_file_and_a_bad_one_leaves_the_old_running() {
     let served = Site::new(&first).serve();
     for (bad, words) in [
         (format!("{first}shedule = 1"), "line 6"),
+        (String::new(), "no jobs"),
         (first.replace("every 1s", "often"), "no schedule"),
         (format!("{first}[serve]\nstate = \"other\""), "restart"),
     ] {
