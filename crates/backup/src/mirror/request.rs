@@ -52,6 +52,14 @@ pub struct Stopped {
     pub changes: Vec<Difference>,
 }
 
+impl BackedUp {
+    pub(crate) fn without_a_point(from: Place, report: Report) -> BackedUp {
+        let (is_complete, pruned) = (report.is_complete(), Ok(Pruned::default()));
+        let (point, unrecorded, compared, saved, alert) = Default::default();
+        BackedUp { point, is_complete, from, report, unrecorded, compared, saved, alert, pruned, after: Ok(()) }
+    }
+}
+
 impl From<Error> for Stopped {
     fn from(error: Error) -> Stopped {
         Stopped { error, changes: Vec::new() }

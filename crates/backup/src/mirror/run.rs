@@ -82,19 +82,7 @@ async fn rehearse(request: &Request, watch: &Watch) -> Result<BackedUp, Stopped>
     let from = request.source.clone();
     let report =
         copy::run(from.clone(), request.target.clone(), options, watch.progress.clone(), &watch.interrupt).await;
-    let (is_complete, unrecorded, pruned) = (report.is_complete(), Vec::new(), Ok(Pruned::default()));
-    Ok(BackedUp {
-        point: None,
-        is_complete,
-        from,
-        report,
-        unrecorded,
-        compared: None,
-        saved: None,
-        alert: None,
-        pruned,
-        after: Ok(()),
-    })
+    Ok(BackedUp::without_a_point(from, report))
 }
 
 impl Run<'_> {
@@ -112,19 +100,7 @@ impl Run<'_> {
         let mut report =
             copy::run(from.clone(), live.clone(), options, self.watch.progress.clone(), self.tenure.stop()).await;
         report.error = self.tenure.loss().or(report.error);
-        let (unrecorded, pruned) = (Vec::new(), Ok(Pruned::default()));
-        let mut done = BackedUp {
-            point: None,
-            is_complete: false,
-            from,
-            report,
-            unrecorded,
-            compared,
-            saved,
-            alert: None,
-            pruned,
-            after: Ok(()),
-        };
+        let mut done = BackedUp { is_complete: false, compared, saved, ..BackedUp::without_a_point(from, report) };
         if done.report.ended_early() {
             if done.report.error.as_ref().is_some_and(|error| error.kind == ErrorKind::Refused) {
                 self.take_back_renames(&plain).await?;

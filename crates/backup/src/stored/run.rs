@@ -18,7 +18,7 @@ use crate::mirror::{BackedUp, Request};
 use crate::names::Snapshot;
 use crate::origin::SourceRecord;
 use crate::snapshotted::Snapshotted;
-use crate::{Archive, OUTPUT, Pruned, Pruning, Watch};
+use crate::{Archive, OUTPUT, Pruning, Watch};
 
 /// Listing a tree of this many files costs no more than a diff does.
 const FEW_FILES: u64 = 1000;
@@ -172,19 +172,7 @@ fn intake(request: &Request, tree: Place, watch: &Watch) -> Result<Intake> {
 }
 
 fn unfinished(from: Place, Taken { report, .. }: Taken) -> BackedUp {
-    let (is_complete, unrecorded, pruned) = (report.is_complete(), Vec::new(), Ok(Pruned::default()));
-    BackedUp {
-        point: None,
-        is_complete,
-        from,
-        report,
-        unrecorded,
-        compared: None,
-        saved: None,
-        alert: None,
-        pruned,
-        after: Ok(()),
-    }
+    BackedUp::without_a_point(from, report)
 }
 
 fn report(source: &str, outcome: &Result<(BackedUp, Added)>, took: Duration) -> serde_json::Value {
