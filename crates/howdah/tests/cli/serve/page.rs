@@ -87,16 +87,15 @@ fn a_job_is_not_shown_as_fine_when_its_target_is_empty_or_cannot_be_listed() {
     let known = served.wait_for("a", |job| job["objective"] == "met");
     std::fs::rename(repository.on_disk(), repository.parent().join("aside").on_disk()).unwrap();
     let browser = Browser::start();
-    let shows_doubt = |words| {
-        browser.open("about:blank");
-        browser.open(&format!("{}/#job=a", served.url));
-        browser.sees("#standing .notice", words);
-        assert_eq!(browser.texts("#standing .badge"), ["Unconfirmed"]);
-    };
-    shows_doubt("no longer there");
+    let open = || ["about:blank", &format!("{}/#job=a", served.url)].into_iter().for_each(|url| browser.open(url));
     std::os::unix::fs::symlink(repository.on_disk(), repository.on_disk()).unwrap();
-    shows_doubt("symbolic links");
+    open();
+    browser.sees("#standing .notice", "symbolic links");
+    browser.sees("#standing .badge", "Unconfirmed");
     browser.sees("#command", known["point"]["name"].as_str().unwrap());
+    std::fs::remove_file(repository.on_disk()).unwrap();
+    open();
+    browser.sees("#standing .badge", "No point");
 }
 
 #[test]

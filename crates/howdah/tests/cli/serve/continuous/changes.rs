@@ -23,6 +23,8 @@ fn changes_arrive_and_the_next_point_moves_nothing() {
 
     judge.rename(&source.at("file._COPYING_"), &source.at("file"));
     judge.rename(&source.at("_temporary/0/task"), &source.at("_temporary/done"));
+    // A file that leaves a directory while that is being renamed may be copied, and its old name kept until the next point.
+    catch_up(&served);
     judge.mkdir(&source.at("table/day=1"));
     judge.rename(&source.at("_temporary/done/part-0"), &source.at("table/day=1/part-0"));
     judge.rename(&source.at("dir"), &source.at("table/dir"));
