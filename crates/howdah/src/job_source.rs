@@ -52,12 +52,16 @@ impl Source {
 
     /// What a repository knows it as by default. Its cluster may be gone, and its configuration too.
     pub fn name(&self, named: &Named, side: &Side) -> String {
+        self.name_by(named, |url| named.resolve(url, side))
+    }
+
+    pub fn name_by(&self, named: &Named, mut resolve: impl FnMut(&str) -> Result<Place>) -> String {
         match self {
-            Source::One(url) => named.resolve(url, side).map_or(url.clone(), |place| stored::source_name(&place)),
+            Source::One(url) => resolve(url).map_or(url.clone(), |place| stored::source_name(&place)),
             Source::Several(urls) => {
                 let url = urls.first().map_or("", String::as_str);
                 let as_typed = || String::from_iter(url.split_inclusive('/').take(3));
-                let top = named.resolve(url, side).map_or_else(|_| as_typed(), |it| it.at(Path::default()).to_string());
+                let top = resolve(url).map_or_else(|_| as_typed(), |it| it.at(Path::default()).to_string());
                 stored::name_of_several(&named.name, &top)
             }
         }

@@ -1,8 +1,10 @@
 //! `howdah.toml`, which gives names to jobs and settings to clusters.
 
 mod mistake;
+mod offline;
+mod twins;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -109,7 +111,7 @@ pub struct Named {
     pub name: String,
     pub job: Job,
     /// Another job whose points could not be told from this one's.
-    twin: Option<String>,
+    twin: Option<twins::Twin>,
     clusters: Arc<BTreeMap<String, Side>>,
 }
 
@@ -144,16 +146,15 @@ impl Configuration {
     pub fn read(file: &Path) -> Result<Configuration> {
         let Settings { cluster, job, serve } = read(file)?;
         let clusters = Arc::new(cluster);
-        let mut lanes = HashMap::<_, Vec<_>>::new();
-        job.iter().for_each(|(name, job)| lanes.entry(job.lane()).or_default().push(name));
         let named = |(name, job): (&String, &Job)| Named {
             name: name.clone(),
-            twin: job.lane().and_then(|lane| lanes[&Some(lane)].iter().find(|it| **it != name)).map(|it| (*it).clone()),
+            twin: None,
             job: Job { zone: job.zone.clone().or(serve.zone.clone()), ..job.clone() },
             clusters: clusters.clone(),
         };
-        let (file, jobs) = (std::path::absolute(file).map_err(crate::exit::system)?, job.iter().map(named).collect());
-        Ok(Configuration { file, serve, jobs })
+        let mut jobs = Vec::from_iter(job.iter().map(named));
+        twins::find(&jobs).into_iter().zip(&mut jobs).for_each(|(twin, named)| named.twin = twin);
+        Ok(Configuration { file: std::path::absolute(file).map_err(crate::exit::system)?, serve, jobs })
     }
 
     pub fn position(&self, name: &str) -> Result<usize> {
@@ -182,24 +183,12 @@ impl Job {
             *path = PathBuf::from_iter(directory.join(&*path).components()).display().to_string();
         }
     }
-
-    /// The target, and what that knows the source as. A list of directories is known by its job's name.
-    fn lane(&self) -> Option<[&str; 2]> {
-        let source = match (&self.source_name, self.source.as_ref()?) {
-            (Some(name), _) | (None, Source::One(name)) => name,
-            (None, Source::Several(_)) => return None,
-        };
-        Some([&self.target, source].map(|url| url.trim_end_matches('/')))
-    }
 }
 
 impl Named {
     /// Each would prune the other's points, and take them for its own.
     pub fn check_is_alone(&self) -> Result<()> {
-        let Some(twin) = &self.twin else { return Ok(()) };
-        let advice = "give one another target or, in a repository, a source_name of its own";
-        let cause = format!("the jobs {:?} and {twin:?} back up one source to one target; {advice}", self.name);
-        Err(Error::new(ErrorKind::Invalid, cause))
+        self.twin.as_ref().map_or(Ok(()), |twin| Err(twin.complaint(&self.name)))
     }
 
     pub fn access(&self, side: &Side) -> Result<repository::Access> {
@@ -210,10 +199,13 @@ impl Named {
 
     /// The options of `side` come before the settings of the cluster that the URL names.
     pub fn resolve(&self, url: &str, side: &Side) -> Result<Place> {
+        self.cluster_of(url).map_or(side.clone(), |(_, cluster)| side.clone().or(cluster)).resolve(OsStr::new(url))
+    }
+
+    fn cluster_of(&self, url: &str) -> Option<(&String, &Side)> {
         let authority = url.split_once("://").and_then(|(_, rest)| rest.split('/').next()).unwrap_or_default();
         let named = |name: &str| self.clusters.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
-        let cluster = named(authority).or_else(|| named(authority.rsplit_once(':')?.0));
-        cluster.map_or(side.clone(), |(_, cluster)| side.clone().or(cluster)).resolve(OsStr::new(url))
+        named(authority).or_else(|| named(authority.rsplit_once(':')?.0))
     }
 }
 

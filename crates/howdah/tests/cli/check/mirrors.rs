@@ -91,7 +91,7 @@ fn a_target_in_another_jobs_mirror_fails_unless_it_is_excluded_there() {
     let jobs = |more: &str, second: &Spot, kind: &str| {
         Jobs::of(&(job("a", &source.url, &target.url, more) + &job("b", &other.url, &second.url, kind)))
     };
-    jobs("", &target, "").check(1).finds("failed", "sides", "also the mirror of job b");
+    jobs("", &target, "repository = true").check(1).finds("failed", "sides", "also the mirror of job a");
     jobs("", &target.join("in"), "repository = true").check(1).finds("failed", "sides", "inside the mirror of job a");
     jobs("exclude = ['in']", &target.join("in"), "repository = true").check(0);
 }

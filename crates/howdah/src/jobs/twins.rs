@@ -1,0 +1,102 @@
+//! Finds the jobs whose points their target could not tell apart, however the URLs are spelt.
+//!
+//! A mirror has one line of points, whatever its source. A repository has one for each name of a source.
+
+use std::collections::{HashMap, HashSet};
+
+use store::{Error, ErrorKind, Path, Place};
+
+use super::Named;
+use super::offline::Offline;
+
+#[derive(Clone)]
+pub(super) struct Twin {
+    name: String,
+    is_in_a_mirror: bool,
+}
+
+/// One way to a target. A nameservice has one for each NameNode.
+#[derive(Default, PartialEq, Eq, Hash)]
+struct Door {
+    /// Outside HDFS, the whole address of the store.
+    host: String,
+    path: Path,
+    scheme: String,
+    port: String,
+}
+
+/// For each job, another that is its twin.
+pub(super) fn find(jobs: &[Named]) -> Vec<Option<Twin>> {
+    let mut offline = Offline::default();
+    let doors_of = |named: &Named| match named.job.source.is_some() && jobs.len() > 1 {
+        true => match offline.resolve(named, &named.job.target) {
+            Ok(target) => Door::all_to(&target),
+            Err(_) => vec![Door { host: named.job.target.trim_end_matches('/').into(), ..Door::default() }],
+        },
+        false => Vec::new(),
+    };
+    let doors = Vec::from_iter(jobs.iter().map(doors_of));
+    let each =
+        || jobs.iter().zip(&doors).enumerate().flat_map(|(at, (job, all))| all.iter().map(move |it| (at, job, it)));
+    let to_repositories: HashSet<_> = each()
+        .filter(|(_, named, door)| door.scheme != "hdfs" || is_for_a_repository(named))
+        .map(|(.., door)| (&door.host, &door.path))
+        .collect();
+    let mut lanes = HashMap::<_, Vec<_>>::new();
+    for (index, named, door) in each() {
+        let by_default = || Some(named.job.source.as_ref()?.name_by(named, |url| offline.resolve(named, url)));
+        let is_a_repository = to_repositories.contains(&(&door.host, &door.path));
+        let source = is_a_repository.then(|| named.job.source_name.clone().or_else(by_default));
+        lanes.entry((&door.host, &door.path, source)).or_default().push((index, door));
+    }
+    let mut twins = vec![None; jobs.len()];
+    for ((.., source), lane) in &lanes {
+        for (index, door) in lane {
+            if let Some((other, _)) = lane.iter().find(|(other, its)| other != index && door.may_be_with(its)) {
+                twins[*index] = Some(Twin { name: jobs[*other].name.clone(), is_in_a_mirror: source.is_none() });
+            }
+        }
+    }
+    twins
+}
+
+fn is_for_a_repository(Named { job, .. }: &Named) -> bool {
+    job.repository || job.key_file.is_some() || job.source_name.is_some() || job.lock_for.is_some()
+}
+
+impl Door {
+    fn all_to(Place { store, path }: &Place) -> Vec<Door> {
+        let address = store.address(&Path::default()).to_lowercase();
+        let Some((scheme, servers)) = address.split_once("://").filter(|_| store.abilities().accounts == "hdfs") else {
+            return vec![Door { host: address, path: path.clone(), ..Door::default() }];
+        };
+        let path = store.cluster().map_or_else(|| path.clone(), |cluster| cluster.ordinary(path));
+        let door = |server: &str| {
+            let (host, port) = server.rsplit_once(':').unwrap_or((server, ""));
+            Door {
+                host: host.trim_end_matches('.').into(),
+                path: path.clone(),
+                scheme: scheme.into(),
+                port: port.into(),
+            }
+        };
+        servers.trim_end_matches('/').split(',').map(door).collect()
+    }
+
+    /// Of two on one host: whether they may be one NameNode's, which has a port for each protocol.
+    fn may_be_with(&self, other: &Door) -> bool {
+        self.scheme != other.scheme || self.port == other.port
+    }
+}
+
+impl Twin {
+    pub fn complaint(&self, job: &str) -> Error {
+        let (what, advice) = match self.is_in_a_mirror {
+            true => ("to one mirror", "if it is a repository, add `repository = true`"),
+            false => ("one source to one target", "a source_name of its own"),
+        };
+        let cause =
+            format!("the jobs {job:?} and {:?} back up {what}; give one another target, or {advice}", self.name);
+        Error::new(ErrorKind::Invalid, cause)
+    }
+}
