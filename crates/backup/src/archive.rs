@@ -22,6 +22,7 @@ use crate::verify::{self, Verified};
 pub struct Watch {
     pub progress: Arc<Progress>,
     pub interrupt: CancellationToken,
+    pub duty: crate::Duty,
 }
 
 pub struct Pruning {

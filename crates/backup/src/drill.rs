@@ -83,9 +83,8 @@ async fn rehearse(
     if failures.is_empty() {
         let files = if sample.is_some() { stream::iter(chosen).map(Ok).boxed() } else { all() };
         let checksums = archive.checksums(point).await?;
-        let compared =
-            watch.interrupt.run_until_cancelled(compare_bytes(checksums.as_ref(), files, (&point.tree, to), bandwidth));
-        failures = compared.await.ok_or_else(|| to.error(ErrorKind::Interrupted, "interrupted"))??;
+        let compared = compare_bytes(checksums.as_ref(), files, (&point.tree, to), bandwidth);
+        failures = copy::unless_interrupted(&watch.interrupt, compared).await?;
         // What this user or this store cannot keep has been reported, and is no fault of the point.
         report
             .not_kept

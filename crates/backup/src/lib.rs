@@ -25,7 +25,7 @@ pub mod verify;
 pub mod when;
 
 pub use archive::{Archive, Pruned, Pruning, Watch, is_a_repository, is_unused, open};
-pub use commands::{Commands, run_command};
+pub use commands::{Commands, Duty, run_command};
 pub use group::together;
 pub use point::{Choice, Point, State, require_one_source};
 pub use repository::OUTPUT;

@@ -44,6 +44,11 @@ pub fn ends_the_run(error: &Error) -> bool {
     matches!(error.kind, Unreachable | ReadOnly | Full | Invalid | Refused | Interrupted)
 }
 
+/// For work that may be dropped at any point.
+pub async fn unless_interrupted<T>(interrupt: &CancellationToken, work: impl Future<Output = Result<T>>) -> Result<T> {
+    interrupt.run_until_cancelled(work).await.unwrap_or_else(|| Err(Error::interrupted()))
+}
+
 pub(crate) fn interruption() -> Error {
     Error::new(ErrorKind::Interrupted, "interrupted; what was finished is kept, and the same command resumes")
 }

@@ -34,7 +34,7 @@ pub use aside::{ASIDE_PATTERN, is_aside};
 pub use bandwidth::Bandwidth;
 pub use compare::{Attribute, crc_of};
 pub use filter::{Filter, Whose, holds_for_all_of};
-pub use job::ends_the_run;
+pub use job::{ends_the_run, unless_interrupted};
 pub use keeping::{Asked, Keeping};
 pub use lock::{Liveness, Owner, Presence, is_run_directory};
 pub use options::{Comparison, Homecoming, Mode, Options};

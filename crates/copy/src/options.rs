@@ -34,7 +34,7 @@ pub enum Comparison {
 
 pub type ComparisonByPath = Arc<dyn Fn(&Path) -> Comparison + Send + Sync>;
 
-pub type KnownCopies = Arc<dyn Fn(&store::Entry, &store::Entry) -> Option<u32> + Send + Sync>;
+pub type KnownCopies = Arc<dyn Fn(&store::Entry, u64, &store::Entry) -> Option<u32> + Send + Sync>;
 
 pub type Check = Arc<dyn Fn() -> BoxFuture<'static, Result<()>> + Send + Sync>;
 
@@ -52,6 +52,7 @@ pub struct Options {
     /// Takes the place of `comparison`.
     pub comparison_by_path: Option<ComparisonByPath>,
     /// The CRC of a source file and of the target's, if the caller knows that to be a copy of this very version.
+    /// It is given the source, its [`store::File::stamp`] and the target.
     pub known_copies: Option<KnownCopies>,
     /// Copy a file whole even if the target has its beginning.
     pub never_append: bool,

@@ -17,7 +17,7 @@ pub enum Step<'a> {
     /// Beginning a copy that is to take the place of this file.
     Replace { source: &'a Entry, target: &'a Entry },
     /// Giving a staged file or directory its final name. To forbid it is to fail it.
-    Publish { source: &'a Entry, copy: &'a Entry, crc: Option<u32>, replaces: bool },
+    Publish { source: &'a Entry, stamp: Option<u64>, copy: &'a Entry, crc: Option<u32>, replaces: bool },
     /// Changing attributes in place, and appending up to `size`. A directory's time is set without asking.
     Alter { wanted: &'a Described, target: &'a Described, size: u64 },
     /// In place of an `Alter` of a directory that was forbidden: at most taking rights away. To forbid it is to fail it.

@@ -86,6 +86,13 @@ impl OpenFile {
         self.under_construction
     }
 
+    /// A hash of its blocks, once it is closed. Writing to a block gives it a new generation, and no id comes twice.
+    pub fn stamp(&self) -> Option<u64> {
+        let numbers = self.blocks.iter().flat_map(|it| [it.block.id, it.block.generation, it.block.length]);
+        let bytes = Vec::from_iter(numbers.flat_map(u64::to_be_bytes));
+        (!self.under_construction).then(|| crc_fast::checksum(crc_fast::CrcAlgorithm::Crc64Nvme, &bytes))
+    }
+
     /// What a read holds in memory because the file is striped.
     pub fn stripe_memory(&self) -> u64 {
         self.striping.as_ref().map_or(0, |striping| striping.stripe_memory())

@@ -4,6 +4,7 @@ use std::io::{self, BufWriter, Write};
 
 use backup::needs::{self, Report, Section, Verdict};
 use serde_json::{Value, json};
+use server::one_line;
 use store::Result;
 
 use crate::exit::{Exit, unwritten};
@@ -63,27 +64,23 @@ fn word(verdict: Verdict) -> &'static str {
     }
 }
 
-/// Servers choose some of the words.
-fn plain(text: &str) -> String {
-    text.replace(char::is_control, " ")
-}
-
+/// Servers choose some of the words, so each text is kept to its line.
 fn print(out: &mut impl Write, file: &str, report: &Report) -> io::Result<()> {
     writeln!(out, "{file} is valid")?;
     let jobs = report.jobs.iter().map(|job| ("job ", job));
     for (kind, section) in report.clusters.iter().map(|cluster| ("", cluster)).chain(jobs) {
-        writeln!(out, "\n{kind}{}", plain(&section.name))?;
+        writeln!(out, "\n{kind}{}", one_line(&section.name))?;
         for finding in &section.findings {
             let mark = word(finding.verdict).replace("failed", "FAILED");
-            writeln!(out, "  {mark:<6}  {:<10}  {}", finding.need.word(), plain(&finding.text))?;
-            finding.fix.iter().try_for_each(|fix| writeln!(out, "{:22}fix: {}", "", plain(fix)))?;
+            writeln!(out, "  {mark:<6}  {:<10}  {}", finding.need.word(), one_line(&finding.text))?;
+            finding.fix.iter().try_for_each(|fix| writeln!(out, "{:22}fix: {}", "", one_line(fix)))?;
         }
     }
     if !report.uncovered.is_empty() {
         writeln!(out, "\nno job saves these, and a restore would need them")?;
     }
     for needs::Uncovered { gap, things, .. } in &report.uncovered {
-        let shown = Vec::from_iter(things.iter().take(MOST_THINGS_SHOWN).map(|it| plain(it))).join(", ");
+        let shown = Vec::from_iter(things.iter().take(MOST_THINGS_SHOWN).map(|it| one_line(it))).join(", ");
         let more = if things.len() > MOST_THINGS_SHOWN { " and more, which --json names" } else { "" };
         writeln!(out, "  {} {shown}{more}\n    fix: {}", gap.title(), gap.fix())?;
     }

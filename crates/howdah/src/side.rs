@@ -166,7 +166,9 @@ impl Credentials for Side {
         let (keytab, principal, ticket_cache) =
             (self.keytab.clone(), self.principal.clone(), self.ticket_cache.clone());
         let kerberos = KerberosOptions { keytab, principal, ticket_cache };
-        Identity::new(config, LoginOptions { kerberos, ..LoginOptions::from_env() })
+        let log_in = || Identity::new(config, LoginOptions { kerberos, ..LoginOptions::from_env() });
+        // A KDC that is down must not hold up other jobs, or a signal.
+        if self.keytab.is_some() { tokio::task::block_in_place(log_in) } else { log_in() }
     }
 }
 

@@ -16,7 +16,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::ids::{BlobId, Lane, Run};
 use crate::points::MADE;
-use crate::vault::{Vault, for_all, if_present};
+use crate::vault::{Vault, for_all, if_present, unless_present};
 
 pub(crate) const RUNS: &str = "runs";
 pub(crate) const OUTCOMES: &str = "points";
@@ -89,10 +89,7 @@ pub(crate) async fn is_fenced(vault: &Vault, run: Run) -> Result<bool> {
 }
 
 async fn conclude(vault: &Vault, run: Run, outcome: &'static [u8]) -> Result<()> {
-    match vault.depot.add(&run.under(OUTCOMES), outcome.into()).await {
-        Err(error) if error.kind == ErrorKind::Exists => Ok(()),
-        added => added,
-    }
+    unless_present(vault.depot.add(&run.under(OUTCOMES), outcome.into()).await)
 }
 
 /// Fences the run unless it shows a sign of life. Returns whether it now has an outcome.
@@ -203,5 +200,25 @@ async fn beat(vault: Arc<Vault>, run: Run, lost: CancellationToken) {
         if let Err(error) = vault.depot.add(&format!("{BEATS}/{run}/{count}"), b"\n"[..].into()).await {
             tracing::debug!("a beat is missed: {error}");
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Access, Repository};
+
+    #[tokio::test]
+    async fn a_run_that_this_process_could_not_end_is_taken_over_at_once() {
+        let directory = tempfile::tempdir().unwrap();
+        let top = store::on_this_host(directory.path().join("repository").as_os_str()).unwrap();
+        let repository = Repository::create(&top, &Access::default()).await.unwrap();
+        let take = || Hold::take(&repository.vault, repository.lane_of("source"), None);
+        let first = take().await.unwrap();
+        assert_eq!(take().await.err().unwrap().kind, ErrorKind::Refused);
+        let left = first.run;
+        drop(first);
+        assert_eq!(take().await.unwrap().run.number, left.number + 1);
+        assert!(is_fenced(&repository.vault, left).await.unwrap());
     }
 }

@@ -38,6 +38,11 @@ pub(crate) fn if_present<T>(outcome: Result<T>) -> Result<Option<T>> {
     outcome.map(Some).or_else(|error| if error.kind == ErrorKind::NotFound { Ok(None) } else { Err(error) })
 }
 
+/// For adding a record that someone else may have added first.
+pub(crate) fn unless_present(added: Result<()>) -> Result<()> {
+    added.or_else(|error| if error.kind == ErrorKind::Exists { Ok(()) } else { Err(error) })
+}
+
 /// Many at once. The results are in the order of the items.
 pub(crate) fn for_all<'a, I: Send + 'a, T: Send + 'a, F: Future<Output = Result<T>> + Send + 'a>(
     items: impl IntoIterator<Item = I>,

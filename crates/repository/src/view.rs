@@ -75,10 +75,6 @@ impl PointStore {
             .await?
             .ok_or_else(|| Error::new(ErrorKind::NotFound, "no such file or directory").at(self.url(path)))
     }
-
-    fn read_only<T>(&self, path: &Path) -> Result<T> {
-        Err(Error::new(ErrorKind::Invalid, "a restore point cannot be changed; name another target").at(self.url(path)))
-    }
 }
 
 #[async_trait]
@@ -97,6 +93,10 @@ impl Store for PointStore {
         let accounts =
             ["local", "hdfs", "labels"].into_iter().find(|known| *known == record.accounts).unwrap_or("unknown");
         Abilities { time_precision: record.time_precision.max(1).into(), mode_bits: record.mode_bits, accounts }
+    }
+
+    fn why_read_only(&self) -> &'static str {
+        "a restore point cannot be changed; name another target"
     }
 
     fn check_path(&self, _: &Path) -> Result<()> {
@@ -142,38 +142,6 @@ impl Store for PointStore {
             return Err(malformed().at(url));
         }
         Ok(Arc::new(StoredFile { repository, chunks, whole, url }))
-    }
-
-    async fn create(&self, path: &Path, _: Blueprint) -> Result<Arc<dyn Upload>> {
-        self.read_only(path)
-    }
-
-    async fn make_directory(&self, path: &Path, _: u16) -> Result<Entry> {
-        self.read_only(path)
-    }
-
-    async fn rename(&self, from: &Path, _: &Path, _: bool) -> Result<()> {
-        self.read_only(from)
-    }
-
-    async fn remove(&self, path: &Path, _: bool) -> Result<()> {
-        self.read_only(path)
-    }
-
-    async fn set(&self, path: &Path, _: Setting) -> Result<()> {
-        self.read_only(path)
-    }
-
-    async fn sync_directory(&self, _: &Path) -> Result<()> {
-        Ok(())
-    }
-
-    async fn volume(&self, _: &Path, _: &Entry) -> Result<String> {
-        Ok(String::new())
-    }
-
-    async fn limits(&self, _: &Path, _: bool) -> Result<Vec<Limit>> {
-        Ok(Vec::new())
     }
 }
 

@@ -55,7 +55,8 @@ pub trait Work: Send + Sync {
 
     async fn prune(&self, watch: &Watch) -> Result<Outcome>;
 
-    /// Keeps the target close behind the source, until it is interrupted.
+    /// Keeps the target close behind the source, until it is interrupted. If it fails with `Invalid` before it has told
+    /// how far it has come, it is given a backup.
     async fn follow(&self, watch: &Watch, tell: &(dyn Fn(Following) + Sync)) -> Result<()>;
 
     /// As the target has them, oldest first.

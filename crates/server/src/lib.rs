@@ -5,6 +5,7 @@
 
 mod agenda;
 mod budget;
+mod errand;
 mod history;
 mod home;
 mod job;

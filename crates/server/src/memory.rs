@@ -64,7 +64,7 @@ pub struct Following {
     pub fallback: Option<String>,
     /// Paths that could not be copied yet.
     pub failed: u64,
-    /// Why it has stopped. It is tried again.
+    /// Why it has stopped, or stands still. It is tried again.
     pub error: Option<String>,
 }
 

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use store::{Error, ErrorKind, Result};
 use tokio::time::{Instant, timeout_at};
 
+use crate::errand::apart;
 use crate::history::History;
 use crate::home::Home;
 use crate::job::{Job, Point, Task};
@@ -50,7 +51,8 @@ pub async fn survey(jobs: &[Arc<Job>], home: &Home, patience: Duration) -> Surve
 
 pub(crate) async fn ask(job: &Job, deadline: Instant) -> Result<Vec<Point>> {
     let silent = || Error::new(ErrorKind::Unreachable, "it does not answer; `howdah check` tries it").at(&job.target);
-    timeout_at(deadline, job.work.points()).await.unwrap_or_else(|_| Err(silent()))
+    let work = job.work.clone();
+    timeout_at(deadline, apart(async move { work.points().await })).await.unwrap_or_else(|_| Err(silent()))
 }
 
 async fn running(history: &History, job: &str) -> Vec<Running> {

@@ -49,6 +49,10 @@ impl Error {
         Error { kind, place: None, cause: without_secrets(cause.to_string()) }
     }
 
+    pub fn interrupted() -> Error {
+        Error::new(ErrorKind::Interrupted, "interrupted")
+    }
+
     pub fn at(self, place: impl fmt::Display) -> Error {
         Error { place: Some(without_secrets(place.to_string())), ..self }
     }

@@ -73,10 +73,6 @@ impl Excerpt {
         });
         try_join_all(described).await
     }
-
-    fn read_only<T>(&self, path: &Path) -> Result<T> {
-        Err(self.real(path).error(ErrorKind::Invalid, "a list of directories cannot be written to; name one of them"))
-    }
 }
 
 #[async_trait]
@@ -93,6 +89,10 @@ impl Store for Excerpt {
 
     fn abilities(&self) -> Abilities {
         self.whole.abilities()
+    }
+
+    fn why_read_only(&self) -> &'static str {
+        "a list of directories cannot be written to; name one of them"
     }
 
     fn check_path(&self, path: &Path) -> Result<()> {
@@ -138,37 +138,5 @@ impl Store for Excerpt {
 
     async fn open(&self, path: &Path, entry: &Entry) -> Result<Arc<dyn File>> {
         self.real(path).open(entry).await
-    }
-
-    async fn create(&self, path: &Path, _: Blueprint) -> Result<Arc<dyn Upload>> {
-        self.read_only(path)
-    }
-
-    async fn make_directory(&self, path: &Path, _: u16) -> Result<Entry> {
-        self.read_only(path)
-    }
-
-    async fn rename(&self, from: &Path, _: &Path, _: bool) -> Result<()> {
-        self.read_only(from)
-    }
-
-    async fn remove(&self, path: &Path, _: bool) -> Result<()> {
-        self.read_only(path)
-    }
-
-    async fn set(&self, path: &Path, _: Setting) -> Result<()> {
-        self.read_only(path)
-    }
-
-    async fn sync_directory(&self, path: &Path) -> Result<()> {
-        self.read_only(path)
-    }
-
-    async fn volume(&self, path: &Path, _: &Entry) -> Result<String> {
-        self.read_only(path)
-    }
-
-    async fn limits(&self, _: &Path, _: bool) -> Result<Vec<Limit>> {
-        Ok(Vec::new())
     }
 }

@@ -9,10 +9,7 @@ use hdfs::web::hftp::Client;
 
 use crate::hdfs::{absolute, entry, translate};
 use crate::web::HttpFile;
-use crate::{
-    Abilities, Blueprint, Detail, Entry, Error, ErrorKind, Extended, File, Limit, Name, Pages, Path, Result, Setting,
-    Store, Time, Upload,
-};
+use crate::{Abilities, Detail, Entry, Error, ErrorKind, Extended, File, Name, Pages, Path, Result, Store, Time};
 
 #[derive(Clone)]
 pub(crate) struct HftpStore {
@@ -36,11 +33,6 @@ impl HftpStore {
         let named = entries.map(|mut status| Some((Name::new(std::mem::take(&mut status.name))?, entry(status))));
         named.collect::<Option<_>>().ok_or_else(|| failure(ErrorKind::Other, "it is listed with a name that is none"))
     }
-
-    fn refuse<T>(&self, path: &Path) -> Result<T> {
-        let cause = "hftp can only read; to write to Hadoop 2 or later, use a webhdfs:// or hdfs:// URL";
-        Err(Error::new(ErrorKind::Invalid, cause).at(self.url(path)))
-    }
 }
 
 #[async_trait]
@@ -51,6 +43,10 @@ impl Store for HftpStore {
 
     fn abilities(&self) -> Abilities {
         Abilities { time_precision: Time::SECOND, mode_bits: 0o1777, accounts: "hdfs" }
+    }
+
+    fn why_read_only(&self) -> &'static str {
+        "hftp can only read; to write to Hadoop 2 or later, use a webhdfs:// or hdfs:// URL"
     }
 
     fn check_path(&self, path: &Path) -> Result<()> {
@@ -83,37 +79,5 @@ impl Store for HftpStore {
         let (listed, url) = ((entry.size, entry.layout.map_or(0, |layout| layout.block_size)), self.url(path));
         let file = self.client.open(&self.absolute(path)?, listed).await.map_err(|it| translate(it, url.clone()))?;
         Ok(Arc::new(HttpFile { file, url }))
-    }
-
-    async fn create(&self, path: &Path, _blueprint: Blueprint) -> Result<Arc<dyn Upload>> {
-        self.refuse(path)
-    }
-
-    async fn make_directory(&self, path: &Path, _mode: u16) -> Result<Entry> {
-        self.refuse(path)
-    }
-
-    async fn rename(&self, _from: &Path, to: &Path, _overwrite: bool) -> Result<()> {
-        self.refuse(to)
-    }
-
-    async fn remove(&self, path: &Path, _recursive: bool) -> Result<()> {
-        self.refuse(path)
-    }
-
-    async fn set(&self, path: &Path, _setting: Setting) -> Result<()> {
-        self.refuse(path)
-    }
-
-    async fn sync_directory(&self, _path: &Path) -> Result<()> {
-        Ok(())
-    }
-
-    async fn volume(&self, _path: &Path, _directory: &Entry) -> Result<String> {
-        Ok(String::new())
-    }
-
-    async fn limits(&self, _path: &Path, _with_ancestors: bool) -> Result<Vec<Limit>> {
-        Ok(Vec::new())
     }
 }

@@ -7,8 +7,8 @@ use async_trait::async_trait;
 use futures_util::stream::BoxStream;
 
 use crate::{
-    AclEntry, BlockDigest, Entry, Extended, Name, Objects, Path, Piece, Place, RawView, Result, Snapshots, Time,
-    WholeCrc,
+    AclEntry, BlockDigest, Entry, Error, ErrorKind, Extended, Name, Objects, Path, Piece, Place, RawView, Result,
+    Snapshots, Time, WholeCrc,
 };
 
 pub type Pieces = BoxStream<'static, Result<Piece>>;
@@ -100,7 +100,8 @@ pub struct Limit {
     pub free: u64,
 }
 
-/// No call follows a symlink at the end of its path, and none creates a missing parent.
+/// No call follows a symlink at the end of its path, and none creates a missing parent. A store that can only be read
+/// leaves out the calls that change it, which then fail.
 #[async_trait]
 pub trait Store: Send + Sync {
     /// For messages. Two configurations can give the same URL different meanings.
@@ -121,6 +122,11 @@ pub trait Store: Send + Sync {
     /// Whether its calls are the system's own, and take no round trip.
     fn is_local(&self) -> bool {
         false
+    }
+
+    /// With the next step.
+    fn why_read_only(&self) -> &'static str {
+        "it can only be read; name another target"
     }
 
     /// Fails if the store can never hold this path.
@@ -197,33 +203,53 @@ pub trait Store: Send + Sync {
     }
 
     /// Fails if the name is taken.
-    async fn create(&self, path: &Path, blueprint: Blueprint) -> Result<Arc<dyn Upload>>;
+    async fn create(&self, path: &Path, _blueprint: Blueprint) -> Result<Arc<dyn Upload>> {
+        refuse(self, path)
+    }
 
     /// Succeeds if the directory is there already.
-    async fn make_directory(&self, path: &Path, mode: u16) -> Result<Entry>;
+    async fn make_directory(&self, path: &Path, _mode: u16) -> Result<Entry> {
+        refuse(self, path)
+    }
 
     /// Atomic, except in an object store. Fails with `Exists` if the name is taken, unless it is to `overwrite` a file.
-    async fn rename(&self, from: &Path, to: &Path, overwrite: bool) -> Result<()>;
+    async fn rename(&self, from: &Path, _to: &Path, _overwrite: bool) -> Result<()> {
+        refuse(self, from)
+    }
 
     /// For good. Succeeds if nothing is there.
-    async fn remove(&self, path: &Path, recursive: bool) -> Result<()>;
+    async fn remove(&self, path: &Path, _recursive: bool) -> Result<()> {
+        refuse(self, path)
+    }
 
     /// Moves a tree to the trash, or removes it if there is no trash.
     async fn discard(&self, path: &Path) -> Result<()> {
         self.remove(path, true).await
     }
 
-    async fn set(&self, path: &Path, setting: Setting) -> Result<()>;
+    async fn set(&self, path: &Path, _setting: Setting) -> Result<()> {
+        refuse(self, path)
+    }
 
     /// Makes the directory's names, and the attributes of what they name, outlast a power cut.
-    async fn sync_directory(&self, path: &Path) -> Result<()>;
+    async fn sync_directory(&self, path: &Path) -> Result<()> {
+        refuse(self, path)
+    }
 
     /// Files made in one directory can be renamed into another, and be right there, if their volumes are equal.
-    async fn volume(&self, path: &Path, directory: &Entry) -> Result<String>;
+    async fn volume(&self, path: &Path, _directory: &Entry) -> Result<String> {
+        refuse(self, path)
+    }
 
     /// What bounds the growth of a directory, as far as this user may know. Asking about the directories above it can
     /// cost the store as much as listing all that is in them.
-    async fn limits(&self, path: &Path, with_ancestors: bool) -> Result<Vec<Limit>>;
+    async fn limits(&self, _path: &Path, _with_ancestors: bool) -> Result<Vec<Limit>> {
+        Ok(Vec::new())
+    }
+}
+
+fn refuse<T>(store: &(impl Store + ?Sized), path: &Path) -> Result<T> {
+    Err(Error::new(ErrorKind::Invalid, store.why_read_only()).at(store.url(path)))
 }
 
 /// One version of a file.
@@ -238,6 +264,11 @@ pub trait File: Send + Sync {
     /// Whether it may grow with no sign of that in its listing, not even that it is open.
     fn grows_unseen(&self) -> bool {
         false
+    }
+
+    /// From a store that can tell: it differs once any byte has been written anew, whatever the size and time are then.
+    fn stamp(&self) -> Option<u64> {
+        None
     }
 
     /// Gives exactly these bytes, or an error.

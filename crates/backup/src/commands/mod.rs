@@ -1,5 +1,6 @@
 //! A job's `before` and `after` commands, with which an application helps to make a point.
 
+mod duty;
 mod process;
 mod workspace;
 
@@ -12,8 +13,10 @@ use store::{Error, ErrorKind, Place, Result};
 use tokio::process::Command;
 use tokio::sync::OnceCell;
 
+pub use self::duty::Duty;
 pub use self::process::run as run_command;
 use self::workspace::Workspace;
+use crate::Watch;
 use crate::mirror::BackedUp;
 
 #[derive(Clone, Default)]
@@ -31,6 +34,7 @@ pub struct Commands {
 /// The two commands in one run. Whoever opens it closes it before giving up the lock, and then concludes it.
 pub(crate) struct Bracket<'a> {
     commands: &'a Commands,
+    duty: &'a Duty,
     /// Once it is there, `after` is due.
     workspace: OnceLock<Workspace>,
     output: OnceLock<Place>,
@@ -38,8 +42,8 @@ pub(crate) struct Bracket<'a> {
 }
 
 impl<'a> Bracket<'a> {
-    pub fn new(commands: &'a Commands) -> Bracket<'a> {
-        Bracket { commands, workspace: OnceLock::new(), output: OnceLock::new(), after: OnceCell::new() }
+    pub fn new(commands: &'a Commands, Watch { duty, .. }: &'a Watch) -> Bracket<'a> {
+        Bracket { commands, duty, workspace: OnceLock::new(), output: OnceLock::new(), after: OnceCell::new() }
     }
 
     /// Runs `before`, and then takes the snapshots. An interrupt does not wait for a NameNode that is slow to answer,
@@ -49,26 +53,29 @@ impl<'a> Bracket<'a> {
         if before.is_none() && after.is_none() {
             return snapshots.await;
         }
-        let (made, interrupted) = (Workspace::create().await?, || Error::new(ErrorKind::Interrupted, "interrupted"));
+        let made = Workspace::create().await?;
         if stop.is_cancelled() {
             made.remove().await;
-            return Err(interrupted());
+            return Err(Error::interrupted());
         }
         let workspace = self.workspace.get_or_init(|| made);
+        self.duty.begin();
         if let Some(words) = before {
             let ran = self.run("`before` failed, so no point is made", words, workspace, Some(stop)).await;
             if let Some(output) = ran.and(workspace.keep_output())? {
                 self.output.get_or_init(|| output);
             }
         }
-        stop.run_until_cancelled(snapshots).await.unwrap_or_else(|| Err(interrupted()))
+        copy::unless_interrupted(stop, snapshots).await
     }
 
     /// Runs `after`, if it is due and has not run. No interrupt stops it.
     pub async fn close(&self) {
-        let Some((words, workspace)) = self.commands.after.as_ref().zip(self.workspace.get()) else { return };
+        let Some((words, workspace)) = self.commands.after.as_ref().zip(self.workspace.get()) else {
+            return self.duty.end(Ok(()));
+        };
         let failed = "`after` failed, so see to it that the application is running";
-        self.after.get_or_init(|| self.run(failed, words, workspace, None)).await;
+        self.duty.end(self.after.get_or_init(|| self.run(failed, words, workspace, None)).await.clone());
     }
 
     /// What `before` has written, if anything.
@@ -104,7 +111,7 @@ impl<'a> Bracket<'a> {
         let mut command = Command::new(words.first().map_or("", String::as_str));
         command.args(words.iter().skip(1)).current_dir(directory);
         command.env("HOWDAH_JOB", job).env("HOWDAH_OUTPUT", workspace.output());
-        let ran = process::run(command, *timeout, stop).await;
+        let ran = process::run(command, (*timeout, "raise command_timeout if it needs longer"), stop).await;
         ran.map_err(|error| {
             Error { cause: format!("{failed}: {}", error.cause), ..error }.at(format_args!("job {job}"))
         })

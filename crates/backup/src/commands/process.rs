@@ -27,8 +27,12 @@ read -r order
 kill -s KILL 0"#;
 
 /// A command that `stop` can end also ends when howdah does. What it leaves running by itself goes on, since it may
-/// hold a lock for `after` to release.
-pub async fn run(mut command: Command, limit: Duration, stop: Option<&CancellationToken>) -> Result<()> {
+/// hold a lock for `after` to release. `advice` is for one that outlasts its limit.
+pub async fn run(
+    mut command: Command,
+    (limit, advice): (Duration, &str),
+    stop: Option<&CancellationToken>,
+) -> Result<()> {
     let unstarted =
         |error| Error::new(ErrorKind::Other, format!("it could not be started: {error}; check its program"));
     let mut warden = Warden::start(if stop.is_some() { "end" } else { "leave" }).map_err(unstarted)?;
@@ -42,7 +46,7 @@ pub async fn run(mut command: Command, limit: Duration, stop: Option<&Cancellati
             Err((ErrorKind::Interrupted, "it was interrupted".into()))
         }
         () = sleep(limit) => {
-            Err((ErrorKind::Other, format!("it was stopped after {limit:?}; raise command_timeout if it needs longer")))
+            Err((ErrorKind::Other, format!("it was stopped after {limit:?}; {advice}")))
         }
     };
     let (kind, how) = match ended {

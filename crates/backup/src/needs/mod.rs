@@ -22,7 +22,7 @@ use copy::CancellationToken;
 pub use finding::{Finding, Need, Section, Verdict};
 use futures_util::{StreamExt, stream};
 pub use gaps::{Gap, Uncovered};
-use store::{Error, ErrorKind, Result};
+use store::{Error, Result};
 
 use self::job::{Examined, Turns};
 use self::site::Sites;
@@ -65,8 +65,7 @@ where
         let sites = Sites::visit(jobs.iter().flatten().flat_map(Job::places)).await;
         (jobs, sites)
     };
-    let interrupted = || Error::new(ErrorKind::Interrupted, "interrupted");
-    let (jobs, sites) = interrupt.run_until_cancelled(prepared).await.ok_or_else(interrupted)?;
+    let (jobs, sites) = interrupt.run_until_cancelled(prepared).await.ok_or_else(Error::interrupted)?;
     let turns = Turns::new(jobs.iter().flatten());
     let examine = async |job: &Result<Job>| match job {
         Ok(job) => Box::pin(job::examine(job, &sites, &turns)).await,
@@ -75,7 +74,7 @@ where
     // Those that have begun go on, so that they remove their probes.
     let mut examined = each(jobs.iter().take_while(|_| !interrupt.is_cancelled()).map(examine), JOBS_AT_ONCE).await;
     if interrupt.is_cancelled() {
-        return Err(interrupted());
+        return Err(Error::interrupted());
     }
     let wishes = Vec::from_iter(examined.iter().flat_map(|it| it.wishes.clone()));
     for Examined { findings, wishes: own, .. } in &mut examined {

@@ -104,10 +104,9 @@ pub async fn back_up(request: &Request, settings: &Settings, watch: &Watch) -> R
     if request.dry_run {
         return Ok((unfinished(source.clone(), repository.rehearse(&name, intake).await?), Added::default()));
     }
-    let begun = watch.interrupt.run_until_cancelled(repository.begin_backup(&name, settings.lock_for)).await;
-    let backup = begun.ok_or_else(|| target.error(ErrorKind::Interrupted, "interrupted"))??;
+    let backup = copy::unless_interrupted(&watch.interrupt, repository.begin_backup(&name, settings.lock_for)).await?;
     let millis = Timestamp::now().as_millisecond();
-    let (bracket, snapshot) = (Bracket::new(&request.commands), snapshot_of(backup.run(), millis));
+    let (bracket, snapshot) = (Bracket::new(&request.commands, watch), snapshot_of(backup.run(), millis));
     let mut outcome =
         Run { request, name: &name, backup: &backup, bracket: &bracket, watch, millis, snapshot }.run().await;
     bracket.close().await;
@@ -277,7 +276,8 @@ impl Run<'_> {
     /// Also returns the bytes that were added.
     async fn store(&self, intake: Intake, detail: Option<Detail>) -> Result<(BackedUp, u64)> {
         let (request, from) = (self.request, intake.tree.clone());
-        let mut taken = self.backup.take_in(Intake { output: self.output(&from).await?, ..intake }).await;
+        let output = copy::unless_interrupted(&self.watch.interrupt, self.output(&from)).await?;
+        let mut taken = self.backup.take_in(Intake { output, ..intake }).await;
         // A source without snapshots had to be at rest until now.
         self.bracket.close().await;
         let (record, most_lost) = (taken.record.take(), taken.most_lost);

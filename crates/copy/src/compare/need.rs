@@ -41,8 +41,7 @@ impl<'a> Pair<'a> {
         match self.rules.glance(self.comparison, &self.source.entry, target) {
             Glance::Different => return Ok(Some(Need::Copy)),
             Glance::Unsure => {
-                let known = self.job.options.known_copies.as_ref();
-                self.known_crc = known.and_then(|crc_of| crc_of(&self.source.entry, target));
+                self.known_crc = self.crc_if_known(target).await?;
                 if self.known_crc.is_none() {
                     return Ok(None);
                 }
@@ -62,6 +61,14 @@ impl<'a> Pair<'a> {
         // Size and time are kept by a copy that encrypts anew, too. Its key must never be replaced under its bytes.
         let has_the_key = target.extended.raw_xattrs().eq(self.source.extended.raw_xattrs());
         Ok(has_the_key.then(|| self.attributes_of(target)))
+    }
+
+    async fn crc_if_known(&self, target: &Entry) -> Result<Option<u32>> {
+        let source = &self.source.entry;
+        let is_alike = (source.size, source.modified) == (target.size, target.modified) && !target.is_open;
+        let Some(crc_of) = self.job.options.known_copies.as_ref().filter(|_| is_alike) else { return Ok(None) };
+        let stamp = self.job.unless_stopped(self.from.open(source)).await?.stamp();
+        Ok(stamp.and_then(|stamp| crc_of(source, stamp, target)))
     }
 
     pub async fn open(&mut self) -> Result<Arc<dyn File>> {

@@ -217,7 +217,7 @@ impl Attempt<'_> {
             fitting.finish(&executor.refusals).await?;
             if !is_in_place {
                 let (source, replaces) = (&self.pair.source.entry, self.occupant.same_kind().is_some());
-                let publish = Step::Publish { source, copy: fitting.entry(), crc, replaces };
+                let publish = Step::Publish { source, stamp: file.stamp(), copy: fitting.entry(), crc, replaces };
                 fitting.permit = job.require(self.path, publish).await?;
                 executor.publish(self.directory, &staged, self.path, self.occupant).await?;
             }

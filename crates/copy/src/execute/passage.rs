@@ -232,7 +232,8 @@ impl Executor {
     /// Its default ACL is set only now, so that nothing staged in it has inherited that.
     async fn publish_directory(&self, parent: &Directory, op: &DirectoryOp, fitting: &mut Fitting) -> Result<()> {
         fitting.settle_access(&self.refusals, OWNER_HAS_ALL).await?;
-        let publish = Step::Publish { source: &op.source.entry, copy: fitting.entry(), crc: None, replaces: false };
+        let publish =
+            Step::Publish { source: &op.source.entry, stamp: None, copy: fitting.entry(), crc: None, replaces: false };
         fitting.permit = self.job.require(&op.path, publish).await?;
         self.publish(parent, &fitting.place, &op.path, &op.target).await?;
         (fitting.place, fitting.is_live) = (parent.place_of(&op.path), true);

@@ -112,7 +112,7 @@ pub fn invalid(cause: impl Display) -> Error {
 
 /// Shows the progress of `run`, and lets a signal stop it.
 async fn watch<F: Future<Output: Send> + Send + 'static>(run: impl FnOnce(Watch) -> F) -> Result<F::Output> {
-    scope::watch(|progress, interrupt| run(Watch { progress, interrupt })).await
+    scope::watch(|progress, interrupt| run(Watch { progress, interrupt, ..Watch::default() })).await
 }
 
 /// A run that fails leaves a report too.

@@ -6,7 +6,7 @@ use backup::verify::{Damage, Request, Verified};
 use backup::{Point, State};
 use bytesize::ByteSize;
 use serde_json::json;
-use store::{Error, ErrorKind, Result};
+use store::{Error, Result};
 
 use super::{Subject, Which, keep_error, say, title, watch};
 use crate::exit::Exit;
@@ -55,7 +55,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
         (verified, opened.archive)
     });
     let (verified, archive) = verified.await?;
-    let verified = verified.ok_or(Error::new(ErrorKind::Interrupted, "interrupted"))?;
+    let verified = verified.ok_or_else(Error::interrupted)?;
     let Verified { read, unrecorded, damage } = keep_error(&*archive, "verify", verified).await?;
     let exit = if damage.is_empty() && !is_lacking { Exit::Done } else { Exit::Failed };
     doubts.iter().for_each(|title| log::line(format_args!("howdah: {title} may lack files")));

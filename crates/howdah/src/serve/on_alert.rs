@@ -20,7 +20,8 @@ impl Messenger for OnAlert {
         command.env("HOWDAH_EVENT", &alert.event).env("HOWDAH_JOB", &alert.job);
         command.env("HOWDAH_TEXT", &alert.text).env("HOWDAH_ALERT", json);
         // A command that can be stopped does not outlive the service.
-        let ran = backup::run_command(command, Channels::PATIENCE, Some(&Default::default())).await;
+        let limit = (Channels::PATIENCE, "have it hand the alert over and end");
+        let ran = backup::run_command(command, limit, Some(&Default::default())).await;
         ran.map_err(|error| error.at("on_alert"))
     }
 }

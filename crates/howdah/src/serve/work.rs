@@ -83,8 +83,8 @@ impl Work for FilesWork {
     }
 
     async fn follow(&self, watch: &Watch, tell: &(dyn Fn(Following) + Sync)) -> Result<()> {
-        let tell = |mirror::Following { caught_up_to, fallback, failed }| {
-            tell(Following { caught_up_to: Some(caught_up_to), fallback, failed, error: None });
+        let tell = |mirror::Following { caught_up_to, fallback, failed, silence }| {
+            tell(Following { caught_up_to, fallback, failed, error: silence });
         };
         mirror::follow(&self.request()?.0, watch, &tell).await.map_err(|stopped| stopped.error)
     }
@@ -129,8 +129,7 @@ impl FilesWork {
 
     async fn open(&self, watch: &Watch) -> Result<Opened> {
         let side = Side::default();
-        let opened = watch.interrupt.run_until_cancelled(Opened::even_if_empty(self.named.clone(), &side, None)).await;
-        opened.unwrap_or_else(|| Err(Error::new(ErrorKind::Interrupted, "interrupted")))
+        copy::unless_interrupted(&watch.interrupt, Opened::even_if_empty(self.named.clone(), &side, None)).await
     }
 
     fn describe(&self, point: &backup::Point) -> Point {

@@ -11,7 +11,7 @@ use crate::index::Effort;
 use crate::notices::{CONDEMNED, Notice};
 use crate::pack::{self, Presence};
 use crate::runs::{self, Claim, RUNS};
-use crate::vault::for_all;
+use crate::vault::{for_all, unless_present};
 
 pub(super) const AWAITED: &str = "awaited";
 /// What a killed backup has stored waits this long for the next one.
@@ -117,10 +117,10 @@ impl Prune<'_> {
         for (name, notice) in notices {
             let is_ripe = match awaited.get(&name) {
                 Some(Ok(runs)) => !runs.iter().any(|run| backups.contains(run)),
-                None if !backups.is_empty() => match vault.add(&format!("{AWAITED}/{name}"), &backups).await {
-                    Err(error) if error.kind != ErrorKind::Exists => return Err(error),
-                    _ => false,
-                },
+                None if !backups.is_empty() => {
+                    unless_present(vault.add(&format!("{AWAITED}/{name}"), &backups).await)?;
+                    false
+                }
                 _ => backups.is_empty(),
             };
             // One that cannot be read condemns nothing, and stops all backups until it is gone.

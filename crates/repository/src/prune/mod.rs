@@ -21,7 +21,7 @@ use crate::pack;
 use crate::points::{GONE, made_name};
 use crate::runs::{self, Claim, Hold, OUTCOMES, RUNS};
 use crate::survey::{Nothing, Survey};
-use crate::vault::{for_all, if_present};
+use crate::vault::{for_all, if_present, unless_present};
 
 #[derive(Default)]
 pub struct Pruning {
@@ -149,10 +149,7 @@ impl Prune<'_> {
         let hold = if is_newest { Some(Hold::take(vault, run.lane, None).await?) } else { None };
         let removed = async {
             if if_present(vault.depot.read(&made_name(run), None).await)?.is_none() {
-                match vault.depot.add(&(run.under(RUNS) + GONE), b"\n"[..].into()).await {
-                    Err(error) if error.kind == ErrorKind::Exists => {}
-                    added => added?,
-                }
+                unless_present(vault.depot.add(&(run.under(RUNS) + GONE), b"\n"[..].into()).await)?;
             }
             vault.remove_all([made_name(run), run.under(RUNS)]).await?;
             vault.depot.settle(&format!("{RUNS}/{}", run.lane)).await?;

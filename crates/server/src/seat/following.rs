@@ -9,6 +9,7 @@ use tokio::sync::watch;
 
 use super::{Lane, State};
 use crate::agenda::{later, pause};
+use crate::errand::until_given_up;
 use crate::job::{Job, Task};
 use crate::memory::Following;
 
@@ -18,23 +19,31 @@ const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 /// A failure that the next try mends, as after a restart of the NameNode, wakes nobody.
 const FAILURES_TO_TELL: u32 = 2;
-/// A cluster that is down must not hold the process up. The next start goes on as after a crash.
-const PATIENCE_AT_A_STOP: Duration = Duration::from_secs(10);
 
 impl Lane<'_> {
     pub(super) async fn follow(mut self) {
         let (stop, mut failures, mut not_before) = (&self.service.0.stop, 0, None);
+        // If one backup does not mend it, more would only push the older points out.
+        let mut backed_up_for = None::<Arc<Job>>;
         while let Some(job) = stop.run_until_cancelled(self.job_to_follow(not_before)).await {
             let before = self.caught_up_to();
-            let outcome = Box::pin(self.follow_for_a_while(&job)).await;
+            let (has_begun, outcome) = Box::pin(self.follow_for_a_while(&job)).await;
+            backed_up_for.take_if(|earlier| has_begun || !Arc::ptr_eq(earlier, &job));
             failures = if self.caught_up_to() > before { 0 } else { failures };
             not_before = None;
             if let Err(error) = outcome {
                 failures += 1;
                 not_before = Some(later(self.now(), pause(FIRST_PAUSE, failures).min(LONGEST_PAUSE)));
                 tracing::warn!("{}: replication stopped: {}", job.name, crate::one_line(&error.to_string()));
-                let told = (failures >= FAILURES_TO_TELL).then(|| error.to_string());
-                self.seat.note_of(&job, |memory| memory.following.get_or_insert_default().error = told);
+                let needs_a_backup = error.kind == ErrorKind::Invalid && !has_begun;
+                let owes = needs_a_backup && backed_up_for.replace(job.clone()).is_none();
+                self.seat.note_of(&job, |memory| {
+                    let told = &mut memory.following.get_or_insert_default().error;
+                    *told = (failures >= FAILURES_TO_TELL || told.is_some()).then(|| error.to_string());
+                    if owes {
+                        memory.owe(Task::Backup, self.now());
+                    }
+                });
             }
         }
     }
@@ -63,22 +72,19 @@ impl Lane<'_> {
         }
     }
 
-    /// Until something else wants the target, or the job changes.
-    async fn follow_for_a_while(&mut self, job: &Arc<Job>) -> Result<()> {
+    /// Until something else wants the target, or the job changes. Says too whether it got as far as following.
+    async fn follow_for_a_while(&mut self, job: &Arc<Job>) -> (bool, Result<()>) {
         let (seat, watch) = (self.seat, self.watch());
         let _writing = seat.writing.lock().await;
         let must_yield = |state: &State| state.writers_waiting > 0 || !Lane::is_active(state, job);
         if must_yield(&seat.state.borrow()) || watch.interrupt.is_cancelled() {
-            return Ok(());
+            return (false, Ok(()));
         }
-        let (interrupt, work, (teller, mut told)) = (watch.interrupt.clone(), job.work.clone(), watch::channel(None));
-        let mut following = tokio::spawn(async move { work.follow(&watch, &|it| _ = teller.send(Some(it))).await });
+        let (interrupt, work, own) = (&watch.interrupt, job.work.clone(), watch.clone());
+        let (teller, mut told) = watch::channel(None);
+        let work = async move { work.follow(&own, &|it| _ = teller.send(Some(it))).await };
+        let mut following = std::pin::pin!(until_given_up(&self.service.0.stop, &watch, work));
         let mut noted = tokio::time::Instant::now();
-        let stop = &self.service.0.stop;
-        let mut given_up = std::pin::pin!(async {
-            stop.cancelled().await;
-            tokio::time::sleep(PATIENCE_AT_A_STOP).await;
-        });
         let outcome = loop {
             tokio::select! {
                 biased;
@@ -91,12 +97,11 @@ impl Lane<'_> {
                     seat.note_following(job, told.borrow_and_update().clone(), is_time);
                 }
                 outcome = &mut following => break outcome,
-                () = &mut given_up => return Ok(()),
             }
         };
-        let outcome = outcome.unwrap_or_else(|panic| Err(Error::new(ErrorKind::Other, panic)));
+        let has_begun = told.borrow().as_ref().is_some_and(|it| it.caught_up_to.is_some());
         let is_asked_for = |error: &Error| error.kind == ErrorKind::Interrupted && interrupt.is_cancelled();
-        outcome.or_else(|error| if is_asked_for(&error) { Ok(()) } else { Err(error) })
+        (has_begun, outcome.or_else(|error| if is_asked_for(&error) { Ok(()) } else { Err(error) }))
     }
 }
 
@@ -107,7 +112,8 @@ impl super::Seat {
             let Some(new) = following.filter(|_| memory.is_about(job)) else { return false };
             let old = memory.following.clone().unwrap_or_default();
             // Each new try begins by saying how far the last one came, which does not show that it works.
-            let new = Following { error: old.error.clone().filter(|_| new.caught_up_to <= old.caught_up_to), ..new };
+            let error = new.error.or(old.error.clone().filter(|_| new.caught_up_to <= old.caught_up_to));
+            let new = Following { error, caught_up_to: new.caught_up_to.or(old.caught_up_to), ..new };
             memory.following = Some(new.clone());
             if old.fallback != new.fallback {
                 let how = new.fallback.as_ref().map_or("events".into(), |why| format!("snapshot diffs, because {why}"));

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use backup::Watch;
-use store::{Error, ErrorKind};
+use store::ErrorKind;
 use tokio::sync::{MutexGuard, OwnedSemaphorePermit};
 use tokio::time::Instant;
 
 use super::waiting::Due;
 use super::{Lane, Seat};
+use crate::errand::until_given_up;
 use crate::job::{Job, Outcome, Task};
 use crate::run::{FailedPath, Run, Verdict};
 use crate::status::Total;
@@ -58,7 +59,7 @@ impl<'a> Lane<'a> {
         run.id = self.record(&run, &[]).await;
         let wants_to_prune = task == Task::Backup && job.prunes.is_none();
         let prunes = wants_to_prune && turn.reading.is_some();
-        let outcome = perform(job.clone(), task, prunes, watch.clone()).await;
+        let outcome = perform(job.clone(), task, prunes, &watch).await;
         drop(turn.writing);
         run.verdict = outcome.verdict();
         let Outcome { error, point, failures, notes, is_incomplete } = outcome;
@@ -108,18 +109,16 @@ impl<'a> Lane<'a> {
     }
 }
 
-/// In a task of its own, so that a panic fails one run and not the job.
-async fn perform(job: Arc<Job>, task: Task, prunes: bool, watch: Watch) -> Outcome {
-    let stop = watch.interrupt.clone();
-    let work = tokio::spawn(async move {
+async fn perform(job: Arc<Job>, task: Task, prunes: bool, watch: &Watch) -> Outcome {
+    let (stop, own) = (&watch.interrupt, watch.clone());
+    let work = async move {
         match task {
-            Task::Backup => job.work.back_up(prunes, &watch).await,
-            Task::Drill => job.work.drill(&watch).await,
-            Task::Prune => job.work.prune(&watch).await,
+            Task::Backup => job.work.back_up(prunes, &own).await,
+            Task::Drill => job.work.drill(&own).await,
+            Task::Prune => job.work.prune(&own).await,
         }
-    });
-    let outcome = work.await.unwrap_or_else(|panic| Err(Error::new(ErrorKind::Other, panic)));
-    let mut outcome = outcome.unwrap_or_else(Outcome::from);
+    };
+    let mut outcome = until_given_up(stop, watch, work).await.unwrap_or_else(Outcome::from);
     // An interrupted run is made again at once, so nothing but a stop may count as that.
     if let Some(error) = outcome.error.as_mut().filter(|it| it.kind == ErrorKind::Interrupted && !stop.is_cancelled()) {
         error.kind = ErrorKind::Other;

@@ -8,6 +8,7 @@ use store::{Error, ErrorKind};
 
 use super::Lane;
 use crate::agenda::{Agenda, later};
+use crate::errand::apart;
 use crate::job::{Job, Task};
 use crate::memory::Waiting;
 use crate::readiness::Readiness;
@@ -96,7 +97,9 @@ impl Lane<'_> {
 
     async fn first_present(&self, job: &Job, paths: &[String]) -> store::Result<Option<usize>> {
         let _turn = self.service.0.looks.acquire().await;
-        let found = tokio::time::timeout(PATIENCE_WITH_A_TARGET, job.work.first_present(paths)).await;
+        let (work, paths) = (job.work.clone(), paths.to_vec());
+        let look = apart(async move { work.first_present(&paths).await });
+        let found = tokio::time::timeout(PATIENCE_WITH_A_TARGET, look).await;
         found.unwrap_or_else(|_| Err(Error::new(ErrorKind::Unreachable, "its store does not answer")))
     }
 }

@@ -45,6 +45,10 @@ pub struct Script {
     pub pruned_after: Vec<bool>,
     pub is_following: bool,
     pub follow_failures: u32,
+    /// Following is refused until there are this many points.
+    pub points_to_follow: usize,
+    /// The NameNode answers nothing, so the work does not come to heed an interrupt.
+    pub is_stuck: bool,
 }
 
 pub enum Ending {
@@ -156,8 +160,10 @@ impl Fake {
     async fn spend(&self, task: &str, length: Duration, watch: &Watch) -> Result<()> {
         let time = (self.clock)().to_zoned_datetime(berlin()).strftime("%d %H:%M").to_string();
         self.log.lock().unwrap().push(format!("{time} {} {task}", self.name).trim_end().into());
-        let spent = watch.interrupt.run_until_cancelled(sleep(length)).await;
-        spent.ok_or_else(|| Error::new(ErrorKind::Interrupted, "interrupted"))
+        if self.script().is_stuck {
+            std::future::pending::<()>().await;
+        }
+        watch.interrupt.run_until_cancelled(sleep(length)).await.ok_or_else(Error::interrupted)
     }
 }
 
@@ -198,9 +204,14 @@ impl Work for Fake {
             self.script().follow_failures -= 1;
             return Err(Error::new(ErrorKind::Refused, "someone changed it"));
         }
+        let points = self.script().points.len();
+        if points < self.script().points_to_follow {
+            return Err(Error::new(ErrorKind::Invalid, "run a backup first"));
+        }
         self.script().is_following = true;
         while watch.interrupt.run_until_cancelled(sleep(length("10s"))).await.is_some() {
-            tell(Following { caught_up_to: Some((self.clock)()), ..Following::default() });
+            let error = self.script().is_stuck.then(|| "it does not answer".into());
+            tell(Following { caught_up_to: Some((self.clock)()), error, ..Following::default() });
         }
         self.script().is_following = false;
         Ok(())

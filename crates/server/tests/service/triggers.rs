@@ -197,3 +197,17 @@ async fn drills_and_prunes_have_schedules_and_no_point_is_pruned_under_a_drill()
     assert_eq!([&a, &b].map(|it| it.script().pruned_after.clone()), [vec![true, false, true], vec![false]]);
     assert_eq!(rig.status("a").last[&Task::Drill].verdict, Verdict::Done);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_run_that_is_stuck_holds_a_stop_up_for_seconds_and_is_made_again() {
+    let mut rig = Rig::at("01-04 01:30");
+    let work = rig.work("a");
+    work.script().is_stuck = true;
+    rig.start(plan([work.job("every 1d")])).await;
+    pass("5min").await;
+    tokio::time::timeout(crate::rig::length("10s"), rig.stop()).await.unwrap();
+    work.script().is_stuck = false;
+    rig.start(plan([work.job("every 1d")])).await;
+    pass("5min").await;
+    assert_eq!(rig.runs(), ["04 01:30 a", "04 01:35 a"]);
+}

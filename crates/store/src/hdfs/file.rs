@@ -26,6 +26,10 @@ impl File for HdfsFile {
         self.file.is_under_construction()
     }
 
+    fn stamp(&self) -> Option<u64> {
+        self.file.stamp()
+    }
+
     fn read(&self, range: Range<u64>) -> Pieces {
         let url = self.url.clone();
         self.file.read(range).map_err(move |error| translate(error, url.clone())).boxed()

@@ -17,8 +17,8 @@ pub use self::read::Clock;
 use self::read::{Reading, split_root};
 use self::tree::Tree;
 use crate::{
-    Abilities, Blueprint, Detail, Entry, Error, ErrorKind, Extended, File, Kind, Limit, Pages, Path, Place, Result,
-    Setting, Store, Time, Upload, read_lines,
+    Abilities, Detail, Entry, Error, ErrorKind, Extended, File, Kind, Pages, Path, Place, Result, Store, Time,
+    read_lines,
 };
 
 const PAGE: usize = 250;
@@ -78,10 +78,6 @@ fn choose_top(tree: &Tree, chosen: Option<&[u8]>, prefix: &str) -> Result<Path, 
 }
 
 impl Saved {
-    fn refuse<T>(&self, path: &Path) -> Result<T> {
-        Err(Error::new(ErrorKind::Invalid, "a saved listing can only be compared").at(self.url(path)))
-    }
-
     fn check_listed(&self, directory: &Path) -> Result<()> {
         let unentered = "the listing does not say what is in it; list again with -R";
         let cause = self.tree.denied.get(directory).map(String::as_str);
@@ -104,6 +100,10 @@ impl Store for Saved {
 
     fn has_bytes(&self) -> bool {
         false
+    }
+
+    fn why_read_only(&self) -> &'static str {
+        "a saved listing can only be compared"
     }
 
     fn check_path(&self, _: &Path) -> Result<()> {
@@ -135,38 +135,6 @@ impl Store for Saved {
     }
 
     async fn open(&self, path: &Path, _: &Entry) -> Result<Arc<dyn File>> {
-        self.refuse(path)
-    }
-
-    async fn create(&self, path: &Path, _: Blueprint) -> Result<Arc<dyn Upload>> {
-        self.refuse(path)
-    }
-
-    async fn make_directory(&self, path: &Path, _: u16) -> Result<Entry> {
-        self.refuse(path)
-    }
-
-    async fn rename(&self, from: &Path, _: &Path, _: bool) -> Result<()> {
-        self.refuse(from)
-    }
-
-    async fn remove(&self, path: &Path, _: bool) -> Result<()> {
-        self.refuse(path)
-    }
-
-    async fn set(&self, path: &Path, _: Setting) -> Result<()> {
-        self.refuse(path)
-    }
-
-    async fn sync_directory(&self, path: &Path) -> Result<()> {
-        self.refuse(path)
-    }
-
-    async fn volume(&self, _: &Path, _: &Entry) -> Result<String> {
-        Ok(String::new())
-    }
-
-    async fn limits(&self, _: &Path, _: bool) -> Result<Vec<Limit>> {
-        Ok(Vec::new())
+        Err(Error::new(ErrorKind::Invalid, self.why_read_only()).at(self.url(path)))
     }
 }

@@ -89,11 +89,6 @@ impl Span {
         });
         Ok(merged.boxed())
     }
-
-    fn unwritable<T>(&self, path: &Path) -> Result<T> {
-        let cause = "a tree that spans mounts cannot be written; name a path inside one mount";
-        Err(Error::new(ErrorKind::Invalid, cause).at(self.url(path)))
-    }
 }
 
 #[async_trait]
@@ -107,6 +102,10 @@ impl Store for Span {
         let each = self.mounts.iter().filter_map(|(_, mounted)| Some(mounted.as_ref().ok()?.store.abilities()));
         let common = each.reduce(Abilities::common);
         common.unwrap_or(Abilities { time_precision: Time::MILLISECOND, mode_bits: 0o777, accounts: "several" })
+    }
+
+    fn why_read_only(&self) -> &'static str {
+        "a tree that spans mounts cannot be written; name a path inside one mount"
     }
 
     fn check_path(&self, path: &Path) -> Result<()> {
@@ -157,37 +156,5 @@ impl Store for Span {
 
     async fn open(&self, path: &Path, entry: &Entry) -> Result<Arc<dyn File>> {
         self.real(path)?.open(entry).await
-    }
-
-    async fn create(&self, path: &Path, _blueprint: Blueprint) -> Result<Arc<dyn Upload>> {
-        self.unwritable(path)
-    }
-
-    async fn make_directory(&self, path: &Path, _mode: u16) -> Result<Entry> {
-        self.unwritable(path)
-    }
-
-    async fn rename(&self, _from: &Path, to: &Path, _overwrite: bool) -> Result<()> {
-        self.unwritable(to)
-    }
-
-    async fn remove(&self, path: &Path, _recursive: bool) -> Result<()> {
-        self.unwritable(path)
-    }
-
-    async fn set(&self, path: &Path, _setting: Setting) -> Result<()> {
-        self.unwritable(path)
-    }
-
-    async fn sync_directory(&self, path: &Path) -> Result<()> {
-        self.unwritable(path)
-    }
-
-    async fn volume(&self, path: &Path, _directory: &Entry) -> Result<String> {
-        self.unwritable(path)
-    }
-
-    async fn limits(&self, _path: &Path, _with_ancestors: bool) -> Result<Vec<Limit>> {
-        Ok(Vec::new())
     }
 }

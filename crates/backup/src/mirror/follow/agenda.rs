@@ -181,6 +181,9 @@ impl Agenda {
                 false => std::mem::take(&mut self.waiting),
             };
             since = if self.waiting.len() == 0 { self.waiting_since.take() } else { self.waiting_since };
+        } else {
+            // A tree that is tried again would get copies of what is about to be renamed into it.
+            work.renames = std::mem::take(&mut self.waiting.renames);
         }
         if work.len() == 0 {
             return None;
@@ -232,7 +235,7 @@ impl Agenda {
 
     pub fn following(&self) -> Following {
         let failed = self.debts.values().filter(|it| it.failures >= FAILURES_THAT_COUNT).map(|it| it.others + 1).sum();
-        Following { caught_up_to: self.done().time, fallback: self.fallback.clone(), failed }
+        Following { caught_up_to: Some(self.done().time), fallback: self.fallback.clone(), failed, silence: None }
     }
 
     pub fn position(&self, number: u64) -> Option<Position> {
@@ -260,7 +263,7 @@ mod tests {
     }
 
     fn progress(agenda: &Agenda) -> (i64, u64) {
-        (agenda.following().caught_up_to.as_second(), agenda.following().failed)
+        (agenda.following().caught_up_to.unwrap().as_second(), agenda.following().failed)
     }
 
     #[test]
@@ -306,6 +309,16 @@ mod tests {
         let batch = agenda.take(now).unwrap().id;
         agenda.finish(batch);
         assert!(progress(&agenda) == (1, 0) && agenda.is_empty());
+    }
+
+    #[test]
+    fn the_renames_that_wait_come_before_what_is_tried_again() {
+        let (mut agenda, now) = (Agenda::new(at(0), None), Instant::now());
+        agenda.owe(0, path("table"), Setback::Busy, now);
+        let renames = vec![Rename { from: path("a"), to: path("table/a"), txid: Some(7) }];
+        agenda.add(Work { renames, trees: [path("table/a")].into(), ..Work::default() }, Some(at(1)), None);
+        let batches = [(); 2].map(|()| agenda.take(now + FIRST_DELAY).unwrap().work);
+        assert_eq!(batches.map(|it| (it.trees.contains(&path("table")), it.renames.len())), [(true, 1), (false, 0)]);
     }
 
     #[test]

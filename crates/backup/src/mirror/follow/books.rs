@@ -20,7 +20,7 @@ pub(super) struct Books {
     pub tenure: Arc<Tenure>,
     pub filter: Filter,
     pub journal: Arc<Journal>,
-    reference: Mutex<Snapshot>,
+    pub reference: Mutex<Snapshot>,
 }
 
 impl Run<'_> {
@@ -36,14 +36,9 @@ impl Run<'_> {
     }
 }
 
-/// Among the checksums, this stands for the inode of a copy of just that file of the source.
-pub(super) fn pairing(source_inode: u64, inode: u64) -> u64 {
-    source_inode.rotate_left(32) ^ inode
-}
-
-/// Among the checksums, this says that a copy's pairing no longer holds.
-pub(super) fn cancellation(inode: u64) -> Version {
-    Version { id: inode, size: u64::MAX, millis: 0 }
+/// Among the checksums, this stands for the inode of a copy of just those bytes of just that file of the source.
+pub(super) fn pairing(source_inode: u64, stamp: u64, inode: u64) -> u64 {
+    source_inode.rotate_left(32) ^ stamp ^ inode
 }
 
 impl Books {
@@ -113,14 +108,13 @@ impl Books {
         let (mut copies, mut retimed) = (HEADER.to_vec(), HEADER.to_vec());
         for (id, deed) in deeds.iter().map(|(inode, deed)| (*inode, deed)) {
             match *deed {
-                Deed::Made { source_inode, file: Some((size, millis)), crc: Some(crc), .. } => {
-                    let versions = [id, pairing(source_inode, id)].map(|id| Version { id, size, millis });
-                    copies.extend(versions.iter().flat_map(|version| version.record(crc)));
+                Deed::Made { source_inode, stamp, file: Some((size, millis)), crc: Some(crc), .. } => {
+                    let ids = [id].into_iter().chain(stamp.map(|stamp| pairing(source_inode, stamp, id)));
+                    copies.extend(ids.flat_map(|id| Version { id, size, millis }.record(crc)));
                 }
                 Deed::Altered { size, retimed: Some((millis, crc)) } => {
                     retimed.extend(Version { id, size, millis }.record(crc));
                 }
-                Deed::Outdated => copies.extend(cancellation(id).record(0)),
                 _ => {}
             }
         }

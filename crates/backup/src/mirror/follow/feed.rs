@@ -9,19 +9,13 @@ use tokio::time::sleep;
 
 use super::agenda::Work;
 use super::diffs::Diffs;
+use super::pace::{Pace, Reach, SHORTEST_POLL};
 use super::renames::Rename;
 use super::{Follower, locked};
 
 const MOST_DELETES_KNOWN: usize = 10_000;
-const SHORTEST_POLL: Duration = Duration::from_millis(200);
-const LONGEST_POLL: Duration = Duration::from_secs(5);
-/// A call can have the NameNode read a whole segment of its log. It gets this many times as long to rest.
-const REST_AFTER_A_POLL: u32 = 3;
 /// No NameNode is stopped, restored and started sooner.
 const SHORTEST_ABSENCE: Duration = Duration::from_secs(6);
-const LONGEST_STALL: Duration = Duration::from_secs(10);
-/// After this long without reaching the end of the log, a diff is the shorter way there.
-const LONGEST_CHASE: Duration = Duration::from_secs(60);
 const TIME_BETWEEN_DIFFS: Duration = Duration::from_secs(3);
 const REST_AFTER_A_DIFF: u32 = 10;
 const LONGEST_REST: Duration = Duration::from_secs(600);
@@ -108,8 +102,7 @@ impl Follower<'_> {
         diffs: &mut Diffs,
     ) -> Result<std::convert::Infallible> {
         let (began, renamed) = (Timestamp::now(), self.agenda().renamed);
-        let (mut heard, mut advanced, mut took_before) = (None::<Instant>, Instant::now(), Duration::ZERO);
-        let mut level = Instant::now();
+        let (mut heard, mut pace) = (None::<Instant>, Pace::new(Instant::now()));
         loop {
             let (time, asked) = (Timestamp::now(), Instant::now());
             let edits = log.read(&self.shared.source.path, cursor).await?;
@@ -117,35 +110,23 @@ impl Follower<'_> {
             if heard.is_none_or(|heard| heard.elapsed() > SHORTEST_ABSENCE) {
                 log.recognize(cursor).await?;
             }
-            let has_advanced = edits.cursor != cursor;
-            if has_advanced || edits.is_all {
-                advanced = Instant::now();
-            } else if advanced.elapsed() > LONGEST_STALL {
-                return Err(Error::new(ErrorKind::Unavailable, "the NameNode cannot read its own edits; see its log"));
-            }
+            let reach = match edits.cursor != cursor {
+                _ if edits.is_all => Reach::TheEnd,
+                true => Reach::Further,
+                false => Reach::NoFurther,
+            };
             (heard, cursor) = (Some(Instant::now()), edits.cursor);
             self.add(self.work_of(edits.events, renamed), edits.is_all.then_some(time), Some(cursor));
             let following = self.agenda().following();
-            if following.caught_up_to >= began {
+            if following.caught_up_to >= Some(began) {
                 diffs.release().await?;
                 self.agenda().fallback = None;
             }
-            if edits.is_all {
-                level = Instant::now();
-            } else if level.elapsed() > LONGEST_CHASE {
-                return Err(Error::new(ErrorKind::Changed, "there are too many to read"));
-            }
-            // One slow call is a hiccup.
-            let rest = took.min(took_before) * REST_AFTER_A_POLL;
-            if edits.is_all || !has_advanced || rest > SHORTEST_POLL {
-                sleep(rest.clamp(SHORTEST_POLL, LONGEST_POLL)).await;
-            }
+            sleep(pace.rest_after(reach, took, Instant::now())?).await;
             while self.agenda().is_full() {
                 sleep(SHORTEST_POLL).await;
-                // It is the copying that is behind, and a diff would not help that.
-                level = Instant::now();
+                pace.waited_for_copies(Instant::now());
             }
-            took_before = took;
         }
     }
 

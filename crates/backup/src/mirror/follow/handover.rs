@@ -10,7 +10,7 @@ use futures_util::TryStreamExt;
 use futures_util::future::try_join_all;
 use store::{Detail, Difference, Entry, ErrorKind, Name, Path, Place, Result};
 
-use super::books::{cancellation, pairing};
+use super::books::pairing;
 use super::journal::Deed;
 use super::position::Position;
 use crate::checksums::{Checksums, Version};
@@ -61,11 +61,8 @@ impl Followed {
             tracing::warn!("what was followed is compared by its checksums: {error}");
             Checksums::default()
         });
-        let crc_of = move |source: &Entry, copy: &Entry| {
-            let is_alike =
-                (source.size, source.modified) == (copy.size, copy.modified) && !source.is_open && !copy.is_open;
-            let crc = known.get(Version { id: pairing(source.id, copy.id), ..Version::of(copy) });
-            crc.filter(|_| is_alike && known.get(cancellation(copy.id)).is_none())
+        let crc_of = move |source: &Entry, stamp, copy: &Entry| {
+            known.get(Version { id: pairing(source.id, stamp, copy.id), ..Version::of(copy) })
         };
         Options {
             known_copies: Some(Arc::new(crc_of)),

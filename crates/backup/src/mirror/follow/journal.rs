@@ -17,10 +17,12 @@ const RECORDS_AT_ONCE: usize = 64;
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Deed {
-    /// `file` is its size and its time in milliseconds.
+    /// `file` is its size and its time in milliseconds. `stamp` is that of the source as it was read.
     Made {
         path: String,
         source_inode: u64,
+        #[serde(default)]
+        stamp: Option<u64>,
         file: Option<(u64, i64)>,
         crc: Option<u32>,
     },
@@ -35,7 +37,7 @@ pub(super) enum Deed {
         txid: Option<i64>,
     },
     Replaced,
-    /// It stays, though its source has other bytes now.
+    /// It tells nothing, and is only in the journals of earlier releases.
     Outdated,
     /// It was made, and someone deleted it before a checkpoint had it.
     Missed {

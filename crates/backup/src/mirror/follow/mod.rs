@@ -12,8 +12,10 @@ mod diffs;
 mod feed;
 mod handover;
 mod journal;
+mod pace;
 mod position;
 mod renames;
+mod silence;
 mod warden;
 
 use std::collections::HashSet;
@@ -52,14 +54,16 @@ const TIME_BETWEEN_CHECKPOINTS: Duration = Duration::from_secs(60);
 const NOTES_FOR_A_CHECKPOINT: usize = 1000;
 const MOST_NOTES: usize = 50_000;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Following {
-    /// All that the source had by then is in the mirror, but for what is held back.
-    pub caught_up_to: Timestamp,
+    /// All that the source had by then is in the mirror, but for what is held back. Nothing until it has begun.
+    pub caught_up_to: Option<Timestamp>,
     /// Why it goes by snapshot diffs and not by events.
     pub fallback: Option<String>,
     /// Paths that it could not copy, and still owes.
     pub failed: u64,
+    /// About a NameNode that does not answer, and is still waited for.
+    pub silence: Option<String>,
 }
 
 struct Follower<'a> {
@@ -87,8 +91,23 @@ struct Shared {
     gives_away: OnceCell<bool>,
 }
 
-/// Runs until it is interrupted. It fails with `Invalid` if there must be a backup first.
+/// Runs until it is interrupted. It fails with `Invalid`, before it has begun, if there must be a backup first.
 pub async fn follow(request: &Request, watch: &Watch, tell: &(dyn Fn(Following) + Sync)) -> Result<(), Stopped> {
+    let last = Mutex::new(Following::default());
+    let amend = |change: &dyn Fn(&Following) -> Following| {
+        let mut last = locked(&last);
+        *last = change(&last);
+        tell(last.clone());
+    };
+    let progress = |new: Following| amend(&|last| Following { silence: last.silence.clone(), ..new.clone() });
+    let silence = |silence: Option<String>| amend(&|last| Following { silence: silence.clone(), ..last.clone() });
+    tokio::select! {
+        outcome = Box::pin(lock_and_follow(request, watch, &progress)) => outcome,
+        never = silence::listen([&request.source, &request.target], silence) => match never {},
+    }
+}
+
+async fn lock_and_follow(request: &Request, watch: &Watch, tell: &(dyn Fn(Following) + Sync)) -> Result<(), Stopped> {
     let Some(sides) = watch.interrupt.run_until_cancelled(find_sides(request)).await else { return Ok(()) };
     let (source, mirror) = sides?;
     let Some(tenure) = lock(&mirror, &watch.interrupt).await? else { return Ok(()) };
@@ -171,7 +190,7 @@ impl<'a> Follower<'a> {
             return Err(needs_a_backup(request, "an exclusion has been dropped since its last point").into());
         }
         // It is never opened: the commands are for points.
-        let bracket = &Bracket::new(&request.commands);
+        let bracket = &Bracket::new(&request.commands, watch);
         let mut run = Run { request, source, mirror, tenure: tenure.clone(), start, homecoming: None, bracket, watch };
         run.secure().await?;
         let (live, books) = (run.mirror.0.live(), run.books(run.start.reference.unwrap_or(point))?);

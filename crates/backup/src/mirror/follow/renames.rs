@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use copy::{Filter, Whose};
 use futures_util::TryStreamExt;
 use futures_util::future::try_join_all;
-use store::{Detail, Entry, Path, Place, Result};
+use store::{Described, Detail, Entry, Path, Place, Result};
 
 use super::journal::Deed;
 use super::{Shared, locked};
@@ -80,8 +80,19 @@ fn only_above(path: &Path, other: &Path) -> Vec<Path> {
     path.ancestors().take_while(|above| other.below(above).is_none()).collect()
 }
 
-pub(super) async fn is_beginning_of((copy, old): (&Place, &Entry), (original, now): (&Place, &Entry)) -> Result<bool> {
-    if now.size < old.size || (now.size, now.modified) == (old.size, old.modified) {
+/// What shows two files of one size to be the same.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Proof {
+    SizeAndTime,
+    Checksum,
+}
+
+pub(super) async fn is_beginning_of(
+    proof: Proof,
+    (copy, old): (&Place, &Entry),
+    (original, now): (&Place, &Entry),
+) -> Result<bool> {
+    if now.size < old.size || proof == Proof::SizeAndTime && (now.size, now.modified) == (old.size, old.modified) {
         return Ok(now.size == old.size);
     }
     let (copy, original) = (copy.open(old).await?, original.open(now).await?);
@@ -106,7 +117,9 @@ impl Shared {
         let is_right = match arrived {
             Some(arrived) if arrived.kind != old.kind => false,
             _ if old.is_directory() => self.may_move_directory(rename, &old, arrived.is_some()).await?,
-            Some(arrived) => is_beginning_of((&live.join(from), &old), (&self.source.join(to), &arrived)).await?,
+            Some(arrived) => {
+                is_beginning_of(Proof::SizeAndTime, (&live.join(from), &old), (&self.source.join(to), &arrived)).await?
+            }
             // It has gone on from there.
             None => true,
         };
@@ -159,13 +172,16 @@ impl Shared {
         let mut missing = Vec::new();
         for path in only_above(to, from) {
             let [copy, original] = [self.live().join(&path), self.source.join(&path)];
-            let is_more_open = |copy: &Entry, original: &Entry| {
-                copy.mode & !original.mode & READ_OR_ENTER != 0 || copy.has_acl != original.has_acl
-            };
             match tokio::try_join!(copy.stat(Detail::Brief), original.stat(Detail::Brief))? {
                 (None, _) => missing.push(path),
-                (Some(copy), _) if !copy.is_directory() => return Ok(None),
-                (Some(copy), Some(original)) if is_more_open(&copy, &original) => return Ok(None),
+                (Some(copied), _) if !copied.is_directory() => return Ok(None),
+                (Some(copied), Some(now)) => {
+                    let (copy, original) =
+                        tokio::try_join!(Described::fetch(&copy, copied), Described::fetch(&original, now))?;
+                    if copy::exposes(&copy, &original) {
+                        return Ok(None);
+                    }
+                }
                 _ => {}
             }
         }
@@ -180,7 +196,7 @@ impl Shared {
         let staged = Vec::from_iter(directories.iter().map(|_| tenure.stage()));
         let made = try_join_all(staged.iter().map(|place| place.make_directory(PRIVATE))).await?;
         let made = directories.iter().zip(made).map(|(path, entry)| {
-            (entry.id, Deed::Made { path: records::text(path), source_inode: 0, file: None, crc: None })
+            (entry.id, Deed::Made { path: records::text(path), source_inode: 0, stamp: None, file: None, crc: None })
         });
         let moved = moves.iter().map(|Move { rename: Rename { from, to, txid }, inode, .. }| {
             (*inode, Deed::Moved { from: records::text(from), to: records::text(to), txid: *txid })

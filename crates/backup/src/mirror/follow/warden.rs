@@ -11,7 +11,7 @@ use store::{Described, Detail, Entry, ErrorKind, Path, Place, Result, Setting};
 
 use super::agenda::Setback;
 use super::journal::Deed;
-use super::renames::is_beginning_of;
+use super::renames::{Proof, is_beginning_of};
 use super::{Shared, locked};
 use crate::checksums::Version;
 use crate::mirror::{have_the_same_attributes, records};
@@ -44,7 +44,9 @@ impl Warden for RunWarden {
         match step {
             Step::Examine { source, target } => self.examine(path, source, target).boxed(),
             Step::Replace { source, target } => self.replace(path, source, target).boxed(),
-            Step::Publish { source, copy, crc, replaces } => self.publish(path, source, copy, crc, replaces).boxed(),
+            Step::Publish { source, stamp, copy, crc, replaces } => {
+                self.publish(path, (source, stamp), copy, crc, replaces).boxed()
+            }
             Step::Alter { wanted, target, size } => self.alter(path, wanted, target, size).boxed(),
             Step::Narrow { target } => self.narrow(path, target).boxed(),
         }
@@ -84,11 +86,6 @@ impl RunWarden {
         let is_allowed = !source.is_open && self.shared.may_go(path, target).await?;
         if !is_allowed {
             tracing::info!("{} is not replaced yet", self.shared.live().join(path));
-            let books = &self.shared.books;
-            let is_noted = books.journal.deeds_of(target.id).iter().any(|deed| matches!(deed, Deed::Outdated));
-            if target.id > self.shared.last_inode && !is_noted {
-                books.announce(vec![(target.id, Deed::Outdated)]).await?;
-            }
         }
         Ok(is_allowed.then_some(None))
     }
@@ -96,13 +93,14 @@ impl RunWarden {
     async fn publish(
         &self,
         path: &Path,
-        source: &Entry,
+        (source, stamp): (&Entry, Option<u64>),
         copy: &Entry,
         crc: Option<u32>,
         replaces: bool,
     ) -> Result<Option<Permit>> {
         let file = (!copy.is_directory()).then(|| (copy.size, Version::of(copy).millis));
-        let mut deeds = vec![(copy.id, Deed::Made { path: records::text(path), source_inode: source.id, file, crc })];
+        let mut deeds =
+            vec![(copy.id, Deed::Made { path: records::text(path), source_inode: source.id, stamp, file, crc })];
         // The copy may have taken long.
         if replaces {
             // If it is gone, the next try takes the name only while that is free.
@@ -221,6 +219,12 @@ impl Shared {
 
     /// Whether a directory of the mirror has files that are gone from this one of the source, or were replaced there.
     pub async fn has_leftovers(&self, in_mirror: &Path, in_source: &Path) -> Result<bool> {
+        // Listings nearly always show one, and cost far less.
+        Ok(self.has_leftovers_by(Proof::SizeAndTime, in_mirror, in_source).await?
+            || self.has_leftovers_by(Proof::Checksum, in_mirror, in_source).await?)
+    }
+
+    async fn has_leftovers_by(&self, proof: Proof, in_mirror: &Path, in_source: &Path) -> Result<bool> {
         let (source, filter) = (self.source.join(in_source), self.books.filter.under(in_mirror));
         let mirror = self.live().join(in_mirror);
         let files = tree::files(&mirror, &Path::default(), &filter);
@@ -229,7 +233,7 @@ impl Shared {
             async move {
                 let original = from.stat(Detail::Brief).await?.filter(|it| !it.is_directory());
                 let Some(original) = original else { return Ok(true) };
-                match is_beginning_of((&to, &copy), (&from, &original)).await {
+                match is_beginning_of(proof, (&to, &copy), (&from, &original)).await {
                     Err(error) if !copy::ends_the_run(&error) => Ok(true),
                     is_current => is_current.map(|it| !it),
                 }
@@ -238,3 +242,6 @@ impl Shared {
         files.map_ok(is_left_over).try_buffer_unordered(STATS_AT_ONCE).try_any(std::future::ready).await
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -104,8 +104,16 @@ impl Job {
         self.source.write("slow", FileSpec::new(SLOW_FILE));
         let records = self.mirror.join(".howdah");
         let left_over = Vec::from_iter(records.staged().into_iter().map(|it| it.path));
+        let source = self.source.list();
+        let has_the_rest = || {
+            let mirror = self.mirror.list();
+            let version = |it: &testkit::Entry| (it.length, it.modified);
+            source.files().all(|(name, file)| name == "slow" || mirror.get(name).map(version) == Some(version(file)))
+        };
         let is_under_way = |it: &Spot| !left_over.contains(&it.path) && it.judge.read(&it.path).len() > 100_000;
-        let is_copying = || records.staged().iter().any(is_under_way);
-        self.backup(&[]).slowly().start().pause_when(is_copying)
+        // A call that was sent before the pause can still rename any other file, so no other is read.
+        let is_time =
+            || self.mirror.exists() && has_the_rest() && matches!(&records.staged()[..], [it] if is_under_way(it));
+        self.backup(&[]).slowly().start().pause_when(is_time)
     }
 }

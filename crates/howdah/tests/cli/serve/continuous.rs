@@ -4,6 +4,7 @@ mod changes;
 mod fallback;
 mod histories;
 mod keeping;
+mod secure;
 mod strangers;
 
 use jiff::Timestamp;

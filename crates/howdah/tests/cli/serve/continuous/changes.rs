@@ -1,5 +1,6 @@
 //! What reaches the mirror, and how.
 
+use nix::sys::signal::Signal;
 use serde_json::json;
 use testkit::{Aspect, FileSpec, wait_until};
 
@@ -23,8 +24,6 @@ fn changes_arrive_and_the_next_point_moves_nothing() {
 
     judge.rename(&source.at("file._COPYING_"), &source.at("file"));
     judge.rename(&source.at("_temporary/0/task"), &source.at("_temporary/done"));
-    // A file that leaves a directory while that is being renamed may be copied, and its old name kept until the next point.
-    catch_up(&served);
     judge.mkdir(&source.at("table/day=1"));
     judge.rename(&source.at("_temporary/done/part-0"), &source.at("table/day=1/part-0"));
     judge.rename(&source.at("dir"), &source.at("table/dir"));
@@ -49,6 +48,50 @@ fn changes_arrive_and_the_next_point_moves_nothing() {
     assert_eq!(job.states(), ["complete"; 2]);
     assert_eq!(snapshots(&job.mirror), snapshots(source));
     assert_eq!(job.howdah("verify", &["--all"]).report(0)["unrecorded"], 0);
+}
+
+#[test]
+fn renames_into_a_directory_that_has_got_an_acl_are_made_unless_that_closes_it() {
+    let job = Followed::new(&["task/a", "task/b", "task/c", "task/d", "opened/x", "closed/x"], "");
+    let (source, judge, served) = (&job.source, &job.source.judge, job.serve());
+    let before = job.mirror.judge.block_ids(&job.mirror.at("task/b"));
+    // All of it is then read at once.
+    served.running.signal(Signal::SIGSTOP);
+    judge.rename(&source.at("task"), &source.at("done"));
+    judge.mkdir(&source.at("new"));
+    judge.rename(&source.at("opened/x"), &source.at("new/x"));
+    for (name, to) in [("b", "new"), ("c", "opened"), ("d", "closed")] {
+        judge.rename(&source.join("done").at(name), &source.join(to).at(name));
+        judge.add_acl(&source.at(to), if to == "closed" { "user:bob:---" } else { "user:bob:r-x" });
+    }
+    served.running.signal(Signal::SIGCONT);
+    catch_up(&served);
+    job.assert_has(&["new", "opened", "closed"]);
+    assert_eq!(job.mirror.join("done").files(), ["a", "d"]);
+    assert_eq!(job.mirror.judge.block_ids(&job.mirror.at("new/b")), before);
+}
+
+#[test]
+fn what_the_source_has_undone_meanwhile_is_undone_by_the_next_start_or_point() {
+    let job = Followed::new(&["a", "b"], "");
+    let (set_mode, served) = (|name, mode| job.source.judge.set_mode(&job.source.at(name), mode), job.serve());
+    ["a", "b"].into_iter().for_each(|name| set_mode(name, 0o600));
+    catch_up(&served);
+    // That leaves no position, so diffs must tell.
+    served.kill();
+    set_mode("a", 0o644);
+    stop(job.serve());
+    job.assert_equal();
+    set_mode("b", 0o644);
+    assert!(job.back_up(&[])["compared"].is_null());
+}
+
+#[test]
+fn a_dropped_exclusion_gets_the_point_that_following_needs() {
+    let job = Followed::new(&["a.tmp"], "exclude = ['*.tmp']");
+    job.site.write(&job.site.read("howdah.toml").replace("exclude = ['*.tmp']", ""));
+    job.serve().wait_for_backups(JOB, 1);
+    job.assert_equal();
 }
 
 #[test]

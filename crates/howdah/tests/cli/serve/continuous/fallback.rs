@@ -1,6 +1,7 @@
 //! Following without events, and through a NameNode's troubles.
 
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
 use serde_json::Value;
@@ -127,6 +128,34 @@ fn edits_that_were_purged_or_undone_by_a_restore_are_made_up_for() {
     assert_eq!(job.mirror.join("undone").files().len(), 20);
     assert_recovers(&job, served, &["restored"]);
     assert!(job.states().contains(&"followed".into()));
+}
+
+#[test]
+#[ignore = "it starts a cluster of its own, and waits for a silence to be noticed"]
+fn a_silent_namenode_shows_in_the_status_and_holds_up_no_stop() {
+    let cluster = with_small_blocks().start();
+    let job = Followed::between(with_ballast(Spot::on(&cluster)), Spot::on(&NEAR), "", Vec::new());
+    let served = job.serve();
+    let wait_for_error = |is_there| served.wait_for(JOB, |job| job["following"]["error"].is_string() == is_there);
+    cluster.pause(Daemon::NameNode(0));
+    let began = Instant::now();
+    assert!(wait_for_error(true)["following"]["error"].as_str().unwrap().contains("does not answer"));
+    assert!(began.elapsed() < Duration::from_secs(60));
+    cluster.resume(Daemon::NameNode(0));
+    wait_for_error(false);
+
+    let commands = "schedule = 'every 1d'\nbefore = 'touch begun; sleep 200'\nafter = 'sleep 10; touch ended; false'";
+    let other = crate::serve::job("b", &Spot::on(&NEAR).with(&["a"]), &Spot::on(&cluster), commands);
+    served.reload(&(job.site.read("howdah.toml") + &other));
+    wait_until("the backup has its lock", || job.site.path("begun").exists());
+    catch_up(&served);
+    cluster.pause(Daemon::NameNode(0));
+    let began = Instant::now();
+    served.stop().exits(0).says("failure: howdah job b: its backup failed: job b: `after` failed");
+    assert!(job.site.path("ended").exists() && began.elapsed() < Duration::from_secs(30), "{:?}", began.elapsed());
+    cluster.resume(Daemon::NameNode(0));
+    job.site.write(&job.site.read("howdah.toml").replace(commands, "schedule = 'every 1d'"));
+    job.serve().wait_for_backups("b", 1);
 }
 
 fn names_directory(cluster: &Cluster) -> String {

@@ -90,18 +90,27 @@ fn files_that_following_has_overwritten_raise_the_alarm() {
 }
 
 #[test]
-fn new_bytes_at_the_old_length_and_time_reach_the_next_point() {
+fn new_bytes_at_the_old_length_and_time_open_no_directory_and_reach_the_next_point() {
     let job = Followed::new(&[], "");
-    let (judge, file) = (&job.source.judge, job.source.at("file"));
-    job.source.write("file", FileSpec::new(3000).block_size(2048));
-    judge.set_times(&file, 1_000_000, 2_000_000);
+    let (source, judge, names) = (&job.source, &job.source.judge, ["closed/seen", "unseen"]);
+    for name in names {
+        source.write(name, FileSpec::new(3000).block_size(2048));
+        judge.set_times(&source.at(name), 1_000_000, 2_000_000);
+    }
+    judge.set_mode(&source.at("closed"), 0o700);
+    let rewrite = |name| {
+        judge.truncate(&source.at(name), 2048);
+        judge.append(&source.at(name), 952);
+        judge.set_times(&source.at(name), 1_000_000, 2_000_000);
+    };
     let served = job.serve();
-    judge.truncate(&file, 2048);
-    judge.append(&file, 952);
-    judge.set_times(&file, 1_000_000, 2_000_000);
+    rewrite("closed/seen");
+    judge.set_mode(&source.at("closed"), 0o755);
     catch_up(&served);
     stop(served);
-    assert_ne!(judge.read(&file), job.mirror.judge.read(&job.mirror.at("file")));
+    assert!(!job.mirror.judge.as_user("eve").can_read(&job.mirror.at("closed/seen")));
+    rewrite("unseen");
+    assert!(names.iter().all(|name| judge.read(&source.at(name)) != job.mirror.judge.read(&job.mirror.at(name))));
     job.back_up(&[]);
 }
 
