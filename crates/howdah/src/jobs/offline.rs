@@ -6,6 +6,7 @@ use hadoop::{Config, Identity};
 use store::{Credentials, Path, Place, Result};
 
 use super::Named;
+use crate::job_source::Source;
 use crate::side::Side;
 
 #[derive(Default)]
@@ -16,7 +17,40 @@ pub(super) struct Offline {
     tops: HashMap<String, Result<Place>>,
 }
 
+/// It is read from the URL alone, since each bucket's client would load the system's certificates.
+pub(super) struct InBucket {
+    scheme: String,
+    pub authority: String,
+    pub cloud: &'static str,
+    pub path: Path,
+}
+
+impl InBucket {
+    pub fn parse(url: &str) -> Option<InBucket> {
+        let (scheme, rest) = url.split_once("://")?;
+        let (scheme, (authority, path)) = (scheme.to_lowercase(), rest.split_once('/').unwrap_or((rest, "")));
+        let cloud = match &*scheme {
+            "s3" | "s3a" => "s3",
+            "gs" => "gs",
+            "abfs" | "abfss" | "az" => "az",
+            _ => return None,
+        };
+        Some(InBucket { scheme, authority: authority.into(), cloud, path: Path::parse(path.as_bytes())? })
+    }
+}
+
 impl Offline {
+    /// What a repository knows the job's source as.
+    pub fn source_name(&mut self, named: &Named) -> Option<String> {
+        Some(match (&named.job.source_name, named.job.source.as_ref()?) {
+            (Some(name), _) => name.clone(),
+            (None, Source::One(url)) if let Some(InBucket { scheme, authority, path, .. }) = InBucket::parse(url) => {
+                format!("{scheme}://{authority}/{path}")
+            }
+            (None, source) => source.name_by(named, |url| self.resolve(named, url)),
+        })
+    }
+
     pub fn resolve(&mut self, named: &Named, url: &str) -> Result<Place> {
         let (name, side) = named.cluster_of(url).unzip();
         // A job whose configuration is missing must not keep the others from running.

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use store::{Error, ErrorKind, Path, Place};
 
 use super::Named;
-use super::offline::Offline;
+use super::offline::{InBucket, Offline};
 
 #[derive(Clone)]
 pub(super) struct Twin {
@@ -18,7 +18,7 @@ pub(super) struct Twin {
 /// One way to a target. A nameservice has one for each NameNode.
 #[derive(Default, PartialEq, Eq, Hash)]
 struct Door {
-    /// Outside HDFS, the whole address of the store.
+    /// Outside HDFS, the bucket or the disk.
     host: String,
     path: Path,
     scheme: String,
@@ -29,10 +29,7 @@ struct Door {
 pub(super) fn find(jobs: &[Named]) -> Vec<Option<Twin>> {
     let mut offline = Offline::default();
     let doors_of = |named: &Named| match named.job.source.is_some() && jobs.len() > 1 {
-        true => match offline.resolve(named, &named.job.target) {
-            Ok(target) => Door::all_to(&target),
-            Err(_) => vec![Door { host: named.job.target.trim_end_matches('/').into(), ..Door::default() }],
-        },
+        true => Door::all_of(named, &mut offline),
         false => Vec::new(),
     };
     let doors = Vec::from_iter(jobs.iter().map(doors_of));
@@ -44,9 +41,8 @@ pub(super) fn find(jobs: &[Named]) -> Vec<Option<Twin>> {
         .collect();
     let mut lanes = HashMap::<_, Vec<_>>::new();
     for (index, named, door) in each() {
-        let by_default = || Some(named.job.source.as_ref()?.name_by(named, |url| offline.resolve(named, url)));
         let is_a_repository = to_repositories.contains(&(&door.host, &door.path));
-        let source = is_a_repository.then(|| named.job.source_name.clone().or_else(by_default));
+        let source = is_a_repository.then(|| offline.source_name(named));
         lanes.entry((&door.host, &door.path, source)).or_default().push((index, door));
     }
     let mut twins = vec![None; jobs.len()];
@@ -65,6 +61,28 @@ fn is_for_a_repository(Named { job, .. }: &Named) -> bool {
 }
 
 impl Door {
+    fn all_of(named: &Named, offline: &mut Offline) -> Vec<Door> {
+        let url = &named.job.target;
+        if let Some(door) = Door::to_bucket(url) {
+            return vec![door];
+        }
+        match offline.resolve(named, url) {
+            // A mount table may lead to a bucket.
+            Ok(target) => Door::to_bucket(&target.to_string()).map_or_else(|| Door::all_to(&target), |door| vec![door]),
+            Err(_) => vec![Door { host: url.trim_end_matches('/').into(), ..Door::default() }],
+        }
+    }
+
+    /// Azure's account is in the URL or else in the configuration, and tells containers apart as a port does.
+    fn to_bucket(url: &str) -> Option<Door> {
+        let InBucket { cloud, authority, path, .. } = InBucket::parse(url)?;
+        let authority = authority.to_lowercase();
+        let (bucket, service) = authority.split_once('@').unwrap_or((&authority, ""));
+        let account = service.split('.').next().unwrap_or_default();
+        let scheme = if account.is_empty() { cloud } else { "abfs" };
+        Some(Door { host: format!("{cloud}:{bucket}"), path, scheme: scheme.into(), port: account.into() })
+    }
+
     fn all_to(Place { store, path }: &Place) -> Vec<Door> {
         let address = store.address(&Path::default()).to_lowercase();
         let Some((scheme, servers)) = address.split_once("://").filter(|_| store.abilities().accounts == "hdfs") else {

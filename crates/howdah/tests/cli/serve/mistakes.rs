@@ -89,6 +89,7 @@ fn jobs_that_would_prune_each_others_points_are_found_however_they_are_spelt() {
         [(data, "conf/r"), ("HDFS://nn.invalid//d/", "./link/r/")],
         [("conf", "conf/r"), ("link/.", &by_url)],
         [(data, "s3://bucket/r"), (data, "s3a://bucket//r/")],
+        [("gs://in/d", "az://box/r"), ("GS://in//d/", "abfss://box@ours.dfs.core.windows.net/r")],
         [(data, "hdfs://dr/r"), (data, "webhdfs://two.invalid:9870/r")],
     ] {
         assert_eq!(complaint([first, second], repository), Some(1), "{second:?}");
