@@ -35,7 +35,7 @@ log4j.logger.org.apache.hadoop.mapreduce.Job=INFO
 /// What a JVM is tuned for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tuning {
-    /// A short life on few cores: a small heap, one collector thread and the quick compiler alone.
+    /// A short life on few cores: a small heap, one collector thread, the quick compiler alone and no verifier.
     Test,
     /// The JVM's own compilers and collector, as in production.
     Benchmark,
@@ -44,7 +44,14 @@ pub enum Tuning {
 impl Tuning {
     fn flags(self) -> &'static [&'static str] {
         match self {
-            Self::Test => &["-Xms48m", "-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"],
+            Self::Test => &[
+                "-Xms48m",
+                "-Xmx768m",
+                "-XX:+UseSerialGC",
+                "-XX:TieredStopAtLevel=1",
+                "-XX:+UnlockDiagnosticVMOptions",
+                "-XX:-BytecodeVerificationRemote",
+            ],
             Self::Benchmark => &["-Xmx4g"],
         }
     }

@@ -7,6 +7,11 @@ use crate::workspace::{cargo, command, root, run_visibly};
 const SHELL_SCRIPTS: [&str; 2] = [".ci/run", "crates/testkit/src/watchdog.sh"];
 const PAGE: &str = "crates/server/src/web/page";
 
+/// Most tests spend most of their time waiting, for a poll, a time-out or a limit on bandwidth.
+const TESTS_FOR_A_CORE: usize = 3;
+/// Beyond this they only queue for the clusters that they share.
+const MOST_TESTS_AT_ONCE: usize = 16;
+
 pub fn lint() {
     run_visibly(&mut cargo(&["fmt", "--all", "--check"]));
     run_visibly(&mut cargo(&["clippy", "--workspace", "--all-targets", "--", "-D", "warnings"]));
@@ -31,5 +36,9 @@ pub fn test(options: &TestOptions) {
         setup::prepare(&[Hadoop::V3_5_0]);
     }
     let mut test = cargo(&["test", "--workspace", "--no-fail-fast", "--"]);
+    if std::env::var_os("RUST_TEST_THREADS").is_none() {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        test.arg(format!("--test-threads={}", (TESTS_FOR_A_CORE * cores).min(MOST_TESTS_AT_ONCE)));
+    }
     run_visibly(test.args(options.full.then_some("--include-ignored")).args(&options.filter));
 }

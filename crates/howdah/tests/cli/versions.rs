@@ -4,17 +4,16 @@ use std::sync::LazyLock;
 
 use testkit::{Aspect, Cluster, FileSpec, Hadoop, Judge};
 
-use crate::clusters::with_small_blocks;
+use crate::clusters::{FAR as USUAL, with_small_blocks};
 use crate::command::{Howdah, assert_counts, copy, howdah};
 
 const BLOCK: u64 = 64 << 10;
 
-static OLD: LazyLock<Cluster> = LazyLock::new(|| start(Hadoop::V2_7_3));
-static USUAL: LazyLock<Cluster> = LazyLock::new(|| start(Hadoop::V3_4_2));
+pub static OLD: LazyLock<Cluster> = LazyLock::new(|| start(Hadoop::V2_7_3));
 static NEW: LazyLock<Cluster> = LazyLock::new(|| start(Hadoop::V3_5_0));
 
 fn start(hadoop: Hadoop) -> Cluster {
-    with_small_blocks().hadoop(hadoop).property("fs.trash.interval", 1440).start()
+    with_small_blocks().hadoop(hadoop).property("fs.trash.interval", 1440).property("dfs.ls.limit", 5).start()
 }
 
 macro_rules! pairings {

@@ -24,7 +24,7 @@ mod httpfs {
         ..Subject::on(&PLAIN, "conformance-httpfs")
     });
 
-    conformance!(STORE);
+    conformance!(variant STORE);
 }
 
 mod swebhdfs {
@@ -42,7 +42,7 @@ mod swebhdfs {
         ..Subject::on(&SECURE, "conformance-swebhdfs")
     });
 
-    conformance!(STORE);
+    conformance!(variant STORE);
 }
 
 mod hftp {

@@ -1,10 +1,10 @@
 //! Hadoop 1's hftp, and Hadoop 2.7's hftp and WebHDFS.
 
-use testkit::{FileSpec, Hadoop};
+use testkit::FileSpec;
 
 use super::meddler::{Meddler, cutting_reads, flipping_reads};
 use super::{OLD, OLD_CLIENT, over};
-use crate::clusters::{NEAR, with_small_blocks};
+use crate::clusters::NEAR;
 use crate::command::{copy, listed};
 use crate::names::ODD;
 use crate::spot::Spot;
@@ -77,10 +77,10 @@ fn hadoop_1_is_refused_as_a_target_and_can_also_be_read_by_webhdfs() {
 
 #[test]
 fn hadoop_2_7_serves_both_protocols() {
-    let cluster = with_small_blocks().hadoop(Hadoop::V2_7_3).property("dfs.ls.limit", 5).start();
+    let cluster = &*crate::versions::OLD;
     let names = Vec::from_iter(ODD.iter().copied().filter(|name| !name.contains('\x1b')));
     let (source, old) =
-        (Spot::on(&NEAR).with(&names), over(Spot::on(&cluster), |path| cluster.web_url("webhdfs", path)));
+        (Spot::on(&NEAR).with(&names), over(Spot::on(cluster), |path| cluster.web_url("webhdfs", path)));
     source.write("blocks", FileSpec::new(10_000).block_size(4096));
     let old = old.with(&["blocks", "extra"]);
     copy(&source, &old).as_user("backup").args(["--delete", "--allow-mass-delete"]).run().exits(0).says("synconclose");
