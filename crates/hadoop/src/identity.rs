@@ -113,11 +113,12 @@ impl Identity {
         })
     }
 
-    pub(crate) fn claimed_user(&self) -> &str {
+    /// Who has logged in, whoever they act for.
+    pub fn claimed_user(&self) -> &str {
         &self.0.claimed_user
     }
 
-    pub(crate) fn proxy_user(&self) -> Option<&str> {
+    pub fn proxy_user(&self) -> Option<&str> {
         self.0.is_proxy.then_some(&self.0.user)
     }
 

@@ -1,5 +1,7 @@
 //! Byte strings as Hadoop's `Writable`s store them: a variable-length count, then the bytes.
 
+use std::io::{self, Read};
+
 /// A count up to this is its own single byte. Any other is led by a byte that says how many follow.
 const LARGEST_SHORT: usize = 127;
 const NO_BYTES_FOLLOW: u8 = 0x90;
@@ -15,14 +17,20 @@ pub fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
 }
 
 pub(crate) fn take_bytes<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
-    let count = match *input.split_off_first()? {
-        short if usize::from(short) <= LARGEST_SHORT => short.into(),
-        lead => {
-            let width = NO_BYTES_FOLLOW.checked_sub(lead).filter(|width| (1..=4).contains(width))?;
-            input.split_off(..usize::from(width))?.iter().fold(0, |count, &byte| count << 8 | usize::from(byte))
-        }
-    };
+    let count = read_count(input).ok()?;
     input.split_off(..count)
+}
+
+pub(crate) fn read_count(input: &mut impl Read) -> io::Result<usize> {
+    let (mut lead, mut count) = ([0], [0; 4]);
+    input.read_exact(&mut lead)?;
+    match NO_BYTES_FOLLOW.wrapping_sub(lead[0]) {
+        _ if usize::from(lead[0]) <= LARGEST_SHORT => Ok(lead[0].into()),
+        width @ 1..=4 => {
+            input.read_exact(&mut count[4 - usize::from(width)..]).map(|()| u32::from_be_bytes(count) as usize)
+        }
+        _ => Err(io::Error::new(io::ErrorKind::InvalidData, "a count is negative or too large")),
+    }
 }
 
 #[cfg(test)]

@@ -2,6 +2,9 @@
 //!
 //! Bytes enter and leave as [`checksum::Piece`]s, so the checksums read from one cluster can be written to another.
 
+#[macro_use(messages)]
+extern crate hadoop;
+
 mod attributes;
 pub mod checksum;
 mod client;

@@ -16,7 +16,7 @@ use tokio::task::spawn_blocking;
 pub use error::KerberosError;
 pub(crate) use gssapi::{Context, Status};
 use gssapi::{Credential, Library, Name};
-pub(crate) use server_principal::ServerPrincipal;
+pub(crate) use server_principal::{ServerPrincipal, target_on};
 pub(crate) use short_name::short_name;
 
 /// Where tickets come from. The default is the cache that `kinit` fills.

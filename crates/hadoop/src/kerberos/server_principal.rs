@@ -77,6 +77,18 @@ fn canonical_names(host: &str) -> impl Iterator<Item = String> {
     lookup_host(host).into_iter().flatten().filter_map(|address| lookup_addr(&address).ok())
 }
 
+/// For a server that does not say who it is. Nothing unless `principal` is `SERVICE/HOST`, with or without a realm.
+pub(crate) async fn target_on(principal: &str, dialed: &str) -> Option<Target> {
+    let (name, realm) = principal.split_once('@').map_or((principal, None), |(name, realm)| (name, Some(realm.into())));
+    let ((service, host), dialed) = (name.split_once('/')?, dialed.to_ascii_lowercase());
+    let host = match (host, dialed.parse()) {
+        (THE_HOST, Ok(address)) => spawn_blocking(move || lookup_addr(&address)).await.ok()?.unwrap_or(dialed),
+        (THE_HOST, Err(_)) => dialed,
+        (named, _) => named.into(),
+    };
+    Some(Target { service: service.into(), host, realm })
+}
+
 /// Expands `_HOST` in a client's own principal.
 pub(super) fn on_this_host(principal: String) -> String {
     if !principal.contains(THE_HOST) {

@@ -1,17 +1,19 @@
 //! The two SASL mechanisms that Hadoop uses, apart from the messages that carry them.
 
 mod digest;
+mod exchange;
 mod gssapi;
 mod protection;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
 pub(crate) use digest::Digest;
+pub use exchange::{Exchange, ExchangeError, KerberosService};
 pub(crate) use gssapi::Gssapi;
 pub(crate) use protection::{Protection, Protections};
 
 /// The most bytes to wrap at once. Java takes 64 KiB with the wrapping.
-pub(crate) const LARGEST_MESSAGE: usize = (64 << 10) - 256;
+pub const LARGEST_MESSAGE: usize = (64 << 10) - 256;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum SaslError {
@@ -36,7 +38,7 @@ pub(crate) trait Mechanism: Send {
 
 /// Signs or encrypts the messages that follow an exchange. A connection's reader and writer each hold a clone.
 #[derive(Clone)]
-pub(crate) struct Layer(Arc<Mutex<Box<dyn Mechanism>>>);
+pub struct Layer(Arc<Mutex<Box<dyn Mechanism>>>);
 
 impl Layer {
     /// For when the server has announced success. `None` if messages go as they are.
@@ -48,11 +50,11 @@ impl Layer {
         }
     }
 
-    pub(crate) fn wrap(&self, message: &[u8]) -> Result<Vec<u8>, SaslError> {
+    pub fn wrap(&self, message: &[u8]) -> Result<Vec<u8>, SaslError> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).wrap(message)
     }
 
-    pub(crate) fn unwrap(&self, wrapped: &[u8]) -> Result<Vec<u8>, SaslError> {
+    pub fn unwrap(&self, wrapped: &[u8]) -> Result<Vec<u8>, SaslError> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).unwrap(wrapped)
     }
 }

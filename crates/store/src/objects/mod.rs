@@ -32,7 +32,7 @@ use hadoop::Config;
 use self::bucket::Bucket;
 pub use self::rights::Right;
 use self::store::ObjectStore;
-use crate::{Depot, Described, Entry, Error, ErrorKind, Path, Result, Store, Time, Upload};
+use crate::{Depot, Described, Entry, Error, ErrorKind, Outflow, Path, Result, Store, Time, Upload};
 
 pub struct NewObject {
     pub size: u64,
@@ -47,6 +47,9 @@ pub trait Objects: Send + Sync {
     fn holds(&self, label: &Described) -> bool;
 
     async fn begin(&self, path: &Path, object: NewObject) -> Result<Arc<dyn Upload>>;
+
+    /// An object without a label, whose length is known only at its end.
+    fn outflow(&self, path: &Path) -> Result<Box<dyn Outflow>>;
 
     /// Replaces the label of `current`, and returns its new entry. A directory that is not there is made.
     async fn label(&self, path: &Path, current: &Entry, label: &Described) -> Result<Entry>;

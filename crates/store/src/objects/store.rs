@@ -149,6 +149,11 @@ impl Objects for ObjectStore {
         Ok(Arc::new(self.at(path, |_| ObjectUpload::begin(self.0.clone(), path, object)).await?))
     }
 
+    fn outflow(&self, path: &Path) -> Result<Box<dyn crate::Outflow>> {
+        let upload = ObjectUpload::open_ended(self.0.clone(), path);
+        Ok(Box::new(upload.map_err(|error| error.at(self.url(path)))?))
+    }
+
     async fn label(&self, path: &Path, current: &Entry, label: &Described) -> Result<Entry> {
         match current.kind {
             Kind::Directory => self.at(path, |key| self.0.label_directory(key, label)).await,

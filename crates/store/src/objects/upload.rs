@@ -5,13 +5,15 @@ use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
+use bytes::Bytes;
 
 use super::bucket::{Bucket, crc32c_of};
 use super::checksum::Body;
 use super::notes::Noted;
 use super::service::{Completion, Condition, Part, Role, Stamp};
 use super::{NewObject, label};
-use crate::{Described, Entry, Error, ErrorKind, Path, Pieces, Result, Upload, WholeCrc};
+use crate::outflow::pieces_of;
+use crate::{Described, Entry, Error, ErrorKind, Outflow, Path, Pieces, Result, Upload, WholeCrc};
 
 const LEAST_PART_SIZE: u64 = 8 << 20;
 
@@ -21,6 +23,8 @@ pub(super) struct ObjectUpload {
     url: String,
     size: u64,
     label: Described,
+    /// A label has the size in it, and S3 takes it before the first part.
+    is_labelled: bool,
     condition: Condition,
     /// Nothing for an object of one part.
     multipart: Option<Noted>,
@@ -37,18 +41,43 @@ struct Progress {
 impl ObjectUpload {
     pub async fn begin(bucket: Bucket, path: &Path, object: NewObject) -> Result<ObjectUpload> {
         let NewObject { size, label, replaces } = object;
-        let (key, url, condition) =
-            (bucket.key(path)?.into(), bucket.url(path), Condition::replacing(replaces.as_ref()));
+        let condition = Condition::replacing(replaces.as_ref());
         let mut upload =
-            ObjectUpload { bucket, key, url, size, label, condition, multipart: None, progress: Mutex::default() };
+            ObjectUpload { size, label, is_labelled: true, condition, ..ObjectUpload::open_ended(bucket, path)? };
         if size > upload.part_size() {
-            upload.multipart = Some(Noted::begin(&upload.bucket, &upload.key, &upload.stamp(None), true).await?);
+            upload.go_in_parts().await?;
         }
         Ok(upload)
     }
 
+    pub fn open_ended(bucket: Bucket, path: &Path) -> Result<ObjectUpload> {
+        let (key, url, condition) = (bucket.key(path)?.into(), bucket.url(path), Condition::Nothing);
+        let (size, label, is_labelled, multipart, progress) = Default::default();
+        Ok(ObjectUpload { bucket, key, url, size, label, is_labelled, condition, multipart, progress })
+    }
+
+    async fn go_in_parts(&mut self) -> Result<()> {
+        self.multipart = Some(Noted::begin(&self.bucket, &self.key, &self.stamp(None), true).await?);
+        Ok(())
+    }
+
+    async fn put_part(&self, number: u64, pieces: Pieces, length: u64) -> Result<()> {
+        let service = &self.bucket.service;
+        let body = Body::gather(pieces, length, service.traits().checks_md5).await;
+        let body = body.map_err(|error| if error.place.is_some() { error } else { error.at(&self.url) })?;
+        let (part, held) = match &self.multipart {
+            Some(noted) => (service.put_part(&noted.upload, number, &body).await.map_err(|it| it.at(&self.url))?, None),
+            None => (Part { receipt: String::new(), crc: Some(body.crc) }, Some(body)),
+        };
+        let mut progress = self.progress();
+        progress.parts.insert(number, part);
+        progress.held = held;
+        Ok(())
+    }
+
     fn stamp(&self, crc: Option<WholeCrc>) -> Stamp {
-        Stamp::new(Role::File, Some(label::encode(&self.label, self.size, crc.map(|whole| whole.crc))))
+        let label = || label::encode(&self.label, self.size, crc.map(|whole| whole.crc));
+        Stamp::new(Role::File, self.is_labelled.then(label))
     }
 
     fn progress(&self) -> MutexGuard<'_, Progress> {
@@ -112,17 +141,7 @@ impl Upload for ObjectUpload {
     }
 
     async fn write_part(&self, range: Range<u64>, pieces: Pieces) -> Result<()> {
-        let (service, number) = (&self.bucket.service, range.start / self.part_size() + 1);
-        let body = Body::gather(pieces, range.end - range.start, service.traits().checks_md5).await;
-        let body = body.map_err(|error| if error.place.is_some() { error } else { error.at(&self.url) })?;
-        let (part, held) = match &self.multipart {
-            Some(noted) => (service.put_part(&noted.upload, number, &body).await.map_err(|it| it.at(&self.url))?, None),
-            None => (Part { receipt: String::new(), crc: Some(body.crc) }, Some(body)),
-        };
-        let mut progress = self.progress();
-        progress.parts.insert(number, part);
-        progress.held = held;
-        Ok(())
+        self.put_part(range.start / self.part_size() + 1, pieces, range.end - range.start).await
     }
 
     fn written(&self) -> Option<WholeCrc> {
@@ -137,5 +156,18 @@ impl Upload for ObjectUpload {
     async fn abort(&self) -> Result<()> {
         let Some(noted) = &self.multipart else { return Ok(()) };
         noted.abort(&self.bucket).await.map_err(|error| error.at(&self.url))
+    }
+}
+
+#[async_trait]
+impl Outflow for ObjectUpload {
+    async fn write(&mut self, part: Vec<Bytes>, is_last: bool) -> Result<()> {
+        if !is_last && self.multipart.is_none() {
+            self.go_in_parts().await.map_err(|error| error.at(&self.url))?;
+        }
+        let ((pieces, length), number) = (pieces_of(part), self.progress().parts.len() as u64 + 1);
+        self.size += length;
+        self.put_part(number, pieces, length).await?;
+        if is_last { self.finish().await } else { Ok(()) }
     }
 }
