@@ -12,12 +12,17 @@ const EXAMPLES: &str = "write it as \"2027-01-03 14:00\", \"yesterday 14:00\", \
 
 /// Without a zone it is in that of `now`. A day alone stands for its end, and a whole second for its last moment.
 pub fn moment(text: &str, now: &ZonedDateTime) -> Result<Timestamp, String> {
-    let moment = exact_moment(text.trim(), now)?;
+    let moment = exact_moment(text.trim(), now, Time::MAX)?;
     let last_moment = if moment.subsec_nanosecond() == 0 { 999_999_999 } else { moment.subsec_nanosecond() };
     Timestamp::new(moment.as_second(), last_moment).map_err(|error| error.to_string())
 }
 
-fn exact_moment(text: &str, now: &ZonedDateTime) -> Result<Timestamp, String> {
+/// For the ends of a range, where a day alone stands for its start.
+pub fn beginning(text: &str, now: &ZonedDateTime) -> Result<Timestamp, String> {
+    exact_moment(text.trim(), now, Time::MIN)
+}
+
+fn exact_moment(text: &str, now: &ZonedDateTime, of_a_day_alone: Time) -> Result<Timestamp, String> {
     let lower = text.to_lowercase();
     if lower == "now" || lower.ends_with(" ago") {
         let span = if lower == "now" { Ok(Span::new()) } else { lower.parse::<Span>() };
@@ -30,7 +35,7 @@ fn exact_moment(text: &str, now: &ZonedDateTime) -> Result<Timestamp, String> {
     let (text, zone) = named.unwrap_or((text, now.time_zone().clone()));
     let (date, time) = date_and_time(text, now.timestamp().to_zoned_datetime(zone.clone()).date())
         .ok_or_else(|| format!("{text:?} is no time, or its day and month could be either way round; {EXAMPLES}"))?;
-    let civil = date.to_datetime(time.unwrap_or(Time::MAX));
+    let civil = date.to_datetime(time.unwrap_or(of_a_day_alone));
     let ambiguous =
         |_| format!("the clocks changed at {civil}, so it came twice or never; add an offset, such as +01:00");
     zone.to_ambiguous_timestamp(civil).unambiguous().map_err(ambiguous)

@@ -79,6 +79,8 @@ pub struct Job {
     #[serde(default, alias = "allow-decrypt")]
     pub allow_decrypt: bool,
     pub zone: Option<String>,
+    /// With this, it archives an HBase table.
+    pub archive: Option<crate::hbase::export::Settings>,
 
     pub schedule: Option<String>,
     pub ready: Option<String>,
@@ -202,7 +204,7 @@ impl Named {
         self.cluster_of(url).map_or(side.clone(), |(_, cluster)| side.clone().or(cluster)).resolve(OsStr::new(url))
     }
 
-    fn cluster_of(&self, url: &str) -> Option<(&String, &Side)> {
+    pub fn cluster_of(&self, url: &str) -> Option<(&String, &Side)> {
         let authority = url.split_once("://").and_then(|(_, rest)| rest.split('/').next()).unwrap_or_default();
         let named = |name: &str| self.clusters.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
         named(authority).or_else(|| named(authority.rsplit_once(':')?.0))

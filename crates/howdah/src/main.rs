@@ -5,6 +5,7 @@ mod copy_command;
 mod diff;
 mod distcp_command;
 mod exit;
+mod hbase;
 mod interrupt;
 mod job_source;
 mod jobs;
@@ -72,6 +73,9 @@ enum Command {
     Prune(points::prune::Arguments),
     /// Keep a point whatever the rules say
     Pin(points::pin::Arguments),
+    /// Archive an HBase table in chunks of time, and bring any range back
+    #[command(subcommand)]
+    Hbase(Box<hbase::Command>),
     /// Validate howdah.toml, and try what each job needs
     Check(check::Arguments),
     /// Make a key, or add, list and remove a repository's keys
@@ -119,6 +123,7 @@ async fn run(command: Command, json: bool) -> store::Result<ExitCode> {
         Command::Drill(arguments) => points::drill::run(arguments, json).await,
         Command::Prune(arguments) => points::prune::run(arguments, json).await,
         Command::Pin(arguments) => points::pin::run(arguments, json).await,
+        Command::Hbase(command) => hbase::run(*command, json).await,
         Command::Check(arguments) => check::run(arguments, json).await,
         Command::Key(arguments) => points::key::run(arguments, json).await,
         Command::Serve(arguments) => serve::run(arguments, json).await,

@@ -14,7 +14,7 @@ use store::{Credentials, Error, ErrorKind, Place, Time};
 pub struct Side {
     /// The Hadoop configuration directory [default: HADOOP_CONF_DIR]
     #[arg(long, value_name = "DIR")]
-    conf: Option<PathBuf>,
+    pub conf: Option<PathBuf>,
 
     /// Log in to Kerberos with this keytab
     #[arg(long, value_name = "FILE")]

@@ -9,7 +9,7 @@ use crate::sandbox::Sandbox;
 use crate::setup::{Hadoop, Jdk, own_classes};
 
 /// Hadoop and its libraries reflect on the JDK's internals.
-const OPENED_PACKAGES: [&str; 10] = [
+const OPENED_PACKAGES: [&str; 11] = [
     "java.base/java.lang",
     "java.base/java.lang.reflect",
     "java.base/java.io",
@@ -17,6 +17,7 @@ const OPENED_PACKAGES: [&str; 10] = [
     "java.base/java.nio",
     "java.base/java.util",
     "java.base/java.util.concurrent",
+    "java.base/jdk.internal.misc",
     "java.base/sun.nio.ch",
     "java.security.jgss/sun.security.jgss",
     "java.security.jgss/sun.security.krb5",
@@ -83,6 +84,12 @@ impl Jvm {
         let mut classpath: Vec<String> = directories.iter().map(|dir| dir.display().to_string()).collect();
         classpath.push(hadoop.classpath());
         Self { java: Jdk::v17().program("java"), flags, classpath }
+    }
+
+    /// With other jars in the place of Hadoop's.
+    pub fn with_libraries(&self, entry: String) -> Self {
+        let directories = self.classpath.iter().filter(|it| !it.contains('*')).cloned();
+        Self { classpath: directories.chain([entry]).collect(), ..self.clone() }
     }
 
     pub fn set_property(&mut self, name: &str, value: impl Display) {

@@ -33,10 +33,11 @@ pub use cpu::cpu_time_of;
 pub use judge::{
     Aspect, ChecksumType, Entry, FileSpec, Judge, Kind, ListedFile, OpenFile, TokenFormat, ToolOutput, Tree,
 };
+pub use judge::{Exporter, HBaseJudge, HBaseTable, Marker, Mutation, Scanned};
 pub use jvm::Tuning;
 pub use kerberos::{Kerberos, Protection, Realm, Transfer};
 pub use link::{Fault, Lane, Link};
 pub use namespace::Namespace;
 pub use sandbox::Sandbox;
-pub use setup::Hadoop;
+pub use setup::{HBase, Hadoop};
 pub use wait::wait_until;

@@ -23,7 +23,7 @@ pub struct Arguments {
     which: Which,
 
     /// Where to make the scratch directory. It takes the --target options [default: /tmp on the backup's cluster,
-    /// or else this host's temporary directory]
+    /// or else this host's temporary directory]. For an archive of HBase, a table to make the scratch table beside
     #[arg(long, value_name = "DIR")]
     to: Option<String>,
 
@@ -52,6 +52,10 @@ pub struct Proof {
 
 pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     let [from, to] = arguments.sides.each();
+    if let Some(archived) = arguments.subject.archived(&from).await? {
+        let (which, to) = ((&arguments.which, arguments.sample), (arguments.to.as_deref(), &to));
+        return crate::hbase::drill::run(archived, which, to, arguments.dry_run, as_json).await;
+    }
     let opened = arguments.subject.open(&from).await?;
     let (point, scratch) = (arguments.which.among(&opened.points)?, scratch(&opened, arguments.to.as_deref(), &to)?);
     if arguments.dry_run {

@@ -31,6 +31,10 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
+    if let Some(archived) = arguments.subject.archived(&arguments.side).await? {
+        let options = [("--path", arguments.path.is_some()), ("--reports", arguments.reports)];
+        return crate::hbase::list::run(&archived, &options, as_json);
+    }
     let out = &mut BufWriter::new(io::stdout());
     if arguments.reports {
         let Subject { word, source, jobs } = &arguments.subject;

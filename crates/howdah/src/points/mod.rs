@@ -21,6 +21,7 @@ use serde_json::{Value, json};
 use store::{Difference, Error, ErrorKind, Path, Place, Result};
 
 use crate::exit::unwritten;
+use crate::hbase::archived::Archived;
 use crate::job_source::Source;
 use crate::jobs::{JobsFile, Named};
 use crate::side::Side;
@@ -40,15 +41,15 @@ pub struct Subject {
     jobs: JobsFile,
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Which {
     /// The point, by its name or number [default: the newest]
     #[arg(long, value_name = "NAME", conflicts_with = "at")]
-    point: Option<String>,
+    pub point: Option<String>,
 
     /// The newest point at or before this time, such as "2027-01-03 14:00", yesterday or "3 hours ago"
     #[arg(long, value_name = "WHEN")]
-    at: Option<String>,
+    pub at: Option<String>,
 }
 
 pub struct Opened {
@@ -59,6 +60,11 @@ pub struct Opened {
 }
 
 impl Subject {
+    /// Something if it is an archive of an HBase table.
+    pub async fn archived(&self, side: &Side) -> Result<Option<Archived>> {
+        Archived::find(self.jobs.find(&self.word)?, side).await
+    }
+
     pub async fn open(&self, side: &Side) -> Result<Opened> {
         Opened::new(self.jobs.find(&self.word)?, side, self.source.as_deref()).await
     }

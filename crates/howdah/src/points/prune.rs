@@ -38,6 +38,10 @@ pub struct Arguments {
 
 pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     let ([from, to], dry_run) = (arguments.sides.each(), arguments.dry_run);
+    if let Some(archived) = arguments.subject.archived(&to).await? {
+        let options = [("--forget", !arguments.forget.is_empty()), ("--lock-for", arguments.lock_for.is_some())];
+        return crate::hbase::prune::run(archived, &arguments.keep, &options, dry_run, as_json).await;
+    }
     let Subject { word, source, jobs } = &arguments.subject;
     let opened = Opened::even_if_empty(jobs.find(word)?, &to, source.as_deref()).await?;
     let (named, retention) = (&opened.named, arguments.keep.retention(&opened.named.job)?);

@@ -38,6 +38,10 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
+    if let Some(archived) = arguments.subject.archived(&arguments.side).await? {
+        let which = (&arguments.which, arguments.sample);
+        return crate::hbase::verify::run(archived, which, arguments.path.is_some(), as_json).await;
+    }
     let opened = arguments.subject.open(&arguments.side).await?;
     let points = if arguments.all { opened.points.clone() } else { vec![arguments.which.among(&opened.points)?] };
     let doubts = points.iter().filter(|it| matches!(it.state, State::Unknown(_) | State::Incomplete(_)));

@@ -39,7 +39,7 @@ pub fn howdah<S: AsRef<OsStr>>(arguments: impl IntoIterator<Item = S>) -> Howdah
 
 pub fn howdah_at<S: AsRef<OsStr>>(program: impl AsRef<OsStr>, arguments: impl IntoIterator<Item = S>) -> Howdah {
     let mut command = HOME.command(program);
-    let prefixes = ["HADOOP_", "HOWDAH_RELAY", "KRB5", "AWS_", "AZURE_", "GOOGLE_", "SERVICE_ACCOUNT"];
+    let prefixes = ["HADOOP_", "HBASE_", "HOWDAH_RELAY", "KRB5", "AWS_", "AZURE_", "GOOGLE_", "SERVICE_ACCOUNT"];
     let is_inherited = |name: &OsStr| prefixes.iter().any(|it| name.to_string_lossy().starts_with(it));
     for (name, _) in std::env::vars_os().filter(|(name, _)| is_inherited(name)) {
         command.env_remove(name);

@@ -24,6 +24,7 @@ mod erasure;
 mod erasure_faults;
 mod faults;
 mod ha;
+mod hbase;
 mod in_place;
 mod layout;
 mod listings;

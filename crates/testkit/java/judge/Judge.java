@@ -3,17 +3,13 @@ package judge;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.PropertyNamingStrategies;
-import java.io.BufferedReader;
-import java.io.InputStreamReader;
 import java.io.PrintStream;
-import java.nio.charset.StandardCharsets;
 import java.security.PrivilegedExceptionAction;
 import java.util.HashMap;
 import java.util.Map;
 import org.apache.hadoop.fs.FileSystem;
-import org.apache.hadoop.util.StringUtils;
 
-/** Serves requests, one JSON object a line, each on its own thread. A reply carries its request's id. */
+/** Hadoop's own client, for any cluster that a request names. */
 public final class Judge {
   /** One thing that the judge can do. Its result is sent as JSON. */
   interface Operation {
@@ -35,28 +31,12 @@ public final class Judge {
     OPERATIONS.putAll(Keys.OPERATIONS);
     OPERATIONS.putAll(Queries.OPERATIONS);
     OPERATIONS.put("tool", Tools::run);
-    BufferedReader requests = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
-    for (String line; (line = requests.readLine()) != null; ) {
-      JsonNode message = JSON.readTree(line);
-      new Thread(() -> reply(serve(message))).start();
-    }
-    Runtime.getRuntime().halt(0);
+    new Server(JSON, REPLIES, Judge::handle).run();
   }
 
-  private static JsonNode serve(JsonNode message) {
-    var reply = JSON.createObjectNode().put("id", message.get("id").asLong());
-    try {
-      Request request = Request.of(message);
-      Operation operation = OPERATIONS.get(message.get("op").asText());
-      Object result = request.user().doAs((PrivilegedExceptionAction<Object>) () -> operation.run(request));
-      return reply.set("result", JSON.valueToTree(result));
-    } catch (Throwable failure) {
-      return reply.put("error", StringUtils.stringifyException(failure));
-    }
-  }
-
-  private static synchronized void reply(JsonNode reply) {
-    REPLIES.writeBytes((reply + "\n").getBytes(StandardCharsets.UTF_8));
-    REPLIES.flush();
+  private static Object handle(JsonNode message) throws Exception {
+    Request request = Request.of(message);
+    Operation operation = OPERATIONS.get(message.get("op").asText());
+    return request.user().doAs((PrivilegedExceptionAction<Object>) () -> operation.run(request));
   }
 }

@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 use super::{Cluster, Ha};
 use crate::jvm::Tuning;
 use crate::kerberos::Kerberos;
-use crate::setup::Hadoop;
+use crate::setup::{HBase, Hadoop};
 
 #[derive(Clone)]
 #[must_use]
@@ -19,6 +19,8 @@ pub struct Builder {
     pub(super) https: bool,
     pub(super) gateway: bool,
     pub(super) yarn: bool,
+    /// With its number of region servers.
+    pub(super) hbase: Option<(HBase, usize)>,
     pub(super) tuning: Tuning,
     pub(super) properties: Vec<(String, String)>,
 }
@@ -35,6 +37,7 @@ impl Default for Builder {
             https: false,
             gateway: false,
             yarn: false,
+            hbase: None,
             tuning: Tuning::Test,
             properties: Vec::new(),
         }
@@ -83,6 +86,11 @@ impl Builder {
     /// Adds a ResourceManager and a NodeManager that run MapReduce. Needs Hadoop 3.
     pub fn yarn(self) -> Self {
         Self { yarn: true, ..self }
+    }
+
+    /// Adds ZooKeeper, a master and region servers, and picks the Hadoop that the release runs on.
+    pub fn hbase(self, release: HBase, region_servers: usize) -> Self {
+        Self { hadoop: release.hadoop(), hbase: Some((release, region_servers)), ..self }
     }
 
     pub fn tuning(self, tuning: Tuning) -> Self {

@@ -24,6 +24,10 @@ pub enum Daemon {
     Gateway,
     ResourceManager,
     NodeManager,
+    ZooKeeper,
+    /// HBase's.
+    Master,
+    RegionServer(usize),
 }
 
 impl Daemon {

@@ -4,6 +4,7 @@ mod builder;
 mod daemon;
 mod ha;
 mod hadoop1;
+mod hbase;
 mod hdfs;
 mod heal;
 mod kms;
@@ -47,6 +48,7 @@ pub struct Cluster {
     jvm: Jvm,
     daemons: BTreeMap<Daemon, Process>,
     own_judge: OnceLock<Arc<JudgeProcess>>,
+    hbase_judge: OnceLock<Arc<JudgeProcess>>,
     sandbox: Sandbox,
     realm: Option<Arc<Realm>>,
     ports: Ports,
@@ -66,14 +68,19 @@ impl Cluster {
         let sandbox = Sandbox::create();
         let realm = plan.kerberos.as_ref().map(|kerberos| kerberos.realm.clone().unwrap_or_else(Realm::start));
         let jvm = Jvm::new(&sandbox, plan.hadoop, plan.tuning, realm.as_deref());
-        let (site, daemons, own_judge) = Default::default();
-        let mut cluster = Self { plan, site, jvm, daemons, own_judge, sandbox, realm, ports: Ports::claim() };
+        let (site, daemons, own_judge, hbase_judge) = Default::default();
+        let mut cluster =
+            Self { plan, site, jvm, daemons, own_judge, hbase_judge, sandbox, realm, ports: Ports::claim() };
         cluster.ports.host = cluster.plan.host;
         cluster.lay_out();
         if cluster.plan.ha.is_some() {
             cluster.start_ha();
         }
-        cluster.start_daemons(|_| true);
+        // These give up unless HDFS and ZooKeeper serve.
+        cluster.start_daemons(|daemon| !matches!(daemon, Daemon::Master | Daemon::RegionServer(_)));
+        if cluster.plan.hbase.is_some() {
+            cluster.start_daemons(|_| true);
+        }
         cluster
     }
 
@@ -91,6 +98,9 @@ impl Cluster {
         }
         if let Some(kerberos) = self.plan.kerberos.clone() {
             self.secure(&kerberos);
+        }
+        if let Some((_, region_servers)) = self.plan.hbase {
+            self.lay_out_hbase(region_servers);
         }
         if self.plan.https {
             self.lay_out_https();
@@ -215,6 +225,7 @@ impl Cluster {
             Daemon::NameNode(_) => self.namenode_is_ready(daemon),
             Daemon::DataNode(_) => self.datanode_is_ready(daemon),
             Daemon::JournalNode(_) => TcpStream::connect(self.address(daemon)).is_ok(),
+            Daemon::ZooKeeper | Daemon::Master | Daemon::RegionServer(_) => self.hbase_is_ready(daemon),
             Daemon::Kms => self.kms_is_ready(),
             Daemon::ResourceManager | Daemon::NodeManager => self.yarn_is_ready(),
         }

@@ -7,8 +7,14 @@ use std::path::PathBuf;
 use crate::sandbox::Sandbox;
 
 /// The first prefix that matches names a property's file; the rest go to `core`.
-const FILES: [(&str, &str); 5] =
-    [("dfs.", "hdfs"), ("mapreduce.", "mapred"), ("yarn.app.", "mapred"), ("yarn.", "yarn"), ("hadoop.kms.", "kms")];
+const FILES: [(&str, &str); 6] = [
+    ("hbase.", "hbase"),
+    ("dfs.", "hdfs"),
+    ("mapreduce.", "mapred"),
+    ("yarn.app.", "mapred"),
+    ("yarn.", "yarn"),
+    ("hadoop.kms.", "kms"),
+];
 
 #[derive(Clone, Default)]
 pub(crate) struct Site(BTreeMap<String, String>);

@@ -1,6 +1,7 @@
 //! Apache's own client, as the independent judge of what a cluster holds.
 
 mod changes;
+mod hbase;
 mod keys;
 mod process;
 mod queries;
@@ -15,6 +16,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+pub use hbase::{Exporter, HBaseJudge, HBaseTable, Marker, Mutation, Scanned};
 pub use keys::TokenFormat;
 pub(crate) use process::JudgeProcess;
 pub use tools::{ListedFile, ToolOutput};

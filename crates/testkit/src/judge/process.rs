@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
-use std::process::{Child, ChildStdin, Stdio};
+use std::process::{Child, ChildStdin, Command, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, LazyLock, Mutex};
@@ -39,9 +39,11 @@ impl JudgeProcess {
 
     /// Hadoop's security settings are global to a JVM, so a secure cluster needs one of its own, in its sandbox.
     pub fn start(sandbox: &Sandbox, realm: Option<&Realm>) -> Arc<Self> {
-        let mut command =
-            Jvm::new(sandbox, Hadoop::default(), Tuning::Test, realm).command(sandbox, "WARN", "judge.Judge");
-        let log = sandbox.mkdir("logs").join("judge.log");
+        let command = Jvm::new(sandbox, Hadoop::default(), Tuning::Test, realm).command(sandbox, "WARN", "judge.Judge");
+        Self::spawn(command, sandbox.mkdir("logs").join("judge.log"))
+    }
+
+    pub fn spawn(mut command: Command, log: PathBuf) -> Arc<Self> {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(File::create(&log).expect("create a log"));
         let mut child = command.spawn().expect("start the judge");
         let requests = Mutex::new(child.stdin.take().expect("piped"));

@@ -46,17 +46,7 @@ impl Hadoop {
     }
 
     fn fetch(self, label: &str, artifacts: Vec<[String; 3]>) -> String {
-        let dir = cache::entry(&cache::name_for(&format!("{label}-{}", self.version()), &artifacts), |dir| {
-            eprintln!("testkit: fetching {label} {}", self.version());
-            fs::create_dir_all(dir)
-                .and_then(|()| fs::write(dir.join("pom.xml"), pom(&artifacts)))
-                .expect("write a POM");
-            run(Command::new(MAVEN.program("mvn"))
-                .args(["-B", "-q", "dependency:copy-dependencies", "-DoutputDirectory=lib", "-DincludeScope=runtime"])
-                .env("JAVA_HOME", Jdk::v17().home)
-                .current_dir(dir));
-        });
-        format!("{}/lib/*", dir.display())
+        fetch(label, self.version(), artifacts)
     }
 
     /// Maven's group, artifact and version of each.
@@ -91,6 +81,19 @@ impl Hadoop {
         let kms = (self == Self::V3_4_2).then_some(&"kms");
         modules.iter().chain(kms).map(hadoop).chain(pinned).collect()
     }
+}
+
+/// The class path entry for the artifacts and all that they need.
+pub(super) fn fetch(label: &str, version: &str, artifacts: Vec<[String; 3]>) -> String {
+    let dir = cache::entry(&cache::name_for(&format!("{label}-{version}"), &artifacts), |dir| {
+        eprintln!("testkit: fetching {label} {version}");
+        fs::create_dir_all(dir).and_then(|()| fs::write(dir.join("pom.xml"), pom(&artifacts))).expect("write a POM");
+        run(Command::new(MAVEN.program("mvn"))
+            .args(["-B", "-q", "dependency:copy-dependencies", "-DoutputDirectory=lib", "-DincludeScope=runtime"])
+            .env("JAVA_HOME", Jdk::v17().home)
+            .current_dir(dir));
+    });
+    format!("{}/lib/*", dir.display())
 }
 
 fn pom(artifacts: &[[String; 3]]) -> String {

@@ -2,7 +2,9 @@
 
 mod authority;
 mod cache;
+#[macro_use]
 mod classes;
+mod hbase;
 mod jars;
 mod jdk;
 mod npm;
@@ -13,6 +15,7 @@ mod run;
 pub use authority::{STORE_PASSWORD, authority};
 pub use classes::lint_java;
 pub(crate) use classes::own_classes;
+pub use hbase::HBase;
 pub use jars::Hadoop;
 pub(crate) use jdk::Jdk;
 pub use npm::{biome, typescript};
@@ -29,6 +32,7 @@ pub fn prepare(releases: &[Hadoop]) {
         release.classpath();
     }
     Hadoop::default().gateway_classpath();
+    HBase::default().judge_classes();
     authority();
     own_classes();
     KERBEROS.program("krb5kdc");

@@ -1,0 +1,44 @@
+//! Adds the cells that a chunk has in the table and not in its files. Nothing is taken out of a chunk.
+
+use std::sync::Arc;
+
+use store::{Error, Result};
+
+use super::Export;
+use super::pass::Window;
+use crate::contents::Hashes;
+use crate::known::Known;
+use crate::run::blocking;
+use crate::unpack::Packed;
+use crate::verify::sorted;
+use crate::{Chunk, Span};
+
+impl Export<'_> {
+    pub(super) async fn add_late_cells(&mut self, changed: Vec<Span>) -> Result<()> {
+        let chunks = Vec::from_iter(changed.iter().filter_map(|span| self.archive.index.chunk_mut(span).cloned()));
+        let (mut known, mut windows) = (Known::with_room_for(chunks.iter().map(Chunk::cells).sum())?, Vec::new());
+        for chunk in chunks {
+            let (files, run) = (self.archive.packed(&chunk)?, self.run.clone());
+            let outcome;
+            (known, outcome) = blocking(move || {
+                let mut learn = |file: &Packed| file.read(&run, |cell| known.insert(Hashes::of(&cell))).map(drop);
+                let outcome = sorted(files.iter().try_for_each(&mut learn))?;
+                Ok((known, outcome))
+            })
+            .await?;
+            match outcome {
+                Ok(()) => windows.push(Window { file: Some(self.next_file(&chunk)), span: chunk.span }),
+                Err(error) => {
+                    let advice = "move it out of the archive, and the next export takes what the table still has";
+                    self.done.failures.push(Error { cause: format!("{}; {advice}", error.cause), ..error });
+                }
+            }
+        }
+        self.take(&windows, Some(Arc::new(known))).await.map(drop)
+    }
+
+    fn next_file(&self, chunk: &Chunk) -> u32 {
+        let is_free = |late: &u32| chunk.files.iter().all(|it| it.path != self.archive.grid.path(&chunk.span, *late));
+        (u32::from(!chunk.files.is_empty())..u32::MAX).find(is_free).unwrap_or(u32::MAX)
+    }
+}

@@ -1,0 +1,187 @@
+//! One scan of the table, whose cells go to many chunks at once.
+
+use std::sync::{Arc, Mutex};
+
+use copy::Tenure;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use hadoop::sequence_file::Mark;
+use hbase::{Cell, Cells, Scan, Tag, escape};
+use store::{Error, ErrorKind, Result};
+
+use super::Request;
+use super::versions::Versions;
+use crate::contents::Hashes;
+use crate::index::FORMAT;
+use crate::known::Known;
+use crate::pack::{Block, Pack, Signature};
+use crate::run::{blocking, lock, other, workers};
+use crate::{Archive, Contents, File, Lack, Run, Span, now, plan};
+
+/// The most files that a pass tries to write. That works if they are small.
+pub(super) const WIDEST: usize = 1024;
+/// This many can each hold back a part of an upload. It is a long day's hours.
+pub(super) const ALWAYS_FITS: usize = 25;
+const MOST_HELD: usize = 100 << 20;
+/// These are shared out among the files.
+const FOR_BLOCKS: usize = 12 << 20;
+const FOR_SEQUENCE_FILES: usize = 16 << 20;
+const FINISHED_AT_ONCE: usize = 16;
+
+#[derive(Clone)]
+pub(super) struct Window {
+    pub span: Span,
+    /// Which of the chunk's files to write, with zero for its first. With nothing, its cells are only summed up.
+    pub file: Option<u32>,
+}
+
+/// What a pass has found in one window.
+pub(super) struct Reading {
+    pub span: Span,
+    pub began: i64,
+    pub seen: u64,
+    pub file: Option<File>,
+    pub lack: Option<Lack>,
+}
+
+pub(super) struct Pass {
+    slots: Vec<Slot>,
+    /// Cells that are not written again.
+    known: Option<Arc<Known>>,
+    mark: Mark,
+    block_size: usize,
+    began: i64,
+}
+
+struct Slot {
+    span: Span,
+    /// With its path.
+    pack: Option<(Pack, String)>,
+    gathered: Mutex<Gathered>,
+}
+
+#[derive(Default)]
+struct Gathered {
+    records: Vec<u8>,
+    seen: u64,
+    kept: Contents,
+}
+
+impl Pass {
+    /// `windows` are in order.
+    pub fn new(archive: &Archive, windows: &[Window], known: Option<Arc<Known>>, tenure: &Tenure) -> Result<Arc<Pass>> {
+        let (mark, began, files) = (Mark::random(), now(), windows.iter().flat_map(|it| it.file).count().max(1));
+        let slot = |Window { span, file }: &Window| {
+            let pack = file.map(|late| {
+                let (path, name) = (archive.grid.path(span, late), archive.grid.name(span));
+                let signature = Signature { howdah: FORMAT, span: span.clone(), late, read: began };
+                let outflow = archive.place(&path)?.outflow(tenure.stage())?;
+                Ok::<_, Error>((Pack::new(outflow, name, signature, mark, FOR_SEQUENCE_FILES / files), path))
+            });
+            Ok(Slot { span: span.clone(), pack: pack.transpose()?, gathered: Mutex::default() })
+        };
+        let slots = windows.iter().map(slot).collect::<Result<_>>()?;
+        Ok(Arc::new(Pass { slots, known, mark, block_size: (FOR_BLOCKS / files).min(1 << 20), began }))
+    }
+
+    /// Returns false if it gave up, because it has too many files for their size.
+    pub async fn scan(self: &Arc<Self>, request: &Request, archive: &Archive, run: &Run) -> Result<bool> {
+        let Some((first, last)) = self.slots.first().zip(self.slots.last()) else { return Ok(true) };
+        let sieve = || {
+            let (mut versions, pass) = (request.versions.map(Versions::new), self.clone());
+            move |cells: Cells| versions.as_mut().map(|it| it.sift(&cells, |time| pass.slot_of(time))).unwrap_or(cells)
+        };
+        let scan = Scan::raw(&archive.index.schema, first.span.start..last.span.end);
+        let packs = || self.slots.iter().filter_map(|slot| Some(&slot.pack.as_ref()?.0));
+        let may_overflow = packs().count() > ALWAYS_FITS;
+        let blocks = request.source.cells(scan, sieve).await?.map_err(Some);
+        let scanned = blocks.try_for_each_concurrent(workers(), |cells| async move {
+            let (pass, size) = (self.clone(), cells.size());
+            run.bandwidth.pay(size).await;
+            run.progress.bytes_planned.add(size as u64);
+            for (at, block) in blocking(move || pass.sort(&cells)).await? {
+                if let Some((pack, _)) = &self.slots[at].pack {
+                    pack.add(block).await?;
+                }
+            }
+            run.progress.bytes_done.add(size as u64);
+            if may_overflow && packs().map(Pack::held).sum::<usize>() > MOST_HELD { Err(None) } else { Ok(()) }
+        });
+        scanned.await.map_or_else(|error| error.map_or(Ok(false), Err), |()| Ok(true))
+    }
+
+    fn slot_of(&self, time: i64) -> Option<usize> {
+        let at = self.slots.partition_point(|slot| slot.span.end <= time);
+        self.slots.get(at).is_some_and(|slot| slot.span.start <= time).then_some(at)
+    }
+
+    /// Returns the blocks that these cells have filled, each with its slot.
+    fn sort(&self, cells: &Cells) -> Result<Vec<(usize, Block)>> {
+        let mut sorted = Vec::from_iter(cells.iter().filter_map(|cell| Some((self.slot_of(cell.timestamp)?, cell))));
+        sorted.sort_by_key(|(at, _)| *at);
+        let mut full = Vec::new();
+        for of_one in sorted.chunk_by(|a, b| a.0 == b.0) {
+            let (at, slot) = (of_one[0].0, &self.slots[of_one[0].0]);
+            let mut more = self.gather(of_one.iter().map(|(_, cell)| *cell), slot.pack.is_some())?;
+            let mut gathered = lock(&slot.gathered);
+            gathered.seen = gathered.seen.wrapping_add(more.seen);
+            gathered.kept.merge(&more.kept);
+            if gathered.records.len() + more.records.len() < self.block_size {
+                gathered.records.append(&mut more.records);
+                continue;
+            }
+            more.records.extend(std::mem::take(&mut gathered.records));
+            drop(gathered);
+            full.push((at, Block::of(&more.records)?));
+        }
+        Ok(full)
+    }
+
+    fn gather<'a>(&self, cells: impl Iterator<Item = Cell<'a>>, writes: bool) -> Result<Gathered> {
+        let (mut gathered, mut kept) = (Gathered::default(), Vec::new());
+        for cell in cells {
+            if cell.value.is_empty() && cell.tag(Tag::MobReference).is_some() {
+                let cause =
+                    format!("the server has not found a MOB value of the row {}; see its log", escape(cell.row));
+                return Err(Error::new(ErrorKind::Corrupt, cause));
+            }
+            let hashes = Hashes::of(&cell);
+            gathered.seen = gathered.seen.wrapping_add(hashes.whole);
+            if writes && !self.known.as_ref().map_or(Ok(false), |known| known.has(hashes))? {
+                gathered.kept.add(&cell, hashes);
+                kept.push(cell);
+            }
+        }
+        if !kept.is_empty() {
+            self.mark.put(&mut gathered.records);
+        }
+        for row in kept.chunk_by(|a, b| a.row == b.row) {
+            hbase::export::put_record(&mut gathered.records, row).map_err(other)?;
+        }
+        Ok(gathered)
+    }
+
+    /// Publishes the files. There is an empty one only for a new chunk that is known to have no cells.
+    pub async fn finish(&self, archive: &Archive, tenure: &Tenure) -> Result<Vec<Reading>> {
+        let ended = now();
+        let readings = stream::iter(0..self.slots.len()).map(|at| async move {
+            let Slot { span, pack, gathered } = &self.slots[at];
+            let Gathered { records, seen, kept } = std::mem::take(&mut *lock(gathered));
+            let (lack, mut file) = (plan::eaten(&archive.index.schema, span, ended), None);
+            if let Some((pack, path)) =
+                pack.as_ref().filter(|_| kept.cells > 0 || self.known.is_none() && lack.is_none())
+            {
+                let last = blocking(move || (!records.is_empty()).then(|| Block::of(&records)).transpose()).await?;
+                tenure.check().await?;
+                let (bytes, sha256) = pack.finish(last).await.map_err(|error| match error.kind {
+                    ErrorKind::Exists | ErrorKind::Changed => archive.top.refusal(format_args!(
+                        "someone else has just written {path}; stop the other job, and run again with --adopt"
+                    )),
+                    _ => error,
+                })?;
+                file = Some(File { path: path.clone(), bytes, sha256, contents: kept });
+            }
+            Ok(Reading { span: span.clone(), began: self.began, seen, file, lack })
+        });
+        readings.buffered(FINISHED_AT_ONCE).try_collect().await
+    }
+}

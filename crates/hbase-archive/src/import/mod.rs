@@ -1,0 +1,122 @@
+//! Writes archived cells to a table. Nothing is written until all files have been checked, and the table too.
+
+pub(crate) mod load;
+pub(crate) mod source;
+pub(crate) mod target;
+
+use hbase::Schema;
+use store::{Error, ErrorKind, Result};
+
+use self::load::{Sieve, sum};
+pub use self::source::Source;
+use crate::{Contents, Index, Live, Run, now, timestamp};
+
+pub struct Request {
+    pub source: Source,
+    pub target: Live,
+    pub from: Option<i64>,
+    pub to: Option<i64>,
+    /// Whether the rest is written, if the range has gaps or damaged files.
+    pub takes_a_part: bool,
+    pub drops_cell_ttl: bool,
+    pub dry_run: bool,
+}
+
+#[derive(Default)]
+pub struct Imported {
+    /// These three are what was written, or in a dry run would be.
+    pub files: u64,
+    pub bytes: u64,
+    pub contents: Contents,
+    pub is_created: bool,
+    /// Whether gaps or damage have kept it from writing anything.
+    pub is_held_back: bool,
+    /// Gaps, damaged files and incomplete chunks.
+    pub failures: Vec<Error>,
+    pub notes: Vec<String>,
+}
+
+pub async fn run(request: &Request, run: &Run) -> Result<Imported> {
+    run.unless_stopped(Box::pin(import(request, run))).await
+}
+
+async fn import(request: &Request, run: &Run) -> Result<Imported> {
+    let Request { source, target, from, to, .. } = request;
+    let (selection, existing) = (source.select(*from, *to).await?, target.schema().await?);
+    let sieve = Sieve { span: from.unwrap_or(0)..to.unwrap_or(i64::MAX), drops_cell_ttl: request.drops_cell_ttl };
+    let mut done = Imported { failures: selection.gaps, ..Imported::default() };
+    let is_tried = done.failures.is_empty() || request.takes_a_part;
+    let (groups, damage) = sieve.check_all(if is_tried { selection.groups } else { Vec::new() }, run).await?;
+    done.failures.extend(damage);
+    if !done.failures.is_empty() && !request.takes_a_part {
+        return Ok(Imported { is_held_back: true, ..done });
+    }
+    done.failures.extend(selection.incomplete);
+    let sizes = Vec::from_iter(groups.iter().flatten().filter_map(|it| Some(it.file.recorded.as_ref()?.bytes)));
+    (done.files, done.bytes, done.contents) = (sizes.len() as u64, sizes.iter().sum(), sum(&groups));
+
+    let saved = source.archive.as_ref().map(|archive| &archive.index);
+    if done.contents.first_expiry.is_some_and(|expiry| expiry < now()) && !request.drops_cell_ttl {
+        done.notes
+            .push("some cells have a TTL of their own that has run out; --drop-cell-ttl brings those back too".into());
+    }
+    match existing {
+        Some(schema) => check_fit(&schema, saved, target, &mut done)?,
+        None => create(request, saved, &mut done).await?,
+    }
+    if !request.dry_run {
+        sieve.load(&groups, target, run).await?;
+    }
+    Ok(done)
+}
+
+fn check_fit(schema: &Schema, saved: Option<&Index>, target: &Live, done: &mut Imported) -> Result<()> {
+    let (cells, table) = (&done.contents, &target.table.name);
+    let way_out = "import into a table that does not exist yet, which is made to fit";
+    if let Some(family) = cells.oldest.keys().find(|family| !schema.families.contains_key(*family)) {
+        return Err(target.error(ErrorKind::Invalid, format!("it has no family {family}; add that, or {way_out}")));
+    }
+    if let Some(family) = target::expiring(schema, cells, now()).first() {
+        let cause = format!(
+            "refused: the TTL of the family {family} would hide cells as old as {:.0}, and HBase would then drop them; \
+             {way_out}, or first lift the TTL: alter '{table}', NAME => '{family}', TTL => 'FOREVER'",
+            timestamp(cells.oldest[*family])
+        );
+        return Err(target.error(ErrorKind::Refused, cause));
+    }
+    for (name, family) in
+        saved.iter().flat_map(|index| &index.schema.families).filter(|it| cells.oldest.contains_key(it.0))
+    {
+        let (own, saved) = (schema.families[name].versions(), family.versions());
+        done.notes.extend(
+            (own < saved).then(|| format!("the family {name} keeps {own} versions, and the archived one kept {saved}")),
+        );
+    }
+    Ok(())
+}
+
+async fn create(
+    Request { source, target, dry_run, .. }: &Request,
+    saved: Option<&Index>,
+    done: &mut Imported,
+) -> Result<()> {
+    let mut schema = target::with_all_families(saved, &done.contents);
+    if schema.families.is_empty() {
+        return Err(source
+            .place
+            .error(ErrorKind::NotFound, "it has no cells of that range, and no schema for a table"));
+    }
+    for name in target::expiring(&schema, &done.contents, now()) {
+        schema.families.entry(name.into()).or_default().lift_ttl();
+        done.notes.push(format!("the family {name} gets no TTL, since the cells are older than the saved one"));
+    }
+    done.notes.extend(
+        saved.is_none().then(|| "no schema is saved, so the table gets one region and keeps all versions".into()),
+    );
+    done.is_created = true;
+    if *dry_run {
+        return Ok(());
+    }
+    let (table, splits) = (&target.table, target::splits(saved, done.bytes));
+    table.client.create_table(&table.name, &schema, &splits).await.map_err(|it| target.failed(it))
+}

@@ -1,0 +1,32 @@
+//! What a table must be like for imported cells to be seen in it.
+
+use hbase::{Family, Schema, unescape};
+
+use crate::{Contents, Index};
+
+/// A few hours of a large table need not bring all its regions along.
+const LEAST_REGIONS: u64 = 32;
+const STORED_BYTES_FOR_A_REGION: u64 = 256 << 20;
+
+/// The families whose TTL would hide some of the cells.
+pub(super) fn expiring<'a>(schema: &Schema, cells: &'a Contents, now: i64) -> Vec<&'a str> {
+    let is_expired =
+        |name: &str, oldest: i64| schema.families.get(name).and_then(Family::ttl).is_some_and(|ttl| oldest < now - ttl);
+    cells.oldest.iter().filter(|(name, oldest)| is_expired(name, **oldest)).map(|(name, _)| name.as_str()).collect()
+}
+
+/// The saved schema, if there is one. A family that it lacks keeps all versions.
+pub(crate) fn with_all_families(saved: Option<&Index>, cells: &Contents) -> Schema {
+    let (mut schema, mut unknown) = (saved.map(|index| index.schema.clone()).unwrap_or_default(), Family::default());
+    schema.attributes.remove("READONLY");
+    unknown.set("VERSIONS", i32::MAX);
+    cells.oldest.keys().for_each(|name| _ = schema.families.entry(name.clone()).or_insert(unknown.clone()));
+    schema
+}
+
+/// The saved ones, thinned evenly if they are many for these stored bytes.
+pub(crate) fn splits(saved: Option<&Index>, bytes: u64) -> Vec<Vec<u8>> {
+    let all = saved.map_or(&[][..], |index| &index.splits);
+    let step = (all.len() + 1).div_ceil(LEAST_REGIONS.max(bytes / STORED_BYTES_FOR_A_REGION) as usize);
+    all.iter().skip(step - 1).step_by(step).map(|row| unescape(row)).collect()
+}

@@ -1,0 +1,39 @@
+//! A client for HBase 2, and the files that its Export writes.
+//!
+//! A [`Client`] finds the servers through ZooKeeper and makes the master's calls. A [`Table`] finds its regions in
+//! `hbase:meta`, and follows them wherever they go while it scans or writes.
+
+#[macro_use(messages)]
+extern crate hadoop;
+
+mod access;
+mod cell;
+mod client;
+mod error;
+pub mod export;
+mod master;
+mod messages;
+mod names;
+mod regions;
+mod rpc;
+mod scan;
+mod schema;
+mod settings;
+mod write;
+mod zookeeper;
+
+pub use access::Sight;
+pub use cell::{Cell, Cells, Kind, Tag};
+pub use client::Client;
+pub use error::{Error, Result};
+pub use names::{Location, TableName, escape, unescape};
+pub use regions::{Rows, Table};
+pub use rpc::Service;
+pub use scan::{Scan, Scanner};
+pub use schema::{Family, Schema};
+pub use settings::{SITE_FILE, configure};
+pub use write::Batch;
+
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

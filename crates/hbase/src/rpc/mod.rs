@@ -1,0 +1,103 @@
+//! HBase's RPC. A connection has one call under way at a time, and waits in a pool between them.
+
+mod connection;
+mod login;
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use bytes::{BufMut, Bytes};
+use hadoop::{Address, Dialer, Identity};
+use prost::Message;
+use tokio::io::AsyncReadExt;
+use tokio::net::TcpStream;
+
+use self::connection::Connection;
+use crate::settings::Settings;
+use crate::{Error, Result, lock};
+
+/// Servers close a connection that has been idle for some minutes, and firewalls forget it.
+const LONGEST_IDLE: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Service {
+    /// A region server's reads and writes.
+    Client,
+    /// A region server's logs and files.
+    Admin,
+    Master,
+}
+
+type Idle = HashMap<(Address, Service), Vec<(Connection, Instant)>>;
+
+pub(crate) struct Pool {
+    pub settings: Settings,
+    pub dialer: Dialer,
+    identity: Identity,
+    idle: Mutex<Idle>,
+}
+
+impl Pool {
+    pub fn new(settings: Settings, dialer: Dialer, identity: Identity) -> Pool {
+        Pool { settings, dialer, identity, idle: Mutex::default() }
+    }
+
+    /// One try. `cells` and the second part of the reply are cell blocks.
+    pub async fn call<T: Message + Default>(
+        &self,
+        (address, service): (&Address, Service),
+        method: &str,
+        request: &impl Message,
+        cells: &[u8],
+    ) -> Result<(T, Bytes)> {
+        let (key, limit) = ((address.clone(), service), self.settings.rpc_timeout);
+        let idle = lock(&self.idle).get_mut(&key).and_then(|idle| {
+            idle.retain(|(_, since)| since.elapsed() < LONGEST_IDLE);
+            idle.pop()
+        });
+        let exchange = async {
+            let mut connection = match idle {
+                Some((connection, _)) => connection,
+                None => Box::pin(login::connect(self, address, service)).await?,
+            };
+            let reply = connection.call(method, request, cells, limit).await?;
+            lock(&self.idle).entry(key).or_default().push((connection, Instant::now()));
+            reply
+        };
+        let silent = || Error::Unavailable(format!("{address} has not answered within {limit:?}"));
+        tokio::time::timeout(limit, exchange).await.unwrap_or_else(|_| Err(silent()))
+    }
+}
+
+fn lost(address: &Address, cause: io::Error) -> Error {
+    match cause.kind() {
+        io::ErrorKind::InvalidData => Error::protocol(address, cause),
+        _ => Error::Unavailable(format!("cannot reach {address} ({cause})")),
+    }
+}
+
+/// The parts, after their length.
+pub(crate) fn framed(parts: &[&[u8]]) -> Vec<u8> {
+    let length: usize = parts.iter().map(|part| part.len()).sum();
+    [&[&(length as u32).to_be_bytes()[..]], parts].concat().concat()
+}
+
+pub(crate) async fn read_frame(socket: &mut TcpStream, largest: usize) -> io::Result<Bytes> {
+    let length = socket.read_u32().await?;
+    read_bytes(socket, length as usize, largest).await
+}
+
+async fn read_bytes(socket: &mut TcpStream, length: usize, largest: usize) -> io::Result<Bytes> {
+    if length > largest {
+        return Err(io::Error::new(io::ErrorKind::InvalidData, format!("a reply is said to have {length} bytes")));
+    }
+    let mut bytes = Vec::with_capacity(length).limit(length);
+    while bytes.has_remaining_mut() {
+        if socket.read_buf(&mut bytes).await? == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+    }
+    Ok(bytes.into_inner().into())
+}

@@ -1,0 +1,119 @@
+//! `howdah hbase`, and what the other commands do with an archive of an HBase table.
+
+pub mod archived;
+pub mod drill;
+pub mod export;
+mod import;
+pub mod list;
+pub mod prune;
+pub mod verify;
+
+use backup::when;
+use copy::Bandwidth;
+use hbase::{Client, Location};
+use hbase_archive::{Chunk, Grid, Live, Run, Span, timestamp};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde_json::{Value, json};
+use store::{Credentials, Error, Result};
+
+use crate::exit::Exit;
+use crate::jobs::Named;
+use crate::points::invalid;
+use crate::side::Side;
+use crate::{log, scope};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Archive a table's cells in chunks of time, on any store
+    Export(export::Arguments),
+    /// Write a range of an archive to a table, or what HBase's Export has left
+    Import(import::Arguments),
+}
+
+pub async fn run(command: Command, as_json: bool) -> Result<Exit> {
+    match command {
+        Command::Export(arguments) => export::run(arguments, as_json).await,
+        Command::Import(arguments) => import::run(arguments, as_json).await,
+    }
+}
+
+fn location(url: &str) -> Result<Location> {
+    store::refuse_secret(url)?;
+    Location::parse(url).map_err(|error| invalid(error).at(url.escape_debug()))
+}
+
+impl Named {
+    /// The name of a cluster in the file stands for the ZooKeeper hosts in its configuration.
+    fn table(&self, location: Location, side: &Side) -> Result<Live> {
+        let cluster = self.cluster_of(&location.to_string());
+        let side = cluster.map_or(side.clone(), |(_, cluster)| side.clone().or(cluster));
+        let config = hbase::configure(side.config()?, side.conf.as_deref())?;
+        let has_hosts = side.conf.as_ref().is_some_and(|it| it.join(hbase::SITE_FILE).exists());
+        let is_a_name = has_hosts && cluster.is_some_and(|(name, _)| name.eq_ignore_ascii_case(&location.quorum));
+        let dialed =
+            Location { quorum: if is_a_name { String::new() } else { location.quorum.clone() }, ..location.clone() };
+        let client =
+            Client::new(&dialed, &config, side.identity(&config)?).map_err(|it| Error::from(it).at(&location))?;
+        Ok(Live { table: client.table(location.table.clone()), location })
+    }
+}
+
+/// `--from` and `--to`, as HBase counts time. They may be typed that way too.
+fn range(typed: [Option<&str>; 2], zone: &TimeZone) -> Result<[Option<i64>; 2]> {
+    let now = Timestamp::now().to_zoned_datetime(zone.clone());
+    let read = |text: &str| match text.trim().parse::<i64>() {
+        Ok(millis @ (0 | 10_000_000_000..100_000_000_000_000)) => Ok(millis),
+        _ => when::beginning(text, &now).map(|time| time.as_millisecond()),
+    };
+    let end = |at: usize| typed[at].map(read).transpose().map_err(|cause| invalid(cause).at(["--from", "--to"][at]));
+    match [end(0)?, end(1)?] {
+        [Some(from), Some(to)] if from >= to => {
+            Err(invalid("--to must be after --from; a day alone stands for its start"))
+        }
+        both => Ok(both),
+    }
+}
+
+fn millis(length: std::time::Duration) -> i64 {
+    length.as_millis().try_into().unwrap_or(i64::MAX)
+}
+
+/// Shows the progress of the work, and lets a signal stop it.
+async fn watched<T, F>(bandwidth: Bandwidth, work: impl FnOnce(Run) -> F) -> Result<T>
+where
+    T: Send + 'static,
+    F: Future<Output = Result<T>> + Send + 'static,
+{
+    scope::watch(|progress, stop| work(Run { progress, stop, bandwidth })).await?
+}
+
+fn span_json(grid: &Grid, span: &Span, state: &str) -> Value {
+    let [from, to] = [span.start, span.end].map(|time| timestamp(time).to_string());
+    json!({ "name": grid.name(span), "from": from, "to": to, "state": state })
+}
+
+fn state(chunk: &Chunk) -> &'static str {
+    if chunk.lack.is_some() { "incomplete" } else { "complete" }
+}
+
+fn chunk_json(grid: &Grid, chunk: &Chunk) -> Value {
+    let mut value = span_json(grid, &chunk.span, state(chunk));
+    (value["cells"], value["bytes"]) = (chunk.cells().into(), chunk.bytes().into());
+    value["lack"] = chunk.lack.as_ref().map(ToString::to_string).into();
+    value["files"] = chunk.files.iter().map(file_json).collect();
+    value
+}
+
+fn file_json(file: &hbase_archive::File) -> Value {
+    json!({ "path": file.path, "cells": file.contents.cells, "bytes": file.bytes, "sha256": file.sha256 })
+}
+
+fn texts(errors: &[Error]) -> Vec<String> {
+    errors.iter().map(ToString::to_string).collect()
+}
+
+fn tell(notes: &[String], failures: &[Error]) {
+    notes.iter().for_each(|note| log::line(format_args!("howdah: {note}")));
+    failures.iter().for_each(|error| log::line(format_args!("failed: {error}")));
+}
