@@ -23,6 +23,18 @@ impl Alarm {
         })
     }
 
+    pub fn of_images(earlier: u64, later: u64) -> Option<Alarm> {
+        let is_alarming = earlier.saturating_sub(later).saturating_mul(ALARMING_SHARE) > earlier;
+        is_alarming
+            .then(|| Alarm(format!("the image has shrunk from {earlier} to {later} bytes, so many files {ENDING}")))
+    }
+
+    pub fn of_a_rollback(last: u64) -> Alarm {
+        Alarm(format!(
+            "the NameNode has another history now, as after a restore, and some of the edits up to {last} {ENDING}"
+        ))
+    }
+
     pub fn of_pin(reason: &str) -> Option<Alarm> {
         reason.ends_with(ENDING).then(|| Alarm(reason.into()))
     }

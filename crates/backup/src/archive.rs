@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use copy::{CancellationToken, Homecoming, Progress};
-use repository::{Access, Freed, Reading, Repository};
+use repository::{Access, Freed, Reading, Repository, Tail};
 use serde_json::Value;
 use store::{Difference, ErrorKind, Path, Place, Result};
 
@@ -83,6 +83,11 @@ pub trait Archive: Send + Sync {
 
     /// Keeps a prune from taking the point's data away, until the reading is ended.
     async fn begin_reading(&self, _point: &Point) -> Result<Option<Reading>> {
+        Ok(None)
+    }
+
+    /// What has been followed since the point, if it can have that.
+    async fn tail(&self, _point: &Point) -> Result<Option<Tail>> {
         Ok(None)
     }
 

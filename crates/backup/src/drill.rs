@@ -32,13 +32,26 @@ pub struct Drilled {
 }
 
 pub async fn run(archive: &dyn Archive, request: &Request, watch: &Watch) -> Result<Drilled> {
+    in_scratch(&request.scratch, &request.point, watch, |tree| async move {
+        crate::archive::reading(archive, &request.point, rehearse(archive, request, &tree, watch)).await
+    })
+    .await
+}
+
+/// Gives the work a name that is free, in a private directory, and removes that afterwards.
+pub(crate) async fn in_scratch<T, F: Future<Output = Result<T>>>(
+    directory: &Place,
+    point: &Point,
+    watch: &Watch,
+    work: impl FnOnce(Place) -> F,
+) -> Result<T> {
     // Under a lock of its own name, the next drill clears what a killed one has left.
-    let scratch = request.scratch.child(&Name::own(format_args!("howdah-drill-{}", request.point.family())));
+    let scratch = directory.child(&Name::own(format_args!("howdah-drill-{}", point.family())));
     let made = scratch.make_with_parents(0o700, 0o755).await?;
     let tenure = Tenure::take(&scratch, &watch.interrupt).await?;
     let tree = scratch.child(&Name::own("tree"));
     let drilled = match tree.remove(true).await {
-        Ok(()) => crate::archive::reading(archive, &request.point, rehearse(archive, request, &tree, watch)).await,
+        Ok(()) => work(tree.clone()).await,
         Err(error) => Err(error),
     };
     let cleared = async {

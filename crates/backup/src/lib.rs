@@ -12,6 +12,7 @@ pub mod drill;
 mod group;
 pub mod history;
 pub mod mirror;
+pub mod namenode;
 mod names;
 pub mod needs;
 mod origin;

@@ -1,10 +1,13 @@
 //! A restore point, and the ways of naming one.
 
+use std::sync::Arc;
+
 use copy::{Amount, Filter};
 use jiff::Timestamp;
 use store::{Error, ErrorKind, Path, Place, Result};
 
 use crate::alarm::Alarm;
+use crate::namenode::Held;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum State {
@@ -37,6 +40,8 @@ pub struct Point {
     /// Its files. What `filter` leaves out is no part of it.
     pub tree: Place,
     pub filter: Filter,
+    /// Something if it is of a NameNode's metadata.
+    pub held: Option<Arc<Held>>,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -17,7 +17,7 @@ mod sasl;
 pub mod sequence_file;
 mod token;
 pub mod transfer_sasl;
-mod writable;
+pub mod writable;
 
 pub use address::Address;
 pub use aes_ctr::AesCtr;

@@ -2,14 +2,14 @@
 
 use std::io::{self, BufWriter, Write};
 
-use backup::needs::{self, Report, Section, Verdict};
+use backup::needs::{self, AnyJob, NameNodeJob, Report, Section, Verdict};
 use serde_json::{Value, json};
 use server::one_line;
 use store::Result;
 
 use crate::exit::{Exit, unwritten};
 use crate::jobs::{Configuration, JobsFile, Named};
-use crate::points::backup::request_of;
+use crate::points::backup::{namenode_request_of, request_of};
 use crate::{interrupt, serve};
 
 const MOST_THINGS_SHOWN: usize = 20;
@@ -51,9 +51,14 @@ fn choose(mut configuration: Configuration, names: &[String]) -> Result<Vec<Name
     Ok(configuration.jobs)
 }
 
-fn job_of(named: &Named) -> Result<needs::Job> {
-    let ((request, settings), job) = (request_of(named)?, &named.job);
-    Ok(needs::Job { request, settings, is_continuous: job.continuous, key_file: job.key_file.clone() })
+fn job_of(named: &Named) -> Result<AnyJob> {
+    let (is_continuous, key_file) = (named.job.continuous, named.job.key_file.clone());
+    if named.job.namenode().is_some() {
+        let (request, settings) = namenode_request_of(named)?;
+        return Ok(AnyJob::NameNode(NameNodeJob { request, settings, is_continuous, key_file }.into()));
+    }
+    let (request, settings) = request_of(named)?;
+    Ok(AnyJob::Files(needs::Job { request, settings, is_continuous, key_file }.into()))
 }
 
 fn word(verdict: Verdict) -> &'static str {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use backup::{Commands, stored, when};
+use backup::{Commands, namenode, stored, when};
 use serde::Deserialize;
 use store::{Error, ErrorKind, Path, Place, Result};
 
@@ -34,6 +34,10 @@ impl Source {
         }
     }
 
+    pub fn namenode(&self) -> Option<&str> {
+        if let Source::One(url) = self { Some(url.as_str()).filter(|url| namenode::is_a_url(url)) } else { None }
+    }
+
     pub fn urls_mut(&mut self) -> &mut [String] {
         match self {
             Source::One(url) => std::slice::from_mut(url),
@@ -52,11 +56,12 @@ impl Source {
 
     /// What a repository knows it as by default. Its cluster may be gone, and its configuration too.
     pub fn name(&self, named: &Named, side: &Side) -> String {
-        self.name_by(named, |url| named.resolve(url, side))
+        self.name_by(named, side, |url| named.resolve(url, side))
     }
 
-    pub fn name_by(&self, named: &Named, mut resolve: impl FnMut(&str) -> Result<Place>) -> String {
+    pub fn name_by(&self, named: &Named, side: &Side, mut resolve: impl FnMut(&str) -> Result<Place>) -> String {
         match self {
+            Source::One(url) if namenode::is_a_url(url) => namenode::source_name(url, &named.side_for(url, side)),
             Source::One(url) => resolve(url).map_or(url.clone(), |place| stored::source_name(&place)),
             Source::Several(urls) => {
                 let url = urls.first().map_or("", String::as_str);
@@ -87,6 +92,11 @@ impl CommandLine {
 }
 
 impl Named {
+    /// What a repository knows the job's source as.
+    pub fn source_name(&self, side: &Side) -> Option<String> {
+        self.job.source_name.clone().or_else(|| Some(self.job.source.as_ref()?.name(self, side)))
+    }
+
     pub fn commands(&self) -> Result<Commands> {
         let (job, name) = (&self.job, &self.name);
         let invalid =

@@ -176,6 +176,11 @@ pub fn zone(name: Option<&String>) -> Result<TimeZone> {
 }
 
 impl Job {
+    /// Its source, if that is a NameNode's metadata.
+    pub fn namenode(&self) -> Option<&str> {
+        self.source.as_ref()?.namenode()
+    }
+
     fn start_paths_from(&mut self, directory: &Path) {
         self.directory = directory.into();
         self.key_file.iter_mut().for_each(|path| *path = directory.join(&*path));
@@ -201,7 +206,11 @@ impl Named {
 
     /// The options of `side` come before the settings of the cluster that the URL names.
     pub fn resolve(&self, url: &str, side: &Side) -> Result<Place> {
-        self.cluster_of(url).map_or(side.clone(), |(_, cluster)| side.clone().or(cluster)).resolve(OsStr::new(url))
+        self.side_for(url, side).resolve(OsStr::new(url))
+    }
+
+    pub fn side_for(&self, url: &str, side: &Side) -> Side {
+        self.cluster_of(url).map_or(side.clone(), |(_, cluster)| side.clone().or(cluster))
     }
 
     pub fn cluster_of(&self, url: &str) -> Option<(&String, &Side)> {

@@ -19,6 +19,7 @@ mod runs;
 mod seal;
 mod spares;
 mod survey;
+mod tails;
 mod tree;
 mod vault;
 mod verify;
@@ -29,11 +30,12 @@ use std::sync::Arc;
 
 pub use backup::Backup;
 pub use ids::{BlobId, Lane, Run};
-pub use intake::{Changes, Intake, OUTPUT, Taken};
+pub use intake::{Assembly, Changes, Inflow, Intake, OUTPUT, Taken};
 pub use keys::{Key, Secret};
 pub use open::Access;
-pub use points::{FILES, PointRecord, Reading, StoredPoint};
+pub use points::{FILES, NAMENODE, PointRecord, Reading, StoredPoint};
 pub use prune::{Freed, Pruning};
+pub use tails::Tail;
 pub use verify::{Damage, Findings, Scope};
 
 /// What it has read of the index and the packs is kept, so each command opens its own.

@@ -20,6 +20,8 @@ pub(crate) const MADE: &str = ".made";
 pub(crate) const GONE: &str = ".gone";
 /// The kind of a point that is a tree of a store's files.
 pub const FILES: &str = "files";
+/// That of one whose files are a NameNode's image and edits.
+pub const NAMENODE: &str = "namenode";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -51,6 +53,9 @@ pub struct PointRecord {
     pub answers: Vec<String>,
     /// In seconds since 1970. Every pack that it needs is locked until then.
     pub locked_until: Option<i64>,
+    /// It has taken in the tails of the earlier points from this number on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub absorbs: Option<u32>,
     /// What its maker wants to know at the next run.
     pub detail: Value,
 }
@@ -101,7 +106,7 @@ impl Repository {
         Ok(points.await?.into_iter().flatten().collect())
     }
 
-    pub(crate) async fn newest(&self, lane: Lane) -> Result<Option<StoredPoint>> {
+    pub async fn newest(&self, lane: Lane) -> Result<Option<StoredPoint>> {
         let Some((run, written)) = self.runs_with_points(lane).await?.pop_last() else { return Ok(None) };
         self.read_point(run, written, None).await
     }

@@ -77,7 +77,7 @@ pub(crate) async fn unended(vault: &Vault) -> Result<Vec<(Run, Claim)>> {
     Ok(found.await?.into_iter().flatten().collect())
 }
 
-async fn has_outcome(vault: &Vault, run: Run) -> Result<bool> {
+pub(crate) async fn has_outcome(vault: &Vault, run: Run) -> Result<bool> {
     match vault.depot.read(&run.under(OUTCOMES), None).await {
         Err(error) if error.kind == ErrorKind::Corrupt => Ok(true),
         read => Ok(if_present(read)?.is_some()),

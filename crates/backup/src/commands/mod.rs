@@ -17,7 +17,6 @@ pub use self::duty::Duty;
 pub use self::process::run as run_command;
 use self::workspace::Workspace;
 use crate::Watch;
-use crate::mirror::BackedUp;
 
 #[derive(Clone, Default)]
 pub struct Commands {
@@ -83,13 +82,13 @@ impl<'a> Bracket<'a> {
         self.output.get().cloned()
     }
 
-    /// Clears the local disk, and adds a failure of `after` to the run's outcome.
-    pub async fn conclude(self, outcome: Result<&mut BackedUp, &mut Error>) {
+    /// Clears the local disk, and tells how `after` ended: in its place in a run's outcome, or with its error.
+    pub async fn conclude(self, outcome: Result<&mut Result<()>, &mut Error>) {
         if let Some(workspace) = self.workspace.into_inner() {
             workspace.remove().await;
         }
         match (outcome, self.after.into_inner()) {
-            (Ok(done), Some(after)) => done.after = after,
+            (Ok(told), Some(after)) => *told = after,
             (Err(error), Some(Err(after))) => {
                 error.cause = format!("{}\n{after}", error.cause);
                 // Nobody is told of an interrupt, and the application may be left standing.

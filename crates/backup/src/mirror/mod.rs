@@ -115,8 +115,8 @@ impl Mirror {
         let (name, tree) = (snapshot.to_string(), self.0.at(&snapshot.name()));
         let (number, time, pin) = (snapshot.number, snapshot.time, pins.get(&name).cloned());
         let (state, source, amount, lacks, filter) = (State::Saved, None, None, Vec::new(), filter_of_a_point(&[])?);
-        let bare =
-            Point { name, number, time, state, source, directories: Vec::new(), amount, pin, lacks, tree, filter };
+        let (directories, held) = (Vec::new(), None);
+        let bare = Point { name, number, time, state, source, directories, amount, pin, lacks, tree, filter, held };
         let record = match self.record(snapshot).await {
             _ if snapshot.role == Role::Saved => return Ok(Some(bare)),
             _ if snapshot.role == Role::Followed => return Mirror::describe_followed(bare).await.map(Some),

@@ -37,7 +37,7 @@ pub(super) struct Run<'a> {
 pub async fn back_up(request: &Request, watch: &Watch) -> Result<BackedUp, Stopped> {
     let bracket = Bracket::new(&request.commands, watch);
     let mut outcome = lock_and_run(request, &bracket, watch).await;
-    bracket.conclude(outcome.as_mut().map_err(|stopped| &mut stopped.error)).await;
+    bracket.conclude(outcome.as_mut().map(|done| &mut done.after).map_err(|stopped| &mut stopped.error)).await;
     outcome
 }
 

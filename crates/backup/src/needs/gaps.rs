@@ -68,7 +68,7 @@ impl Gap {
             Gap::NameNode => [
                 "namenode",
                 "the NameNode's own records (quotas, zones, snapshots, all other directories) of",
-                "save them with hdfs dfsadmin -fetchImage, together with the cluster's configuration",
+                "add a job whose source is namenode://NAMESERVICE, and keep a copy of the cluster's configuration",
             ],
         }
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use copy::{Filter, Whose};
 use futures_util::future::try_join_all;
-use repository::{Repository, Secret};
+use repository::{Access, Repository, Secret};
 use store::{ErrorKind, Path, Place, Result, Time};
 use tokio::sync::{Mutex, Semaphore};
 
@@ -14,7 +14,7 @@ use super::patience::in_time;
 use super::site::{Site, Sites};
 use super::snapshots::{self, Snapshots, Wish};
 use super::survey::Survey;
-use super::writing::{self, Written};
+use super::writing::{self, Demands, Written};
 use super::{Finding, Job, Need, each, programs, reading, zones};
 use crate::group::check_none_is_excluded;
 use crate::mirror::{self, Request};
@@ -32,8 +32,8 @@ pub(super) struct Turns {
 }
 
 impl Turns {
-    pub fn new<'a>(jobs: impl Iterator<Item = &'a Job>) -> Turns {
-        let targets = jobs.map(|job| (address(&job.request.target), Mutex::default())).collect();
+    pub fn new<'a>(targets: impl Iterator<Item = &'a Place>) -> Turns {
+        let targets = targets.map(|target| (address(target), Mutex::default())).collect();
         Turns { passphrases: Semaphore::new(PASSPHRASES_AT_ONCE), targets }
     }
 }
@@ -48,6 +48,8 @@ pub(super) struct Examined {
     pub gaps: Gaps,
     pub wishes: Vec<Wish>,
     pub mirror: Option<Territory>,
+    /// The URLs of the cluster whose metadata it saves.
+    pub saved_namenodes: Vec<String>,
 }
 
 /// A mirror, in which only its own job may write, except where that job excludes.
@@ -58,8 +60,8 @@ pub(super) struct Territory {
 
 impl Territory {
     /// `name` is that of its own job.
-    pub fn clash_with(&self, name: &str, other: &Job) -> Option<Finding> {
-        let (top, target) = (&self.top, &other.request.target);
+    pub fn clash_with(&self, name: &str, target: &Place) -> Option<Finding> {
+        let top = &self.top;
         let below = target.path.below(&top.path).filter(|_| cluster(target) == cluster(top))?;
         if below.is_top() {
             return Some(
@@ -182,7 +184,7 @@ impl<'a> Exam<'a> {
     async fn run(&self, turns: &Turns, examined: &mut Examined) {
         let (sources, (written, in_target)) =
             tokio::join!(each(self.sources.iter().map(|side| self.read(side)), SOURCES_AT_ONCE), self.write(turns));
-        let Examined { findings, gaps, wishes, mirror } = examined;
+        let Examined { findings, gaps, wishes, mirror, .. } = examined;
         *mirror = self.is_mirror.then(|| Territory { top: self.target.place.clone(), filter: self.filter.clone() });
         let (of_sources, read): (Vec<_>, Vec<_>) = sources.into_iter().unzip();
         findings.extend(of_sources.concat());
@@ -214,40 +216,16 @@ impl<'a> Exam<'a> {
     }
 
     async fn write(&self, turns: &Turns) -> (Written, Option<Snapshots>) {
-        let (repository, snapshots) = match self.is_mirror {
-            true => (None, snapshots::check(self.target, true).await),
-            false if self.target.moves_bytes() => (Some(self.open_repository(turns).await), None),
-            false => (None, None),
-        };
+        let demands = Demands { settings: &self.job.settings, retention: &self.job.request.retention };
+        if !self.is_mirror {
+            return (write_repository(demands, self.target, self.sources, turns).await, None);
+        }
+        let snapshots = snapshots::check(self.target, true).await;
         let _turn = turns.targets[&address(&self.target.place)].lock().await;
-        // What is not a repository, or not this job's, is someone else's directory.
-        let mut written = match self.target.moves_bytes() && !repository.as_ref().is_some_and(Finding::is_failure) {
-            true => writing::check(self.job, self.target, self.sources, self.is_mirror).await,
-            false => Written::default(),
-        };
-        written.findings.splice(..0, repository);
-        (written, snapshots)
-    }
-
-    async fn open_repository(&self, turns: &Turns) -> Finding {
-        let (top, access) = (&self.target.place, &self.job.settings.access);
-        let _turn = match access.secret {
-            Some(Secret::Passphrase(_)) => turns.passphrases.acquire().await.ok(),
-            _ => None,
-        };
-        let opened = async {
-            let kind = if access.secret.is_some() { "an encrypted repository" } else { "a repository" };
-            Ok(Need::Repository.fine(match Repository::open(top, access).await? {
-                Some(_) => format!("{top} is {kind}, and opens"),
-                None => {
-                    Repository::check_room(top).await.map(|_| format!("the first backup will make {top} {kind}"))?
-                }
-            }))
-        };
-        in_time(top, opened).await.unwrap_or_else(|error| {
-            Need::Repository
-                .error_unless_denied(error, "allow listing and reading it, in S3 as s3:ListBucket and s3:GetObject")
-        })
+        match self.target.moves_bytes() {
+            true => (writing::check(demands, self.target, self.sources, true).await, snapshots),
+            false => (Written::default(), snapshots),
+        }
     }
 
     fn judge_nearness(&self, read: &[Read], written: &Written, in_target: Option<&Snapshots>) -> Option<Finding> {
@@ -300,4 +278,40 @@ impl<'a> Exam<'a> {
             Err(error) => fallback(error.to_string(), "name a NameNode and not a router, or see its log"),
         })
     }
+}
+
+pub(super) async fn write_repository(
+    demands: Demands<'_>,
+    target: &Side<'_>,
+    sources: &[Side<'_>],
+    turns: &Turns,
+) -> Written {
+    if !target.moves_bytes() {
+        return Written::default();
+    }
+    let opened = open_repository(&target.place, &demands.settings.access, turns).await;
+    let _turn = turns.targets[&address(&target.place)].lock().await;
+    // What is not a repository, or not this job's, is someone else's directory.
+    let mut written =
+        if opened.is_failure() { Written::default() } else { writing::check(demands, target, sources, false).await };
+    written.findings.insert(0, opened);
+    written
+}
+
+async fn open_repository(top: &Place, access: &Access, turns: &Turns) -> Finding {
+    let _turn = match access.secret {
+        Some(Secret::Passphrase(_)) => turns.passphrases.acquire().await.ok(),
+        _ => None,
+    };
+    let opened = async {
+        let kind = if access.secret.is_some() { "an encrypted repository" } else { "a repository" };
+        Ok(Need::Repository.fine(match Repository::open(top, access).await? {
+            Some(_) => format!("{top} is {kind}, and opens"),
+            None => Repository::check_room(top).await.map(|_| format!("the first backup will make {top} {kind}"))?,
+        }))
+    };
+    in_time(top, opened).await.unwrap_or_else(|error| {
+        Need::Repository
+            .error_unless_denied(error, "allow listing and reading it, in S3 as s3:ListBucket and s3:GetObject")
+    })
 }

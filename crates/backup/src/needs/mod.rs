@@ -7,6 +7,7 @@ mod datanodes;
 mod finding;
 mod gaps;
 mod job;
+mod namenode;
 mod patience;
 mod programs;
 mod reading;
@@ -22,7 +23,8 @@ use copy::CancellationToken;
 pub use finding::{Finding, Need, Section, Verdict};
 use futures_util::{StreamExt, stream};
 pub use gaps::{Gap, Uncovered};
-use store::{Error, Result};
+pub use namenode::NameNodeJob;
+use store::{Error, Place, Result};
 
 use self::job::{Examined, Turns};
 use self::site::Sites;
@@ -38,6 +40,24 @@ pub struct Job {
     pub settings: Settings,
     pub is_continuous: bool,
     pub key_file: Option<PathBuf>,
+}
+
+pub enum AnyJob {
+    Files(Box<Job>),
+    NameNode(Box<NameNodeJob>),
+}
+
+impl AnyJob {
+    fn target(&self) -> &Place {
+        match self {
+            AnyJob::Files(job) => &job.request.target,
+            AnyJob::NameNode(job) => &job.request.target,
+        }
+    }
+
+    fn places(&self) -> Vec<Place> {
+        if let AnyJob::Files(job) = self { job.places().collect() } else { vec![self.target().clone()] }
+    }
 }
 
 pub struct Report {
@@ -57,18 +77,19 @@ impl Report {
 /// Each job is given by its name and a function that logs in for it, which may block.
 pub async fn check<F>(jobs: Vec<(String, F)>, interrupt: &CancellationToken) -> Result<Report>
 where
-    F: FnOnce() -> Result<Job> + Send + 'static,
+    F: FnOnce() -> Result<AnyJob> + Send + 'static,
 {
     let (names, logins): (Vec<_>, Vec<_>) = jobs.into_iter().unzip();
     let prepared = async {
         let jobs = each(logins.into_iter().map(patience::log_in), LOGINS_AT_ONCE).await;
-        let sites = Sites::visit(jobs.iter().flatten().flat_map(Job::places)).await;
+        let sites = Sites::visit(jobs.iter().flatten().flat_map(AnyJob::places)).await;
         (jobs, sites)
     };
     let (jobs, sites) = interrupt.run_until_cancelled(prepared).await.ok_or_else(Error::interrupted)?;
-    let turns = Turns::new(jobs.iter().flatten());
-    let examine = async |job: &Result<Job>| match job {
-        Ok(job) => Box::pin(job::examine(job, &sites, &turns)).await,
+    let turns = Turns::new(jobs.iter().flatten().map(AnyJob::target));
+    let examine = async |job: &Result<AnyJob>| match job {
+        Ok(AnyJob::Files(job)) => Box::pin(job::examine(job, &sites, &turns)).await,
+        Ok(AnyJob::NameNode(job)) => Box::pin(namenode::examine(job, &sites, &turns)).await,
         Err(error) => Examined { findings: vec![Finding::of_login(error.clone())], ..Examined::default() },
     };
     // Those that have begun go on, so that they remove their probes.
@@ -77,12 +98,15 @@ where
         return Err(Error::interrupted());
     }
     let wishes = Vec::from_iter(examined.iter().flat_map(|it| it.wishes.clone()));
-    for Examined { findings, wishes: own, .. } in &mut examined {
+    let saved = Vec::from_iter(examined.iter().flat_map(|it| it.saved_namenodes.clone()));
+    for Examined { findings, gaps, wishes: own, .. } in &mut examined {
+        gaps.retain(|(gap, cluster)| *gap != Gap::NameNode || !saved.contains(cluster));
         findings.extend(own.iter().filter_map(|wish| wish.clash_among(&wishes)));
     }
     for (index, job) in jobs.iter().enumerate().filter_map(|(index, job)| Some((index, job.as_ref().ok()?))) {
         let others = (0..jobs.len()).filter(|other| *other != index);
-        let clashes = Vec::from_iter(others.filter_map(|it| examined[it].mirror.as_ref()?.clash_with(&names[it], job)));
+        let clashes =
+            Vec::from_iter(others.filter_map(|it| examined[it].mirror.as_ref()?.clash_with(&names[it], job.target())));
         examined[index].findings.extend(clashes);
     }
     let uncovered = gaps::gather(names.iter().zip(examined.iter().map(|it| &it.gaps[..])));

@@ -5,14 +5,23 @@ use store::{Detail, Entry, ErrorKind, Name, Objects, Place, Result, Right, Setti
 use super::finding::some_of;
 use super::job::Side;
 use super::patience::in_time;
-use super::{Finding, Job, Need, Verdict, clock};
+use super::{Finding, Need, Verdict, clock};
 use crate::mirror;
+use crate::retention::Retention;
+use crate::stored::Settings;
 
 /// Where a repository on a file system has objects before their rename. Prune removes what is left there.
 const STAGING: &str = "staging";
 pub(super) const PROBE: &str = ".howdah-check-";
 const CONTENT: &[u8] = b"howdah check writes this file and removes it at once.\n";
 const SOMEONE_ELSE: &str = "howdah-check";
+
+/// What a job asks of its target.
+#[derive(Clone, Copy)]
+pub(super) struct Demands<'a> {
+    pub settings: &'a Settings,
+    pub retention: &'a Retention,
+}
 
 #[derive(Default)]
 pub(super) struct Written {
@@ -29,9 +38,9 @@ struct Probe {
     missing: Option<Place>,
 }
 
-pub(super) async fn check(job: &Job, target: &Side<'_>, sources: &[Side<'_>], is_mirror: bool) -> Written {
+pub(super) async fn check(demands: Demands<'_>, target: &Side<'_>, sources: &[Side<'_>], is_mirror: bool) -> Written {
     if let Some(objects) = target.place.store.objects() {
-        return Written { findings: try_rights(job, &target.place, objects).await, ..Written::default() };
+        return Written { findings: try_rights(demands, &target.place, objects).await, ..Written::default() };
     }
     let (top, mut written) = (&target.place, Written::default());
     let failed = |error| {
@@ -147,12 +156,12 @@ pub(super) fn judge_owners<'a>(only_owner: Option<&str>, owners: impl Iterator<I
     }
 }
 
-async fn try_rights(job: &Job, top: &Place, objects: &dyn Objects) -> Vec<Finding> {
+async fn try_rights(demands: Demands<'_>, top: &Place, objects: &dyn Objects) -> Vec<Finding> {
     let probe = top.child(&Name::own(STAGING)).child(&Name::own(format_args!("check-{:08x}", fastrand::u32(..))));
     // A backup that can see the bucket's default lock sets that too.
     let usual_lock = in_time(top, async { top.depot()?.lock_of(copy::REPOSITORY_MARKER).await }).await;
-    let locks = job.settings.lock_for.is_some() || usual_lock.is_ok_and(|it| it.is_some_and(is_in_force));
-    let prunes = !job.request.retention.points.keeps_all();
+    let locks = demands.settings.lock_for.is_some() || usual_lock.is_ok_and(|it| it.is_some_and(is_in_force));
+    let prunes = !demands.retention.points.keeps_all();
     let rights = [
         (Right::Add, true, "add", "allow that, in S3 as s3:PutObject"),
         (Right::Read, true, "read", "allow that, in S3 as s3:GetObject"),

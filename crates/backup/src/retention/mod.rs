@@ -39,6 +39,10 @@ pub struct Candidate {
 }
 
 impl Retention {
+    pub fn keep_all(&mut self) {
+        (self.points, self.source_snapshots) = Default::default();
+    }
+
     pub fn keeps_all(&self) -> bool {
         self.points.keeps_all() && self.source_snapshots.keeps_all()
     }

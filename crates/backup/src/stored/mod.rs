@@ -10,14 +10,16 @@ use std::sync::{Arc, Mutex, PoisonError};
 use async_trait::async_trait;
 use copy::{Amount, Filter};
 use jiff::Timestamp;
-use repository::{Access, FILES, PointRecord, Reading, Repository, Run, Scope, StoredPoint};
+use repository::{Access, FILES, PointRecord, Reading, Repository, Run, Scope, StoredPoint, Tail};
 pub(crate) use run::check_sides;
 pub use run::{Added, Settings, back_up};
 use serde_json::Value;
 use store::{Difference, Error, ErrorKind, Name, Path, Place, Result, Time};
 
 use crate::checksums::Checksums;
+use crate::namenode::{self, Held};
 use crate::names::{Role, Snapshot};
+use crate::retention::Retention;
 use crate::verify::{self, Damage, Verified};
 use crate::{Archive, Choice, OUTPUT, Point, Pruned, Pruning, State, Watch, point};
 
@@ -29,6 +31,8 @@ const TREES: &str = ".snapshot";
 pub enum Whose {
     All,
     Named(String),
+    /// The same, for a source that may have no points yet.
+    Awaited(String),
     /// By its name, by the end of its points' names, or else by its path on whatever host.
     Like {
         typed: String,
@@ -76,7 +80,7 @@ pub async fn tree_at(place: Place, access: impl FnOnce() -> Result<Access>) -> R
     Ok(Choice::Named(name).among(&points).map_err(|error| error.at(&top))?.tree.join(&below))
 }
 
-fn snapshot_of(run: Run, millis: i64) -> Snapshot {
+pub(crate) fn snapshot_of(run: Run, millis: i64) -> Snapshot {
     let time = Timestamp::from_second(millis.div_euclid(1000)).unwrap_or_default();
     Snapshot { number: run.number.into(), role: Role::Point, time, mirror: run.lane.short() }
 }
@@ -95,8 +99,15 @@ impl Stored {
         Ok(Stored::new(repository, whose))
     }
 
-    fn new(repository: Arc<Repository>, whose: Whose) -> Stored {
+    pub fn new(repository: Arc<Repository>, whose: Whose) -> Stored {
         Stored { repository, whose, listed: Mutex::default() }
+    }
+
+    /// After a backup. The `source` is where its snapshots are.
+    pub async fn apply(&self, retention: &Retention, source: Option<Place>, watch: &Watch) -> Result<Pruned> {
+        let pruning =
+            Pruning { retention: retention.clone(), source, forget: Vec::new(), lock_for: None, dry_run: false };
+        if retention.keeps_all() { Ok(Pruned::default()) } else { pruning::prune(self, &pruning, false, watch).await }
     }
 
     fn listed(&self) -> Arc<Vec<(Point, StoredPoint)>> {
@@ -113,7 +124,9 @@ impl Stored {
         let (name, top) = (snapshot_of(stored.run, millis).to_string(), self.repository.top().to_string());
         let unknown =
             |kind| Error::new(ErrorKind::Invalid, format!("it is of the kind {kind:?}; use the newest howdah"));
-        let record = stored.record.clone().and_then(|it| if it.kind == FILES { Ok(it) } else { Err(unknown(it.kind)) });
+        let held = stored.record.as_ref().ok().and_then(Held::of).map(Arc::new);
+        let is_known = |record: &PointRecord| record.kind == FILES || held.is_some();
+        let record = stored.record.clone().and_then(|it| if is_known(&it) { Ok(it) } else { Err(unknown(it.kind)) });
         let advised = |error: Error| Error { cause: format!("{}; choose another point", error.cause), ..error };
         let known = record.as_ref().ok();
         Point {
@@ -137,6 +150,7 @@ impl Stored {
                 .repository
                 .view(record.map_err(advised), format!("{}/{TREES}/{name}", top.trim_end_matches('/'))),
             name,
+            held,
         }
     }
 
@@ -149,6 +163,7 @@ impl Stored {
         let (name, chosen) = match &self.whose {
             _ if all.is_empty() => return Ok(all),
             Whose::All => return Ok(all),
+            Whose::Awaited(name) => return Ok(those(&|_, source| source == name).unwrap_or_default()),
             Whose::Named(name) => (name, those(&|_, source| source == name)),
             Whose::Like { typed, name } => {
                 let exact = those(&|point, source| source == typed || source == name || point.family() == typed);
@@ -210,7 +225,11 @@ impl Archive for Stored {
             error: it.error,
             harms: it.harms.into_iter().filter_map(|(run, path)| Some((names.get(&run)?.to_string(), path))).collect(),
         });
-        Ok(Verified { read: findings.read, unrecorded: 0, damage: damage.collect() })
+        let mut damage = Vec::from_iter(damage);
+        let is_unharmed = |point: &&Point| !damage.iter().flat_map(|it| &it.harms).any(|(name, _)| *name == point.name);
+        let whole = Vec::from_iter(request.points.iter().filter(is_unharmed).filter(|_| path.is_top()));
+        damage.extend(namenode::verify(self, &whole).await?);
+        Ok(Verified { read: findings.read, unrecorded: 0, damage })
     }
 
     async fn twin_near(&self, point: &Point, path: &Path, place: &Place) -> Result<Option<Place>> {
@@ -240,6 +259,10 @@ impl Archive for Stored {
     async fn begin_reading(&self, point: &Point) -> Result<Option<Reading>> {
         let stored = self.stored(&point.name)?;
         self.repository.begin_reading(stored.run, stored.record?.root).await.map(Some)
+    }
+
+    async fn tail(&self, point: &Point) -> Result<Option<Tail>> {
+        self.repository.tail(self.stored(&point.name)?.run).await.map(Some)
     }
 
     async fn keep_report(&self, command: &str, mut report: Value) {

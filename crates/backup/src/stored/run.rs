@@ -1,5 +1,6 @@
 //! One backup to a repository: from a snapshot of the source and its diff where it has those, and else from the live tree.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use copy::{Amount, Filter};
@@ -10,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use store::{ErrorKind, Name, Path, Place, Result};
 
-use super::{Stored, Whose, name_of_several, paths, pruning, snapshot_of, source_name};
+use super::{Stored, Whose, name_of_several, paths, snapshot_of, source_name};
 use crate::alarm::Alarm;
 use crate::commands::Bracket;
 use crate::group::check_none_is_excluded;
@@ -18,13 +19,14 @@ use crate::mirror::{BackedUp, Request};
 use crate::names::Snapshot;
 use crate::origin::SourceRecord;
 use crate::snapshotted::Snapshotted;
-use crate::{Archive, OUTPUT, Pruning, Watch};
+use crate::{Archive, OUTPUT, Watch};
 
 /// Listing a tree of this many files costs no more than a diff does.
 const FEW_FILES: u64 = 1000;
 /// In a point's detail, whether or not that is of a snapshot.
 const DIRECTORIES: &str = "directories";
 
+#[derive(Clone)]
 pub struct Settings {
     /// Also on HDFS.
     pub is_wanted: bool,
@@ -71,6 +73,31 @@ impl Settings {
             false => Ok(false),
         }
     }
+
+    pub(crate) fn check_target(&self, target: &Place) -> Result<()> {
+        if self.access.as_of.is_some() {
+            Err(target.error(ErrorKind::Invalid, "the past cannot be changed; leave out --as-of"))
+        } else if self.lock_for.is_some() && target.store.objects().is_none() {
+            Err(target.error(ErrorKind::Invalid, "--lock-for needs an S3 bucket that has Object Lock"))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(crate) fn with_packs_of(&self, pack_size: usize) -> Settings {
+        let mut settings = self.clone();
+        settings.access.tuning.pack_size = pack_size;
+        settings
+    }
+
+    /// Makes it if it is not there.
+    pub(crate) async fn open(&self, target: &Place, dry_run: bool) -> Result<Arc<Repository>> {
+        match Repository::open(target, &self.access).await? {
+            Some(repository) => Ok(repository),
+            None if dry_run => Repository::check_room(target).await.and(Repository::imagine(target, &self.access)),
+            None => Repository::create(target, &self.access).await,
+        }
+    }
 }
 
 impl Detail {
@@ -94,13 +121,7 @@ pub async fn back_up(request: &Request, settings: &Settings, watch: &Watch) -> R
         Some(_) => name_of_several(&request.commands.job, &source.to_string()),
         None => source_name(source),
     });
-    let repository = match Repository::open(target, &settings.access).await? {
-        Some(repository) => repository,
-        None if request.dry_run => {
-            Repository::check_room(target).await.and(Repository::imagine(target, &settings.access))?
-        }
-        None => Repository::create(target, &settings.access).await?,
-    };
+    let repository = settings.open(target, request.dry_run).await?;
     if request.dry_run {
         return Ok((unfinished(source.clone(), repository.rehearse(&name, intake).await?), Added::default()));
     }
@@ -110,7 +131,7 @@ pub async fn back_up(request: &Request, settings: &Settings, watch: &Watch) -> R
     let mut outcome =
         Run { request, name: &name, backup: &backup, bracket: &bracket, watch, millis, snapshot }.run().await;
     bracket.close().await;
-    bracket.conclude(outcome.as_mut().map(|(done, _)| done)).await;
+    bracket.conclude(outcome.as_mut().map(|(done, _)| &mut done.after)).await;
     if !outcome.as_ref().is_ok_and(|(done, _)| done.point.is_some()) {
         backup
             .abandon()
@@ -120,12 +141,8 @@ pub async fn back_up(request: &Request, settings: &Settings, watch: &Watch) -> R
     drop(backup);
     let stored = Stored::new(repository, Whose::Named(name.clone()));
     stored.keep_report("backup", report(&name, &outcome, began.elapsed())).await;
-    if let Ok((done @ BackedUp { point: Some(_), .. }, _)) = &mut outcome
-        && !request.retention.keeps_all()
-    {
-        let (retention, source) = (request.retention.clone(), Some(source.clone()));
-        let pruning = Pruning { retention, source, forget: Vec::new(), lock_for: None, dry_run: false };
-        done.pruned = pruning::prune(&stored, &pruning, false, watch).await;
+    if let Ok((done @ BackedUp { point: Some(_), .. }, _)) = &mut outcome {
+        done.pruned = stored.apply(&request.retention, Some(source.clone()), watch).await;
     }
     outcome
 }
@@ -145,10 +162,8 @@ async fn check_pair(source: &Place, target: &Place, settings: &Settings) -> Resu
         invalid(source, "a repository has a key of its own; name the source without /.reserved/raw, and add --key-file")
     } else if entry.is_encrypted && settings.access.secret.is_none() {
         Err(source.refusal("it is in an encryption zone, so its repository must be encrypted; add --key-file"))
-    } else if settings.access.as_of.is_some() {
-        invalid(target, "the past cannot be changed; leave out --as-of")
-    } else if settings.lock_for.is_some() && target.store.objects().is_none() {
-        invalid(target, "--lock-for needs an S3 bucket that has Object Lock")
+    } else if let Err(error) = settings.check_target(target) {
+        Err(error)
     } else if holders.any(|path| source.store.address(&path) == target.store.address(&target.path)) {
         Err(target.refusal("it is the source, or holds it; name another target"))
     } else {
@@ -199,6 +214,10 @@ fn report(source: &str, outcome: &Result<(BackedUp, Added)>, took: Duration) -> 
 impl Run<'_> {
     async fn run(mut self) -> Result<(BackedUp, Added)> {
         let source = &self.request.source;
+        if self.backup.parent.as_ref().is_some_and(|(_, parent)| parent.kind != repository::FILES) {
+            let reason = format!("the points of {} are of another kind; give another --source-name", self.name);
+            return Err(self.request.target.refusal(reason));
+        }
         let directory = match self.take_snapshot().await? {
             Ok(directory) => directory,
             Err(why) => {

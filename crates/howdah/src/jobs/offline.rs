@@ -47,7 +47,7 @@ impl Offline {
             (None, Source::One(url)) if let Some(InBucket { scheme, authority, path, .. }) = InBucket::parse(url) => {
                 format!("{scheme}://{authority}/{path}")
             }
-            (None, source) => source.name_by(named, |url| self.resolve(named, url)),
+            (None, source) => source.name_by(named, &Side::default(), |url| self.resolve(named, url)),
         })
     }
 

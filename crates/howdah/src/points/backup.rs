@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use backup::mirror::{self, BackedUp, Request, Stopped};
 use backup::stored::{self, Added, Settings};
-use backup::{Watch, when};
+use backup::{Pruned, Watch, namenode, when};
 use copy::Bandwidth;
 use serde_json::{Value, json};
 use store::Result;
@@ -16,7 +16,7 @@ use crate::job_source::Source;
 use crate::jobs::{Job, JobsFile, Named};
 use crate::keep::KeepOptions;
 use crate::scope::{Finished, parse_rate};
-use crate::side::Sides;
+use crate::side::{Side, Sides};
 use crate::{copy_command, json, log, patterns, summary};
 
 const USUAL_COMPARISON: &str = "7d";
@@ -24,7 +24,8 @@ const MOST_CHANGES_SHOWN: usize = 30;
 
 #[derive(clap::Args, Default)]
 pub struct Arguments {
-    /// A job in howdah.toml, or the directory to back up: hdfs://HOST:PORT/PATH, or for a repository any other
+    /// A job in howdah.toml, or the directory to back up: hdfs://HOST:PORT/PATH, or for a repository any other;
+    /// or a NameNode's metadata: namenode://NAMESERVICE, namenode://HOST:HTTP_PORT
     #[arg(value_name = "JOB|SOURCE")]
     first: String,
 
@@ -88,7 +89,12 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
-    let ((request, settings), began) = (arguments.request()?, Instant::now());
+    let named = arguments.named()?;
+    if named.job.namenode().is_some() {
+        let (request, settings) = arguments.namenode_request_for(&named)?;
+        return super::namenode::backup::run(request, settings, as_json).await;
+    }
+    let ((request, settings), began) = (arguments.request_for(&named)?, Instant::now());
     if arguments.reverse && backup::is_a_repository(&request.source).await? {
         return Err(invalid("--reverse is for a mirror; to go back from a repository, use `howdah restore`"));
     }
@@ -134,12 +140,17 @@ pub fn request_of(named: &Named) -> Result<(Request, Settings)> {
     Arguments::default().request_for(named)
 }
 
+pub fn namenode_request_of(named: &Named) -> Result<(namenode::Request, Settings)> {
+    Arguments::default().namenode_request_for(named)
+}
+
 /// Finds the mistakes that are in the job itself, whatever this host has.
 pub fn check_values(named: &Named) -> Result<()> {
     let (usual, job) = (Arguments::default(), &named.job);
     let urls = job.source.iter().flat_map(Source::urls).chain([&job.target]).chain(&job.ready).chain(&job.drill_to);
     urls.into_iter().try_for_each(|url| store::refuse_secret(url)).and(named.check_is_alone())?;
     named.commands()?;
+    job.namenode().map(|_| usual.check_suit_a_namenode(job)).transpose()?;
     copy::Filter::new(&job.exclude, &[])?;
     usual
         .compare_every(job)
@@ -158,7 +169,7 @@ pub async fn back_up(request: Request, settings: Settings, watch: Watch) -> Resu
 }
 
 impl Arguments {
-    fn request(&self) -> Result<(Request, Settings)> {
+    fn named(&self) -> Result<Named> {
         let mut named = match &self.target {
             Some(target) => self.jobs.with(Job {
                 source: Some(Source::One(self.first.clone())),
@@ -167,10 +178,47 @@ impl Arguments {
             })?,
             None => self.jobs.find(&self.first)?,
         };
-        if self.reverse {
+        if self.reverse && named.job.namenode().is_none() {
             reverse(&mut named.job)?;
         }
-        self.request_for(&named)
+        Ok(named)
+    }
+
+    fn namenode_request_for(&self, named: &Named) -> Result<(namenode::Request, Settings)> {
+        let (job, [from, to]) = (&named.job, self.sides.each());
+        named.check_is_alone().and(self.check_suit_a_namenode(job))?;
+        let url = job.namenode().unwrap_or_default();
+        let request = namenode::Request {
+            source: namenode::Source::new(url, &named.side_for(url, &from))?,
+            target: named.resolve(&job.target, &to)?,
+            commands: named.commands()?,
+            pin: self.pin,
+            bandwidth: self.bandwidth(job)?,
+            retention: self.keep.retention(job)?,
+            dry_run: self.dry_run,
+        };
+        Ok((request, self.settings(named, &to)?))
+    }
+
+    fn check_suit_a_namenode(&self, job: &Job) -> Result<()> {
+        let for_files = [
+            ("exclude", !self.exclude.is_empty() || !job.exclude.is_empty()),
+            ("compare-every", self.compare_every.is_some() || job.compare_every.is_some()),
+            ("reverse", self.reverse),
+            ("overwrite-target", self.overwrite_target),
+            ("allow-decrypt", self.allow_decrypt || job.allow_decrypt),
+            ("drill_sample", job.drill_sample.is_some()),
+        ];
+        super::namenode::refuse(&for_files)
+    }
+
+    fn settings(&self, named: &Named, to: &Side) -> Result<Settings> {
+        Ok(Settings {
+            is_wanted: self.repository || named.job.repository,
+            access: named.access(to)?,
+            source_name: self.source_name.clone().or(named.job.source_name.clone()),
+            lock_for: lock_length(self.lock_for.as_ref(), named)?,
+        })
     }
 
     fn request_for(&self, named: &Named) -> Result<(Request, Settings)> {
@@ -182,13 +230,7 @@ impl Arguments {
         exclude.sort();
         exclude.dedup();
         patterns::check_relative(exclude.iter(), &[&source, &target].map(|top| format!("/{}", top.path)))?;
-
-        let settings = Settings {
-            is_wanted: self.repository || job.repository,
-            access: named.access(&to)?,
-            source_name: self.source_name.clone().or(job.source_name.clone()),
-            lock_for: lock_length(self.lock_for.as_ref(), named)?,
-        };
+        let settings = self.settings(named, &to)?;
         let request = Request {
             source,
             target,
@@ -269,14 +311,18 @@ fn fields(done: &BackedUp) -> Value {
     })
 }
 
+pub fn pruning_note(pruned: &Result<Pruned>) -> Option<String> {
+    match pruned {
+        Ok(pruned) => super::prune::tally(pruned).map(|tally| format!("pruned {tally}")),
+        Err(error) => Some(format!("the point is made, but pruning failed: {error}")),
+    }
+}
+
 pub fn notes(done: &BackedUp, added: Option<&Added>) -> Vec<String> {
     let compared = done.compared.map(|reason| format!("the whole trees were compared, because {reason}"));
     compared.filter(|_| done.point.is_some()).inspect(|note| tracing::info!("{note}"));
     let saved = done.saved.as_ref().map(|name| format!("what the target held before is in the pinned snapshot {name}"));
-    let pruned = match &done.pruned {
-        Ok(pruned) => super::prune::tally(pruned).map(|tally| format!("pruned {tally}")),
-        Err(error) => Some(format!("the point is made, but pruning failed: {error}")),
-    };
+    let pruned = pruning_note(&done.pruned);
     let unrecorded = done.unrecorded.iter().map(|failure| format!("no checksum could be taken: {}", failure.error));
     let why_live = added.and_then(|added| added.why_live.as_ref()).filter(|_| done.point.is_some());
     let live = why_live.map(|why| format!("the point is not an image of one instant, because {why}"));

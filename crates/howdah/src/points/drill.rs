@@ -9,7 +9,7 @@ use indicatif::HumanDuration;
 use serde_json::{Value, json};
 use store::{Path, Place, Result};
 
-use super::{Opened, Subject, Which, keep_error, point_json, say, title, watch};
+use super::{Opened, Subject, Which, keep_error, namenode, point_json, say, title, watch};
 use crate::exit::Exit;
 use crate::side::{Side, Sides};
 use crate::{json, log, summary};
@@ -56,7 +56,13 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
         let (which, to) = ((&arguments.which, arguments.sample), (arguments.to.as_deref(), &to));
         return crate::hbase::drill::run(archived, which, to, arguments.dry_run, as_json).await;
     }
-    let opened = arguments.subject.open(&from).await?;
+    let mut opened = arguments.subject.open(&from).await?;
+    if let Some((history, wish)) = arguments.which.of_a_namenode(&mut opened, None).await? {
+        namenode::refuse(&[("--sample", arguments.sample.is_some())])?;
+        let (moment, scratch) =
+            (history.choose(&wish).await?, namenode::drill::scratch(&opened, arguments.to.as_deref(), &to)?);
+        return namenode::drill::run(opened, (history, moment), scratch, arguments.dry_run, as_json).await;
+    }
     let (point, scratch) = (arguments.which.among(&opened.points)?, scratch(&opened, arguments.to.as_deref(), &to)?);
     if arguments.dry_run {
         let report =

@@ -2,13 +2,14 @@
 
 use std::io::{self, BufWriter, Write};
 
+use backup::namenode::History;
 use backup::{Point, State, history, when};
 use bytesize::ByteSize;
 use jiff::Timestamp;
 use serde_json::json;
 use store::{Entry, Path, Result, Time};
 
-use super::{Opened, Subject, invalid, local, point_json, state};
+use super::{Opened, Subject, invalid, local, namenode, point_json, state};
 use crate::exit::{Exit, unwritten};
 use crate::side::Side;
 use crate::{json, log, summary};
@@ -18,9 +19,13 @@ pub struct Arguments {
     #[command(flatten)]
     subject: Subject,
 
-    /// Show which points hold this path, and when it vanished
+    /// Show which points hold this path, and when it vanished; for a NameNode, what deleted or renamed it
     #[arg(long)]
     path: Option<String>,
+
+    /// For a NameNode, also show the deletes and renames inside the path
+    #[arg(long, requires = "path")]
+    inside: bool,
 
     /// Show the reports of backups, verifications, drills and prunes that a repository keeps
     #[arg(long, conflicts_with = "path")]
@@ -42,25 +47,32 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
         return print_reports(out, &opened, as_json).await;
     }
     let opened = arguments.subject.open(&arguments.side).await?;
-    match arguments.path.as_deref().map(|typed| opened.path(Some(typed))).transpose()? {
-        Some(path) => print_history(out, &opened.points, &path, as_json).await?,
+    match arguments.path.as_deref() {
+        Some(typed) if let Some(history) = opened.history().await? => {
+            namenode::list::print_removals(out, &history, (typed, arguments.inside), as_json).await?
+        }
+        Some(typed) => print_history(out, &opened.points, &opened.path(Some(typed))?, as_json).await?,
         None if as_json => {
             json::list(out, opened.points.iter().map(|point| Ok(point_json(point))))?;
             writeln!(out).map_err(unwritten)?;
         }
-        None => print_points(out, &opened.points).map_err(unwritten)?,
+        None => print_points(out, &opened).await?,
     }
     out.flush().map_err(unwritten)?;
     opened.archive.warning().await?.inspect(|warning| log::line(format_args!("howdah: {warning}")));
     warn_if_late(&opened).map(|()| Exit::Done)
 }
 
-fn print_points(out: &mut impl Write, points: &[Point]) -> io::Result<()> {
+async fn print_points(out: &mut impl Write, Opened { points, archive, .. }: &Opened) -> Result<()> {
     for of_one in points.chunk_by(|a, b| a.family() == b.family()) {
         if of_one.len() < points.len() {
-            writeln!(out, "{}:", of_one[0].source.as_deref().unwrap_or("an unknown source").escape_debug())?;
+            let source = of_one[0].source.as_deref().unwrap_or("an unknown source");
+            writeln!(out, "{}:", source.escape_debug()).map_err(unwritten)?;
         }
-        of_one.iter().try_for_each(|it| writeln!(out, "{}  {}", heading(it), details(it)))?;
+        of_one.iter().try_for_each(|it| writeln!(out, "{}  {}", heading(it), details(it))).map_err(unwritten)?;
+        if let Some(history) = History::load(&**archive, of_one).await? {
+            namenode::list::print_restorable(out, &history)?;
+        }
     }
     Ok(())
 }
@@ -98,7 +110,8 @@ fn details(point: &Point) -> String {
         State::Complete | State::Saved | State::Followed => None,
     };
     let pin = point.pin.as_ref().map(|reason| format!("pinned: {}", reason.escape_debug()));
-    Vec::from_iter([amount, trouble, pin].into_iter().flatten()).join("; ")
+    let contents = point.held.as_ref().map_or([amount, trouble], |held| [Some(namenode::list::details(held)), None]);
+    Vec::from_iter(contents.into_iter().chain([pin]).flatten()).join("; ")
 }
 
 async fn print_history(out: &mut impl Write, points: &[Point], path: &Path, as_json: bool) -> Result<()> {

@@ -4,6 +4,7 @@ pub mod backup;
 pub mod drill;
 pub mod key;
 pub mod list;
+pub mod namenode;
 pub mod pin;
 pub mod prune;
 pub mod restore;
@@ -79,15 +80,14 @@ impl Opened {
 
     pub async fn even_if_empty(named: impl Into<Arc<Named>>, side: &Side, source: Option<&str>) -> Result<Opened> {
         let named = named.into();
+        let like =
+            |typed: &str| Whose::Like { typed: typed.into(), name: Source::One(typed.into()).name(&named, side) };
+        let whose = source.map(like).or_else(|| named.source_name(side).map(Whose::Named));
+        Opened::of(named, side, whose.unwrap_or(Whose::All)).await
+    }
 
+    pub async fn of(named: Arc<Named>, side: &Side, whose: Whose) -> Result<Opened> {
         let target = named.resolve(&named.job.target, side)?;
-        let whose = match (source, &named.job.source_name, &named.job.source) {
-            (Some(typed), ..) => {
-                Whose::Like { typed: typed.into(), name: Source::One(typed.into()).name(&named, side) }
-            }
-            (None, Some(name), _) => Whose::Named(name.clone()),
-            (None, None, source) => source.as_ref().map_or(Whose::All, |it| Whose::Named(it.name(&named, side))),
-        };
         let archive = ::backup::open(&target, &named.access(side)?, whose).await?;
         Ok(Opened { points: archive.points().await?, named, target, archive })
     }
@@ -106,9 +106,12 @@ impl Opened {
 
 impl Which {
     pub fn among(&self, points: &[Point]) -> Result<Point> {
+        self.point.clone().map(Choice::Named).or(self.time()?.map(Choice::At)).unwrap_or_default().among(points)
+    }
+
+    fn time(&self) -> Result<Option<Timestamp>> {
         let moment = |text| when::moment(text, &ZonedDateTime::now()).map_err(|cause| invalid(cause).at("--at"));
-        let at = self.at.as_deref().map(moment).transpose()?.map(Choice::At);
-        self.point.clone().map(Choice::Named).or(at).unwrap_or_default().among(points)
+        self.at.as_deref().map(moment).transpose()
     }
 }
 
@@ -170,6 +173,7 @@ fn point_json(point: &Point) -> Value {
         "bytes": point.amount.map(|amount| amount.bytes),
         "pinned": point.pin,
         "lacks": Vec::from_iter(point.lacks.iter().map(json::path)),
+        "namenode": namenode::held_json(point),
     })
 }
 

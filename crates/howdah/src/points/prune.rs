@@ -68,7 +68,11 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
 /// Where the source's snapshots may be.
 pub fn source_of(named: &Named, typed: Option<&String>, side: &Side) -> Result<Option<Place>> {
     let is_only_a_name = |it: &Source| matches!(it, Source::One(url) if !url.contains('/') || url.starts_with("file:"));
-    let source = typed.cloned().map(Source::One).or(named.job.source.clone()).filter(|it| !is_only_a_name(it));
+    let source = typed
+        .cloned()
+        .map(Source::One)
+        .or(named.job.source.clone())
+        .filter(|it| !is_only_a_name(it) && it.namenode().is_none());
     source.map(|it| it.resolve(named, side)).transpose()
 }
 

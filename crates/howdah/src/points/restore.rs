@@ -9,7 +9,7 @@ use backup::{OUTPUT, Point, State};
 use serde_json::json;
 use store::{Detail, Name, Path, Result};
 
-use super::{Opened, Subject, Which, point_json, title, watch};
+use super::{Opened, Subject, Which, namenode, point_json, title, watch};
 use crate::exit::{Exit, unwritten};
 use crate::scope::{Finished, parse_rate};
 use crate::side::Sides;
@@ -28,6 +28,14 @@ pub struct Arguments {
 
     #[command(flatten)]
     which: Which,
+
+    /// A NameNode's metadata just after this transaction. --point then chooses among timelines
+    #[arg(long, value_name = "N", conflicts_with = "at", help_heading = "NameNode")]
+    txid: Option<u64>,
+
+    /// Go on though later edits are left out, which rolls the whole cluster back
+    #[arg(long, help_heading = "NameNode")]
+    discard_later: bool,
 
     /// Only this file or directory: its path from the top of the source, or its full path there
     #[arg(long)]
@@ -60,6 +68,17 @@ pub struct Arguments {
 pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     let (began, [from, to]) = (Instant::now(), arguments.sides.each());
     let mut opened = arguments.subject.open(&from).await?;
+    // What a job's command wrote is files like any others.
+    let is_of_output =
+        arguments.path.as_ref().is_some_and(|path| path.trim_start_matches(['.', '/']).starts_with(&OUTPUT[1..]));
+    if !is_of_output && let Some((history, wish)) = arguments.which.of_a_namenode(&mut opened, arguments.txid).await? {
+        let Arguments { ref path, missing_only, replace, discard_later, dry_run, .. } = arguments;
+        namenode::refuse(&[("--path", path.is_some()), ("--missing-only", missing_only), ("--replace", replace)])?;
+        let (moment, to) = (history.choose(&wish).await?, opened.named.resolve(&arguments.to, &to)?);
+        let bandwidth = copy::Bandwidth::new(arguments.bandwidth);
+        let request = backup::namenode::restore::Request { moment, to, discard_later, bandwidth, dry_run };
+        return namenode::restore::run(opened, history, request, as_json).await;
+    }
     let (point, path) = (opened.choose(&arguments.which)?, opened.path(arguments.path.as_deref())?);
     let (target, gaps) = (opened.named.resolve(&arguments.to, &to)?, gaps(&opened, &point, &path));
     log::line(format_args!("howdah: restoring from {}", title(&point)));

@@ -1,5 +1,6 @@
 //! `howdah serve`, and the commands that ask it or steer it.
 
+mod namenode;
 mod on_alert;
 pub mod pause;
 mod plan;
@@ -61,6 +62,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     }
     let (web, jobs) = (Web::bind(&web).await?, crate::summary::count(plan.jobs.len() as u64, "job", "jobs"));
     let service = Service::start(home.clone(), plan, bandwidth.clone(), Arc::new(Timestamp::now), stop).await?;
+    tokio::spawn(hand_memory_back());
     let url = web.url();
     // Nobody need be reading.
     let _ = say(if as_json { json!({ "url": url }).to_string() } else { format!("serving {jobs}; see {url}") });
@@ -75,6 +77,14 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
         () = service.ended() => Ok(Exit::Done),
         _ = web.serve(service.clone()) => Ok(Exit::Failed),
         never = keep_reloading(&service, &mut hangups, load) => match never {},
+    }
+}
+
+/// The allocator returns free pages to the system only while it is in use, and the service is mostly idle.
+async fn hand_memory_back() -> Infallible {
+    loop {
+        tokio::time::sleep(std::time::Duration::from_secs(5)).await;
+        mimalloc::collect(true);
     }
 }
 

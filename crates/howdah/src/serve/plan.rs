@@ -10,6 +10,7 @@ use jiff::tz::TimeZone;
 use server::{Home, Job, Plan, Readiness, Schedule, Triggers};
 use store::Result;
 
+use super::namenode::NameNodeWork;
 use super::work::FilesWork;
 use crate::job_source::Source;
 use crate::jobs::{self, Configuration, Named};
@@ -43,6 +44,7 @@ fn job(named: &Named, file: &Arc<Path>, bandwidth: &Bandwidth) -> Result<Job> {
     check_name(&named.name)?;
     points::backup::check_values(named)?;
     let (job, zone) = (&named.job, jobs::zone(named.job.zone.as_ref())?);
+    let files = FilesWork { named: Arc::new(named.clone()), file: file.clone(), bandwidth: bandwidth.clone() };
     Ok(Job {
         name: named.name.clone(),
         source: job.source.as_ref().map(ToString::to_string).unwrap_or_default(),
@@ -52,7 +54,7 @@ fn job(named: &Named, file: &Arc<Path>, bandwidth: &Bandwidth) -> Result<Job> {
         prunes: schedule("prune_schedule", &job.prune_schedule, &zone)?,
         rpo: length("rpo", &job.rpo)?,
         retry_after: length("retry_after", &job.retry_after)?.unwrap_or(USUAL_PAUSE_BEFORE_A_RETRY),
-        work: Arc::new(FilesWork { named: Arc::new(named.clone()), file: file.clone(), bandwidth: bandwidth.clone() }),
+        work: if job.namenode().is_some() { Arc::new(NameNodeWork(files)) } else { Arc::new(files) },
     })
 }
 
@@ -66,10 +68,15 @@ fn triggers(job: &jobs::Job, zone: &TimeZone) -> Result<Triggers> {
     }
     let is_triggered = schedule.is_some() || job.after_job.is_some();
     let is_on_hdfs = |url: &str| ["hdfs:", "viewfs:"].iter().any(|scheme| url.to_lowercase().starts_with(scheme));
+    let can_follow = job.namenode().is_some() || !job.repository && is_on_hdfs(&job.target);
     let mistakes = [
         (is_triggered && job.source.is_none(), "it has no source to back up; add one"),
         (job.continuous && !is_triggered, "a continuous job takes its restore points on a schedule; add one"),
-        (job.continuous && (job.repository || !is_on_hdfs(&job.target)), "`continuous` is for a mirror on HDFS"),
+        (job.continuous && !can_follow, "`continuous` is for a mirror on HDFS, or for a NameNode's metadata"),
+        (
+            job.namenode().is_some() && job.ready.as_ref().is_some_and(|pattern| !pattern.contains("://")),
+            "its source has no paths; write `ready` as a whole URL",
+        ),
         (job.continuous && matches!(job.source, Some(Source::Several(_))), "`continuous` is for one directory"),
         (job.ready.is_some() && job.after_job.is_some(), "it has both `ready` and `after_job`; choose one"),
         (

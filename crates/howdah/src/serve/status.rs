@@ -117,7 +117,7 @@ fn remarks(job: &JobStatus) -> Vec<String> {
     let failures = job.last.values().filter_map(|run| Some(format!("{}: {}", run.task.word(), run.error.as_ref()?)));
     let is_ahead = job.objective == Objective::Unconfirmed && job.target_error.is_none();
     let following = job.following.as_ref().map(|following| {
-        let lag = following.caught_up_to.map(|time| format!("the mirror is at most {} behind", since(time)));
+        let lag = following.caught_up_to.map(|time| format!("the target is at most {} behind", since(time)));
         let fallback = following.fallback.as_ref().map(|why| format!("by snapshot diffs, because {why}"));
         let failed = (following.failed > 0).then(|| format!("but for {} paths", following.failed));
         let error = following.error.as_ref().map(|error| format!("replication has stopped: {error}"));

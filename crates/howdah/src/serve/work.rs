@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use backup::mirror::{self, Request, Stopped};
-use backup::retention::Retention;
-use backup::stored::Settings;
+use backup::stored::{Settings, Whose};
 use backup::{Pruning, State, Watch, drill};
 use copy::{Bandwidth, Failure};
 use futures_util::future::try_join_all;
@@ -32,8 +31,7 @@ impl Work for FilesWork {
     async fn back_up(&self, prunes: bool, watch: &Watch) -> Result<Outcome> {
         let (mut request, settings) = self.request()?;
         if !prunes {
-            let (points, source_snapshots) = Default::default();
-            request.retention = Retention { points, source_snapshots, ..request.retention };
+            request.retention.keep_all();
         }
         let (done, added) = match points::backup::back_up(request, settings, watch.clone()).await {
             Ok(both) => both,
@@ -127,13 +125,18 @@ impl FilesWork {
         Some(self.named.job.source.as_ref()?.urls().first()?)
     }
 
-    async fn open(&self, watch: &Watch) -> Result<Opened> {
+    pub async fn open(&self, watch: &Watch) -> Result<Opened> {
         let side = Side::default();
-        copy::unless_interrupted(&watch.interrupt, Opened::even_if_empty(self.named.clone(), &side, None)).await
+        copy::unless_interrupted(
+            &watch.interrupt,
+            Opened::of(self.named.clone(), &side, self.named.source_name(&side).map_or(Whose::All, Whose::Awaited)),
+        )
+        .await
     }
 
     fn describe(&self, point: &backup::Point) -> Point {
-        let to = format!("{}-restored-{}", self.first_source().unwrap_or("./data").trim_end_matches('/'), point.number);
+        let beside = if point.held.is_some() { "./name" } else { self.first_source().unwrap_or("./data") };
+        let to = format!("{}-restored-{}", beside.trim_end_matches('/'), point.number);
         let file = self.file.to_string_lossy();
         let words = ["howdah", "restore", &self.named.name, "--config", &file, "--point", &point.name, "--to", &to];
         Point {

@@ -33,6 +33,7 @@ mod live;
 mod lock;
 mod ls;
 mod mount_tables;
+mod namenode;
 mod names;
 mod overlap;
 mod plain_user;

@@ -48,6 +48,10 @@ impl Cutter {
         Cutter { vault, gear, guide, has_strayed: false, rest: Bytes::new(), digest, links: Vec::new() }
     }
 
+    pub fn anew(&self) -> Cutter {
+        Cutter::new(&self.vault, &self.gear, Vec::new())
+    }
+
     pub fn held(&self) -> usize {
         self.rest.len()
     }

@@ -7,12 +7,11 @@ use copy::{Action, Amount};
 use futures_util::TryStreamExt;
 use futures_util::future::join_all;
 use store::{Detail, Entry, Error, ErrorKind, Extended, File, Kind, Name, Path, Piece, Place, Result, WholeCrc};
-use tokio::task::JoinSet;
 
-use super::Walk;
 use super::cutter::{Cutter, LONGEST};
+use super::{Inflow, Walk};
 use crate::ids::BlobKind;
-use crate::seal::{compute, joined};
+use crate::seal::compute;
 use crate::tree::{Link, Node, list_chunks};
 use crate::vault::for_all;
 use crate::writer::Writer;
@@ -233,28 +232,17 @@ impl Walk {
         writer: &Arc<Writer>,
         file: &dyn File,
         range: Range<u64>,
-        mut cutter: Cutter,
+        cutter: Cutter,
     ) -> Result<(Cutter, Vec<Piece>)> {
-        let (mut left, mut pieces, mut held, mut storing) = (range.end - range.start, Vec::new(), 0, JoinSet::new());
+        let (mut left, mut inflow) = (range.end - range.start, Inflow::new(writer, cutter, &self.storing));
         let mut source = if range.is_empty() { Box::pin(futures_util::stream::empty()) } else { file.read(range) };
         while let Some(piece) = source.try_next().await? {
             self.pay(piece.len()).await;
-            (held, left) = (held + piece.len(), left.saturating_sub(piece.len() as u64));
-            pieces.push(piece);
-            if held + cutter.held() >= LONGEST + LONGEST / 4 {
-                let (turn, fed) = (self.storing.clone().acquire_owned().await, std::mem::take(&mut pieces));
-                let chunks;
-                (chunks, cutter) =
-                    compute(std::mem::take(&mut held), move || Ok((cutter.feed(fed, false)?, cutter))).await?;
-                let writer = writer.clone();
-                storing.spawn(async move { (writer.put(BlobKind::Chunk, chunks).await, turn).0 });
-                std::iter::from_fn(|| storing.try_join_next()).try_for_each(joined)?;
-            }
+            left = left.saturating_sub(piece.len() as u64);
+            inflow.push(piece).await?;
         }
-        while let Some(stored) = storing.join_next().await {
-            joined(stored)?;
-        }
-        if left > 0 { Err(Error::new(ErrorKind::Changed, "it ended early")) } else { Ok((cutter, pieces)) }
+        let settled = inflow.settle().await?;
+        if left > 0 { Err(Error::new(ErrorKind::Changed, "it ended early")) } else { Ok(settled) }
     }
 }
 

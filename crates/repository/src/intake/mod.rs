@@ -1,9 +1,11 @@
 //! Takes a tree of files into a repository, bottom up, reading only what the parent point does not have.
 
+mod assembly;
 mod changes;
 mod cutter;
 mod directory;
 mod file;
+mod inflow;
 mod loss;
 mod output;
 
@@ -15,9 +17,11 @@ use prost::Message;
 use store::{Described, Detail, Entry, Error, ErrorKind, Kind, Path, Place, Result, Time};
 use tokio::sync::Semaphore;
 
+pub use self::assembly::Assembly;
 pub use self::changes::Changes;
 use self::cutter::Gear;
 use self::directory::Visit;
+pub use self::inflow::Inflow;
 pub use self::output::OUTPUT;
 use crate::ids::BlobId;
 use crate::tree::{Node, Page, Pages};

@@ -27,6 +27,15 @@ impl Walk {
         Arc::new(Walk { source, filter: Filter::default(), progress, report, ..self })
     }
 
+    pub(super) async fn read_output(self: &Arc<Self>) -> Result<Node> {
+        let entry = self.source.entry(Detail::Brief).await?;
+        let visit =
+            Visit { path: Path::default(), entry, old: None, changes: None, is_vouched_for: false, lists_all: true };
+        let mut node = self.directory(&visit).await?;
+        node.name = OUTPUT.into();
+        Ok(node)
+    }
+
     /// Readies it for the top's listing, and returns how much it is. `old` is the parent's top, whose output has to go.
     pub(super) async fn take_output(
         &self,
@@ -41,11 +50,7 @@ impl Walk {
             }
         }
         let Some(walk) = walk else { return Ok(Amount::default()) };
-        let entry = walk.source.entry(Detail::Brief).await?;
-        let visit =
-            Visit { path: Path::default(), entry, old: None, changes: None, is_vouched_for: false, lists_all: true };
-        let mut node = walk.directory(&visit).await?;
-        node.name = OUTPUT.into();
+        let node = walk.read_output().await?;
         for failure in locked(&walk.report).take_failures() {
             let Failure { path: below, error } = failure?;
             self.fail(&path().join(&below), None, error)?;

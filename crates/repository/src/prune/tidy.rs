@@ -23,6 +23,7 @@ impl Prune<'_> {
         }
         for_all(lanes, |lane| self.tidy_lane(lane)).await?;
         self.tidy_notes().await?;
+        self.repository.clear_tails(None).await?;
         vault.depot.tidy().await
     }
 

@@ -74,7 +74,7 @@ impl Scrape<'_> {
         self.of_jobs("data_late", "1 if the data that a backup waits for is past its time-out", |job| {
             flag(job.waiting.as_ref().is_some_and(|waiting| now >= waiting.deadline))
         });
-        self.of_jobs("replication_lag_seconds", "How far a continuous job's mirror is behind", |job| {
+        self.of_jobs("replication_lag_seconds", "How far a continuous job's target is behind", |job| {
             Some(elapsed(job.following.as_ref()?.caught_up_to?, now).as_secs_f64())
         });
         self.of_jobs("replication_failed", "1 if replication has stopped, or cannot copy some paths", |job| {

@@ -8,9 +8,9 @@ use std::sync::{Mutex, PoisonError};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::{Cluster, Daemon};
-use crate::setup::run;
+use crate::setup::{Hadoop, run};
 
-const NAMENODE: &str = "org.apache.hadoop.hdfs.server.namenode.NameNode";
+pub(super) const NAMENODE: &str = "org.apache.hadoop.hdfs.server.namenode.NameNode";
 
 /// A superuser's. Paths are absolute.
 pub struct OldClient(Mutex<(Child, BufReader<ChildStdout>)>);
@@ -36,6 +36,9 @@ impl Cluster {
     pub(super) fn lay_out_hadoop1(&mut self) {
         let (namenode, datanode) = (self.take_endpoints(), self.take_endpoints());
         let (names, blocks) = (self.data_dir(Daemon::NameNode(0)), self.data_dir(Daemon::DataNode(0)));
+        if self.plan.hadoop != Hadoop::V1_2_1 {
+            self.make_empty_web_applications();
+        }
         let site = &mut self.site;
         site.set("hadoop.tmp.dir", self.sandbox.mkdir("tmp").display());
         site.set("fs.default.name", format!("hdfs://{}", namenode.service));
@@ -51,16 +54,24 @@ impl Cluster {
         site.set("dfs.replication", 1);
         site.set("dfs.safemode.extension", 0);
         site.set("dfs.webhdfs.enabled", true);
-        site.extend(self.plan.properties.clone());
-        site.write(&self.sandbox, "conf");
+        if let Some(kerberos) = self.plan.kerberos.clone() {
+            self.secure(&kerberos);
+            self.site.set("hadoop.security.use-weak-http-crypto", false);
+        }
+        self.site.extend(self.plan.properties.clone());
+        self.site.write(&self.sandbox, "conf");
         run(self.java(NAMENODE).args(["-format", "-nonInteractive"]));
         self.add_java_daemon(Daemon::NameNode(0), namenode, NAMENODE, &[]);
-        self.add_java_daemon(Daemon::DataNode(0), datanode, "org.apache.hadoop.hdfs.server.datanode.DataNode", &[]);
+        if self.plan.datanodes > 0 {
+            self.add_java_daemon(Daemon::DataNode(0), datanode, "org.apache.hadoop.hdfs.server.datanode.DataNode", &[]);
+        }
     }
 
     pub(super) fn hadoop1_is_ready(&self) -> bool {
         let info = self.try_bean(Daemon::NameNode(0), "NameNodeInfo");
-        info.is_some_and(|info| info["Safemode"] == "" && info["Total"].as_u64() > Some(0))
+        info.is_some_and(|info| {
+            info["Safemode"] == "" && (info["Total"].as_u64() > Some(0) || self.plan.datanodes == 0)
+        })
     }
 }
 

@@ -11,11 +11,15 @@ use crate::setup::Hadoop;
 const GROUPS: &str = "hdfs=supergroup;backup=supergroup;alice=staff;bob=staff;carol=guests;oozie=;HTTP=;dr.who=";
 
 impl Cluster {
-    pub(super) fn lay_out_hdfs(&mut self) {
-        // Maven's jars lack the web applications. Empty ones are enough for JMX and WebHDFS.
+    /// Maven's jars lack them. Empty ones are enough for JMX and WebHDFS.
+    pub(super) fn make_empty_web_applications(&self) {
         for application in ["hdfs", "datanode", "journal", "static"] {
             self.sandbox.mkdir(&format!("resources/webapps/{application}"));
         }
+    }
+
+    pub(super) fn lay_out_hdfs(&mut self) {
+        self.make_empty_web_applications();
         self.shorten_metrics_cache();
         let site = &mut self.site;
         site.set("hadoop.tmp.dir", self.sandbox.mkdir("tmp").display());
@@ -73,7 +77,7 @@ impl Cluster {
         self.add_java_daemon(name, at, "org.apache.hadoop.hdfs.server.datanode.DataNode", &own);
     }
 
-    pub(super) fn data_dir(&self, daemon: Daemon) -> PathBuf {
+    pub fn data_dir(&self, daemon: Daemon) -> PathBuf {
         self.sandbox.path().join(daemon.to_string())
     }
 

@@ -9,6 +9,7 @@ mod hdfs;
 mod heal;
 mod kms;
 mod metrics;
+mod recovery;
 mod replicas;
 mod security;
 mod site;
@@ -35,7 +36,6 @@ use crate::jvm::Jvm;
 use crate::kerberos::Realm;
 use crate::ports::Ports;
 use crate::sandbox::Sandbox;
-use crate::setup::Hadoop;
 use crate::wait::wait_until;
 
 /// Its processes and data are gone once it is dropped, or once the process that started it has ended in any way.
@@ -86,7 +86,7 @@ impl Cluster {
 
     /// Chooses the daemons and their ports, and writes the configuration.
     fn lay_out(&mut self) {
-        if self.plan.hadoop == Hadoop::V1_2_1 {
+        if self.plan.hadoop.is_too_old_for_the_judge() {
             return self.lay_out_hadoop1();
         }
         self.lay_out_hdfs();
@@ -185,7 +185,7 @@ impl Cluster {
         &self.site
     }
 
-    pub(crate) fn datanode_rpc_address(&self, daemon: Daemon) -> Option<SocketAddr> {
+    pub fn datanode_rpc_address(&self, daemon: Daemon) -> Option<SocketAddr> {
         self.process(daemon).endpoints.datanode_rpc
     }
 
@@ -218,7 +218,7 @@ impl Cluster {
 
     fn is_ready(&self, daemon: Daemon) -> bool {
         match daemon {
-            _ if self.plan.hadoop == Hadoop::V1_2_1 => self.hadoop1_is_ready(),
+            _ if self.plan.hadoop.is_too_old_for_the_judge() => self.hadoop1_is_ready(),
             Daemon::Gateway => {
                 self.log(daemon).contains("Server: Started @") && TcpStream::connect(self.address(daemon)).is_ok()
             }

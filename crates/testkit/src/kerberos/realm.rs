@@ -88,7 +88,7 @@ impl Realm {
     }
 
     /// The daemons' keys, under every name that `_HOST` may become.
-    pub(crate) fn service_keytab(&self) -> PathBuf {
+    pub fn service_keytab(&self) -> PathBuf {
         let resolved = run(Command::new("getent").args(["hosts", "127.0.0.1"])).to_lowercase();
         let mut hosts: Vec<&str> = resolved.split_whitespace().take(2).chain(["localhost"]).collect();
         hosts.dedup();

@@ -11,6 +11,10 @@ use super::{Jdk, cache, run};
 pub enum Hadoop {
     /// For hftp. It has one DataNode, and [`crate::OldClient`] in place of the judge.
     V1_2_1,
+    /// These three are laid out as Hadoop 1 is. Their edits have no lengths, and 2.0 has an RPC of its own.
+    V2_0_2,
+    V2_0_6,
+    V2_2_0,
     V2_7_3,
     #[default]
     V3_4_2,
@@ -21,10 +25,17 @@ impl Hadoop {
     pub fn version(self) -> &'static str {
         match self {
             Self::V1_2_1 => "1.2.1",
+            Self::V2_0_2 => "2.0.2-alpha",
+            Self::V2_0_6 => "2.0.6-alpha",
+            Self::V2_2_0 => "2.2.0",
             Self::V2_7_3 => "2.7.3",
             Self::V3_4_2 => "3.4.2",
             Self::V3_5_0 => "3.5.0",
         }
+    }
+
+    pub(crate) fn is_too_old_for_the_judge(self) -> bool {
+        matches!(self, Self::V1_2_1 | Self::V2_0_2 | Self::V2_0_6 | Self::V2_2_0)
     }
 
     /// The class path entry for this release's jars, which are fetched on first use.
@@ -53,6 +64,7 @@ impl Hadoop {
     fn artifacts(self) -> Vec<[String; 3]> {
         let modules: &[&str] = match self {
             Self::V1_2_1 => &["core"],
+            Self::V2_0_2 | Self::V2_0_6 | Self::V2_2_0 => &["common", "hdfs"],
             Self::V2_7_3 => &["common", "hdfs", "distcp", "mapreduce-client-core", "mapreduce-client-jobclient"],
             Self::V3_4_2 | Self::V3_5_0 => &[
                 "common",
@@ -96,13 +108,22 @@ pub(super) fn fetch(label: &str, version: &str, artifacts: Vec<[String; 3]>) -> 
     format!("{}/lib/*", dir.display())
 }
 
+/// Old releases ask for a jar that JDKs no longer have.
+const WITHOUT_TOOLS: &str =
+    "<exclusions><exclusion><groupId>jdk.tools</groupId><artifactId>*</artifactId></exclusion></exclusions>";
+
 fn pom(artifacts: &[[String; 3]]) -> String {
     let coordinates = |[group, artifact, version]: [&str; 3]| {
         format!("<groupId>{group}</groupId><artifactId>{artifact}</artifactId><version>{version}</version>")
     };
     let dependencies: String = artifacts
         .iter()
-        .map(|artifact| format!("<dependency>{}</dependency>\n", coordinates(artifact.each_ref().map(String::as_str))))
+        .map(|artifact| {
+            format!(
+                "<dependency>{}{WITHOUT_TOOLS}</dependency>\n",
+                coordinates(artifact.each_ref().map(String::as_str))
+            )
+        })
         .collect();
     format!(
         "<project><modelVersion>4.0.0</modelVersion>{}<dependencies>\n{dependencies}</dependencies></project>\n",

@@ -7,6 +7,7 @@ mod continuous;
 mod goal;
 mod listings;
 mod mirror;
+mod namenode;
 mod race;
 mod report;
 mod repository;

@@ -13,7 +13,7 @@ use super::goal::{Limit, Rival, Verdict};
 use super::race::{Race, Situation};
 use super::route::Route;
 use super::workload::Workload;
-use super::{Peers, continuous, listings, mirror, repository, scaling, service};
+use super::{Peers, continuous, listings, mirror, namenode, repository, scaling, service};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Name {
@@ -83,6 +83,8 @@ pub enum Name {
     RepositoryLarge,
     /// Memory of backup, verify, restore and prune at a million local files, and what one change writes
     RepositoryMillion,
+    /// A NameNode's metadata at a million files, beside curl, fetchImage and oev
+    Metadata,
 }
 
 pub enum Plan {
@@ -95,7 +97,7 @@ pub enum Plan {
 
 impl Name {
     pub fn runs_by_default(self) -> bool {
-        !matches!(self, Self::Million | Self::MirrorMillion | Self::RepositoryMillion)
+        !matches!(self, Self::Million | Self::MirrorMillion | Self::RepositoryMillion | Self::Metadata)
     }
 
     pub fn plan(self, peers: Peers) -> Plan {
@@ -111,6 +113,7 @@ impl Name {
         let level = vec![sooner(0.9, Rival::Fastest, &[])];
         // The likeliest winner comes first, because its time decides when the others are cut off.
         let (workload, situation, fastest, goals): (_, _, &[Contestant], _) = match self {
+            Self::Metadata => return Plan::Alone(namenode::run),
             Self::Small => {
                 let goals =
                     vec![sooner(3.0, Rival::Fastest, &[Limit::Floor]), LessCpu { times: 10.0, than: Rival::Fastest }];

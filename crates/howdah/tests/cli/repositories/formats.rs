@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::{Dir, Repo};
 
-fn kept(name: &str) -> Repo {
+pub fn kept(name: &str) -> Repo {
     let top = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/kept");
     let key = Some(top.join(format!("{name}.key"))).filter(|key| key.exists());
     Repo { key, ..Repo::at(top.join(name).to_str().unwrap()) }.duplicate()

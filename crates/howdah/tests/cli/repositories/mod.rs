@@ -1,7 +1,7 @@
 //! Repositories as the target of backups.
 
 mod damage;
-mod formats;
+pub mod formats;
 mod hdfs;
 mod immutability;
 mod keys;
@@ -36,7 +36,7 @@ pub struct Repo {
 struct Dir(PathBuf);
 
 /// A local path that does not exist yet.
-fn fresh() -> PathBuf {
+pub fn fresh() -> PathBuf {
     static MADE: AtomicU32 = AtomicU32::new(0);
     DISK.mkdir(&format!("repositories-{}", MADE.fetch_add(1, Ordering::Relaxed))).join("new")
 }
@@ -95,7 +95,7 @@ impl AsRef<OsStr> for Dir {
 }
 
 impl Repo {
-    fn at(url: impl Into<String>) -> Repo {
+    pub fn at(url: impl Into<String>) -> Repo {
         Repo { url: url.into(), env: Vec::new(), key: None }
     }
 

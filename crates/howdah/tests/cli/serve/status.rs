@@ -44,3 +44,13 @@ fn a_target_that_hangs_gets_a_monitor_its_answer_in_time() {
     assert_eq!(ended.exits(1).stdout.matches("it does not answer").count(), 100);
     assert!(began.elapsed() < Duration::from_secs(50));
 }
+
+#[test]
+fn a_new_job_in_a_repository_that_others_use_has_no_point_and_no_error() {
+    let repository = Spot::local();
+    let [old, new] = ["old", "new"].map(|name| job(name, &Spot::local().with(&["a"]), &repository, ""));
+    let site = Site::new(&(old + &new));
+    site.howdah(&["backup", "old"]).run().exits(0);
+    let status = site.status("new");
+    assert!(status["point"].is_null() && status["target_error"].is_null(), "{status}");
+}

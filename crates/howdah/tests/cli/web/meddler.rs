@@ -30,6 +30,19 @@ pub struct Exchange {
 impl Meddler {
     /// `rule` returns the reply. An empty one closes the connection unanswered.
     pub fn new(rule: impl Fn(&mut Exchange) -> Vec<u8> + Send + Sync + 'static) -> Meddler {
+        Meddler::start(None, rule)
+    }
+
+    /// One that stands in for the web server on this port, and is no proxy.
+    pub fn before(port: u16, rule: impl Fn(&mut Exchange) -> Vec<u8> + Send + Sync + 'static) -> Meddler {
+        Meddler::start(Some(port), rule)
+    }
+
+    pub fn address(&self) -> String {
+        format!("127.0.0.1:{}", self.port)
+    }
+
+    fn start(server: Option<u16>, rule: impl Fn(&mut Exchange) -> Vec<u8> + Send + Sync + 'static) -> Meddler {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
         let meddler =
             Meddler { port: listener.local_addr().unwrap().port(), seen: Arc::default(), strikes: Arc::default() };
@@ -38,7 +51,7 @@ impl Meddler {
             for client in listener.incoming().flatten() {
                 let (rule, seen, strikes) = (rule.clone(), seen.clone(), strikes.clone());
                 thread::spawn(move || {
-                    let mut exchange = receive(&client, strikes)?;
+                    let mut exchange = receive(&client, server.map_or_else(|| greet(&client), Ok)?, strikes)?;
                     seen.lock().unwrap().push((exchange.port, exchange.line.clone()));
                     (&client).write_all(&rule(&mut exchange))
                 });
@@ -49,7 +62,7 @@ impl Meddler {
 
     /// `side` is `source` or `target`.
     pub fn on(&self, side: &str, run: Howdah) -> Howdah {
-        run.args([format!("--{side}-via"), format!("127.0.0.1:{}", self.port)])
+        run.args([format!("--{side}-via"), self.address()])
     }
 
     pub fn strikes(&self) -> usize {
@@ -62,8 +75,9 @@ impl Meddler {
     }
 }
 
-fn receive(mut client: &TcpStream, strikes: Arc<AtomicUsize>) -> io::Result<Exchange> {
-    let mut input = BufReader::new(client);
+/// Returns the port that the client wants.
+fn greet(mut client: &TcpStream) -> io::Result<u16> {
+    let mut input = client;
     let mut take = |length| {
         let mut bytes = vec![0; length];
         input.read_exact(&mut bytes).map(|()| bytes)
@@ -73,8 +87,11 @@ fn receive(mut client: &TcpStream, strikes: Arc<AtomicUsize>) -> io::Result<Exch
     client.write_all(&[5, 0])?;
     let host_length = if take(4)?[3] == 3 { take(1)?[0].into() } else { 4 };
     let port = u16::from_be_bytes(take(host_length + 2)?[host_length..].try_into().unwrap());
-    client.write_all(&[5, 0, 0, 1, 0, 0, 0, 0, 0, 0])?;
+    client.write_all(&[5, 0, 0, 1, 0, 0, 0, 0, 0, 0]).map(|()| port)
+}
 
+fn receive(client: &TcpStream, port: u16, strikes: Arc<AtomicUsize>) -> io::Result<Exchange> {
+    let mut input = BufReader::new(client);
     let mut lines = (&mut input).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
     let line = lines.next().ok_or(io::ErrorKind::UnexpectedEof)?.replace(" HTTP/1.1", "");
     let headers: Vec<_> = lines.collect();
@@ -87,6 +104,11 @@ fn receive(mut client: &TcpStream, strikes: Arc<AtomicUsize>) -> io::Result<Exch
 impl Exchange {
     pub fn has(&self, words: &str) -> bool {
         self.line.contains(words)
+    }
+
+    pub fn with_line(&self, line: String) -> Exchange {
+        let Exchange { port, body, headers, strikes, .. } = self;
+        Exchange { port: *port, line, body: body.clone(), headers: headers.clone(), strikes: strikes.clone() }
     }
 
     /// True for the first `most` times that it is asked, over all requests.

@@ -3,7 +3,7 @@
 mod features;
 mod gateway;
 mod integrity;
-mod meddler;
+pub mod meddler;
 mod releases;
 mod retries;
 mod security;

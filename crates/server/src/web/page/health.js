@@ -45,7 +45,7 @@ export function troubles(job, now) {
     add("warn", "Unconfirmed", "The newest point is from the future; check the clocks of this host and the source.");
   }
   if (objective === "unconfirmed") add("warn", "Unconfirmed");
-  if (following?.error) add("warn", "Mirror stopped", `Replication has stopped: ${following.error}`);
+  if (following?.error) add("warn", "Replication stopped", `Replication has stopped: ${following.error}`);
   if (following?.failed) add("warn", "Mirror lacking", `Replication cannot copy ${count(following.failed, "path")}.`);
   if (waiting && now >= secondsOf(waiting.deadline)) {
     const cause = waiting.error === null ? "" : `: ${waiting.error}`;
@@ -90,7 +90,7 @@ export function exposure({ age_seconds: age, rpo_seconds: rpo, objective, target
       : plain(`strong.${tone}`, span(age)),
     plain("span.faint", rpo === null ? " · no\u00a0RPO" : ` · RPO\u00a0${span(rpo)}`),
     age !== null && rpo !== null && gauge(age / rpo, tone),
-    lag && plain("div.faint", `mirror ${lag} behind`),
+    lag && plain("div.faint", `target ${lag} behind`),
   ];
 }
 

@@ -1,0 +1,100 @@
+//! A point that is put together file by file, for a source that is no tree. All of them are at its top.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use copy::{Amount, Bandwidth, CancellationToken, Filter};
+use prost::Message;
+use store::{Entry, Extended, Kind, Name, Place, Result, Time};
+use tokio::sync::Semaphore;
+
+use super::cutter::{Cutter, Gear};
+use super::{Inflow, Intake, OUTPUT, Walk};
+use crate::ids::BlobKind;
+use crate::seal::compute;
+use crate::tree::{Node, Page, edit, list_chunks};
+use crate::vault::locked;
+use crate::{Backup, PointRecord};
+
+const BUFFERS_BEING_STORED: usize = 2;
+
+pub struct Assembly<'a> {
+    backup: &'a Backup,
+    base: Node,
+    /// A name without a node goes.
+    changes: BTreeMap<Name, Option<Node>>,
+    gear: Arc<Gear>,
+    turns: Arc<Semaphore>,
+}
+
+fn private(name: &[u8], kind: Kind) -> Node {
+    let mode = if kind == Kind::Directory { 0o700 } else { 0o600 };
+    Node::new(name, &Entry { kind, mode, modified: Time::now(), ..Entry::default() }, Extended::default())
+}
+
+impl Backup {
+    /// It begins with the parent's files if it `inherits`, and else with none.
+    pub async fn assemble(&self, inherits: bool) -> Result<Assembly<'_>> {
+        let base = match self.parent.as_ref().filter(|_| inherits) {
+            Some((_, parent)) => self.repository.pages.top(parent.root).await?,
+            None => Node::default(),
+        };
+        let (gear, turns) = (Gear::new(&self.repository.vault).into(), Semaphore::new(BUFFERS_BEING_STORED).into());
+        Ok(Assembly { backup: self, base, changes: [(Name::own(OUTPUT), None)].into(), gear, turns })
+    }
+}
+
+impl Assembly<'_> {
+    pub fn inflow(&self) -> Inflow {
+        let cutter = Cutter::new(&self.backup.repository.vault, &self.gear, Vec::new());
+        Inflow::new(&self.backup.writer, cutter, &self.turns)
+    }
+
+    pub async fn put(&mut self, name: Name, inflow: Inflow) -> Result<()> {
+        let ((mut cutter, pieces), writer) = (inflow.settle().await?, &self.backup.writer);
+        let size = cutter.held() + pieces.iter().map(|piece| piece.len()).sum::<usize>();
+        let (chunks, cutter) = compute(size, move || Ok((cutter.feed(pieces, true)?, cutter))).await?;
+        writer.put(BlobKind::Chunk, chunks).await?;
+        let mut node = private(name.as_bytes(), Kind::File);
+        node.crc = cutter.crc().crc;
+        node.content = list_chunks(writer, cutter.links).await?;
+        self.changes.insert(name, Some(node));
+        Ok(())
+    }
+
+    pub fn remove(&mut self, name: Name) {
+        self.changes.insert(name, None);
+    }
+
+    /// Takes in a directory, whole, as [`OUTPUT`].
+    pub async fn put_output(&mut self, output: Place) -> Result<()> {
+        let intake = Intake {
+            tree: output.clone(),
+            source: output.clone(),
+            output: None,
+            filter: Filter::default(),
+            changes: None,
+            lists_all: true,
+            bandwidth: Bandwidth::default(),
+            progress: Arc::default(),
+            interrupt: CancellationToken::new(),
+        };
+        let walk = Walk::new(&self.backup.repository, Some(self.backup), None, &intake).of_output(output);
+        let node = Box::pin(walk.read_output()).await?;
+        if let Some(failure) = locked(&walk.report).take_failures().next() {
+            return Err(failure?.error);
+        }
+        self.changes.insert(Name::own(OUTPUT), Some(node));
+        Ok(())
+    }
+
+    /// The record has what the files tell.
+    pub async fn finish(self, kind: &str) -> Result<PointRecord> {
+        let (Backup { repository, writer, .. }, mut top) = (self.backup, private(b"", Kind::Directory));
+        top.entries = edit((writer, &repository.pages), &self.base, self.changes).await?;
+        let Amount { files, bytes } = top.amount();
+        let root = writer.put_page(Page { nodes: vec![top], ..Page::default() }.encode_to_vec()).await?;
+        let (kind, time_precision) = (kind.into(), 1);
+        Ok(PointRecord { kind, root, files, bytes, time_precision, mode_bits: 0o777, ..PointRecord::default() })
+    }
+}

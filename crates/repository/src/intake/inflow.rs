@@ -1,0 +1,64 @@
+//! One file's bytes on their way in. Its chunks are sealed and stored while more arrive.
+
+use std::sync::Arc;
+
+use store::{Error, ErrorKind, Piece, Result};
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+
+use super::cutter::{Cutter, LONGEST};
+use crate::ids::BlobKind;
+use crate::seal::{compute, joined};
+use crate::writer::Writer;
+
+pub struct Inflow {
+    writer: Arc<Writer>,
+    /// Nothing while it is at work, and after a failure.
+    cutter: Option<Cutter>,
+    pieces: Vec<Piece>,
+    held: usize,
+    /// For the buffers that are being stored, of all files.
+    turns: Arc<Semaphore>,
+    storing: JoinSet<Result<()>>,
+}
+
+impl Inflow {
+    pub(super) fn new(writer: &Arc<Writer>, cutter: Cutter, turns: &Arc<Semaphore>) -> Inflow {
+        let (writer, turns) = (writer.clone(), turns.clone());
+        Inflow { writer, cutter: Some(cutter), pieces: Vec::new(), held: 0, turns, storing: JoinSet::new() }
+    }
+
+    fn take_cutter(&mut self) -> Result<Cutter> {
+        self.cutter.take().ok_or_else(|| Error::new(ErrorKind::Other, "some of a file could not be stored"))
+    }
+
+    /// Forgets what it has been given.
+    pub fn restart(&mut self) {
+        (self.cutter, self.pieces, self.held) = (self.cutter.as_ref().map(Cutter::anew), Vec::new(), 0);
+    }
+
+    pub async fn push(&mut self, piece: Piece) -> Result<()> {
+        let mut cutter = self.take_cutter()?;
+        self.held += piece.len();
+        self.pieces.push(piece);
+        if self.held + cutter.held() >= LONGEST + LONGEST / 4 {
+            let (turn, fed) = (self.turns.clone().acquire_owned().await, std::mem::take(&mut self.pieces));
+            let chunks;
+            (chunks, cutter) =
+                compute(std::mem::take(&mut self.held), move || Ok((cutter.feed(fed, false)?, cutter))).await?;
+            let writer = self.writer.clone();
+            self.storing.spawn(async move { (writer.put(BlobKind::Chunk, chunks).await, turn).0 });
+            std::iter::from_fn(|| self.storing.try_join_next()).try_for_each(joined)?;
+        }
+        self.cutter = Some(cutter);
+        Ok(())
+    }
+
+    /// Stores all but the last of it, which it returns.
+    pub(super) async fn settle(mut self) -> Result<(Cutter, Vec<Piece>)> {
+        while let Some(stored) = self.storing.join_next().await {
+            joined(stored)?;
+        }
+        Ok((self.take_cutter()?, self.pieces))
+    }
+}
