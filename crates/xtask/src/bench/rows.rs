@@ -13,7 +13,7 @@ use super::goal::{Limit, Rival, Verdict};
 use super::race::{Race, Situation};
 use super::route::Route;
 use super::workload::Workload;
-use super::{Peers, continuous, listings, mirror, namenode, repository, scaling, service};
+use super::{Peers, continuous, hbase, listings, mirror, namenode, repository, scaling, service};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Name {
@@ -85,6 +85,10 @@ pub enum Name {
     RepositoryMillion,
     /// A NameNode's metadata at a million files, beside curl, fetchImage and oev
     Metadata,
+    /// hbase export and import of a day of 240,000 rows, beside Export, tar and upload, and Import
+    Hbase,
+    /// Their memory at ten times the size
+    HbaseTenfold,
 }
 
 pub enum Plan {
@@ -97,7 +101,7 @@ pub enum Plan {
 
 impl Name {
     pub fn runs_by_default(self) -> bool {
-        !matches!(self, Self::Million | Self::MirrorMillion | Self::RepositoryMillion | Self::Metadata)
+        !matches!(self, Self::Million | Self::MirrorMillion | Self::RepositoryMillion | Self::Metadata | Self::HbaseTenfold)
     }
 
     pub fn plan(self, peers: Peers) -> Plan {
@@ -144,6 +148,9 @@ impl Name {
             Self::RepositorySmall => return Plan::Alone(repository::small),
             Self::RepositoryLarge => return Plan::Alone(repository::large),
             Self::RepositoryMillion => return Plan::Alone(repository::million),
+            Self::Hbase if matches!(peers, Peers::None) => return Plan::Alone(hbase::alone),
+            Self::Hbase => return Plan::Alone(hbase::beside_the_recipe),
+            Self::HbaseTenfold => return Plan::Alone(hbase::tenfold),
             Self::ServeIdle => return Plan::Own(service::idle),
             Self::ServeRuns => return Plan::Own(service::growth),
             Self::Continuous => return Plan::Own(continuous::run),
