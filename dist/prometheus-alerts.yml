@@ -51,6 +51,12 @@ groups:
         annotations:
           summary: "The mirror of {{ $labels.job_name }} is not keeping up"
 
+      - alert: HowdahCellsExpiring
+        expr: howdah_expiring == 1
+        labels: { severity: critical }
+        annotations:
+          summary: "A TTL will soon drop cells that {{ $labels.job_name }} has not archived"
+
       - alert: HowdahDataLate
         expr: howdah_data_late == 1
         labels: { severity: warning }

@@ -17,6 +17,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::index::FORMAT;
 use crate::run::other;
+use crate::unpack::is_hidden;
 use crate::{Grid, Index};
 
 const INDEX: &str = "_index";
@@ -118,7 +119,7 @@ impl Archive {
     /// The files at its top and in its days' directories, by their paths.
     pub(crate) async fn files(&self) -> Result<BTreeMap<String, Listed>> {
         let depot = &self.top.depot()?;
-        let listed = depot.list("").await?.into_iter().filter(|it| !it.name.starts_with(['.', '_']));
+        let listed = depot.list("").await?.into_iter().filter(|it| !is_hidden(it.name.as_bytes()));
         let (files, days): (Vec<_>, Vec<_>) = listed.partition(|it| it.size.is_some());
         let in_days = stream::iter(days).map(|day| async move {
             let files = depot.list(&day.name).await?.into_iter().filter(|it| it.size.is_some());

@@ -21,6 +21,8 @@ pub struct Contents {
     /// When the first of the cells that have a TTL of their own expires.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first_expiry: Option<i64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shortest_ttl: Option<i64>,
 }
 
 /// They are part of the stored format.
@@ -39,7 +41,7 @@ impl Hashes {
     }
 }
 
-fn earlier(a: Option<i64>, b: Option<i64>) -> Option<i64> {
+fn least(a: Option<i64>, b: Option<i64>) -> Option<i64> {
     a.into_iter().chain(b).min()
 }
 
@@ -49,7 +51,10 @@ impl Contents {
         self.markers += u64::from(cell.is_marker());
         self.digest = self.digest.wrapping_add(hashes.whole);
         self.newest = self.newest.max(cell.timestamp);
-        self.first_expiry = earlier(self.first_expiry, cell.expiry());
+        if let Some(ttl) = cell.ttl() {
+            self.first_expiry = least(self.first_expiry, Some(cell.timestamp.saturating_add(ttl)));
+            self.shortest_ttl = least(self.shortest_ttl, Some(ttl));
+        }
         match str::from_utf8(cell.family).ok().and_then(|family| self.oldest.get_mut(family)) {
             Some(oldest) => *oldest = cell.timestamp.min(*oldest),
             None => self.note(escape(cell.family), cell.timestamp),
@@ -61,7 +66,8 @@ impl Contents {
         self.markers += other.markers;
         self.digest = self.digest.wrapping_add(other.digest);
         self.newest = self.newest.max(other.newest);
-        self.first_expiry = earlier(self.first_expiry, other.first_expiry);
+        self.first_expiry = least(self.first_expiry, other.first_expiry);
+        self.shortest_ttl = least(self.shortest_ttl, other.shortest_ttl);
         other.oldest.iter().for_each(|(family, oldest)| self.note(family.clone(), *oldest));
     }
 

@@ -49,6 +49,8 @@ fn at(second: i64) -> Timestamp {
 impl Length {
     pub const HOUR: Length = Length::Seconds(std::num::NonZeroU32::new(3600).unwrap());
 
+    pub(crate) const DAY: Length = Length::Seconds(std::num::NonZeroU32::new(DAY as u32).unwrap());
+
     /// Nothing unless it is whole seconds, or whole months.
     pub fn of(span: jiff::Span) -> Option<Length> {
         let months = 12 * i64::from(span.get_years()) + i64::from(span.get_months());

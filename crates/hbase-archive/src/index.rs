@@ -21,6 +21,8 @@ pub struct Index {
     pub splits: Vec<String>,
     /// Whether the table has been searched for cells that are older than the first chunk.
     pub is_searched: bool,
+    /// When a TTL was raised or lifted, the cells before this time may have expired already. With their family.
+    pub expired_before: Option<(i64, String)>,
     /// Nothing before this is due any more.
     pub pruned_before: Option<i64>,
     /// The files of pruned chunks that may not be deleted yet.
@@ -59,6 +61,8 @@ pub enum Lack {
     Expired {
         family: String,
     },
+    /// Cells of the table have TTLs of their own.
+    CellsExpired,
     /// It was taken by a clock that was ahead.
     Early,
     /// A file went missing. The chunk had this many cells with it.
@@ -71,6 +75,7 @@ impl std::fmt::Display for Lack {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Lack::Expired { family } => write!(f, "the TTL of the family {family} had reached it when it was taken"),
+            Lack::CellsExpired => f.write_str("the TTLs that cells have of their own had reached it when it was taken"),
             Lack::Early => f.write_str("it was taken while the clock was ahead, and will be read again"),
             Lack::Lost { cells } => write!(f, "it had {cells} cells before one of its files went missing"),
         }
@@ -84,6 +89,12 @@ impl Chunk {
 
     pub fn bytes(&self) -> u64 {
         self.files.iter().map(|file| file.bytes).sum()
+    }
+
+    /// It is whole again once it has as many cells as before.
+    pub(crate) fn settle_loss(&mut self) {
+        let own = self.cells();
+        self.lack.take_if(|lack| matches!(lack, Lack::Lost { cells } if own >= *cells));
     }
 
     pub fn overlaps(&self, span: &Span) -> bool {
@@ -117,6 +128,7 @@ impl Index {
                 lack: other.lack.or(chunk.lack),
             };
         }
+        chunk.settle_loss();
         self.chunks.insert(first, chunk);
     }
 

@@ -7,8 +7,12 @@ use store::{Error, ErrorKind, Result};
 use crate::run::workers;
 use crate::{Grid, Span};
 
-/// The search for the oldest cell wants few of them.
-const SMALL_REPLY: u64 = 64 << 10;
+/// With small replies.
+fn sampling(schema: &Schema, span: Span) -> Scan {
+    let mut scan = Scan::raw(schema, span);
+    scan.reply_size = 64 << 10;
+    scan
+}
 
 #[derive(Clone)]
 pub struct Live {
@@ -22,7 +26,12 @@ impl Live {
             hbase::Error::NoTable(_) | hbase::Error::Disabled(_) | hbase::Error::Invalid(_) => (ErrorKind::Invalid, ""),
             hbase::Error::Login { .. } | hbase::Error::Unavailable(_) => (ErrorKind::Unreachable, ""),
             _ if error.is_passing() => (ErrorKind::Unavailable, "; see the server's log, and run again"),
-            _ if error.is("AccessDeniedException") => (ErrorKind::Denied, "; grant this user R, W and C on the table"),
+            _ if error.to_string().contains("reserved type tag") => {
+                (ErrorKind::Denied, "; only a superuser may import cells that have labels or ACLs")
+            }
+            _ if error.is("AccessDeniedException") => {
+                (ErrorKind::Denied, "; an export takes R and C, and an import W and C")
+            }
             _ => (ErrorKind::Other, ""),
         };
         Error::new(kind, format_args!("{error}{advice}")).at(&self.location)
@@ -36,19 +45,25 @@ impl Live {
         self.table.client.schema(&self.table.name).await.map_err(|it| self.failed(it))
     }
 
-    /// Fails unless this user can read the table. Also gives what they should know about that.
-    pub async fn readable_schema(&self) -> Result<(Schema, Option<String>)> {
+    /// Fails unless this user can read all of the table.
+    pub(crate) async fn readable_schema(&self, takes_what_is_visible: bool) -> Result<Schema> {
         let missing = || self.failed(hbase::Error::NoTable(self.table.name.clone()));
         let schema = self.schema().await?.ok_or_else(missing)?;
-        let by_labels = "this cluster has visibility labels, and only a superuser is shown the cells of all of them";
+        let by_labels = "refused: this cluster has visibility labels, and HBase leaves out in silence the cells that a user \
+                         lacks them for; run as a superuser, or as one with all labels, and add --visible-only";
         match self.table.sight(&schema).await.map_err(|it| self.failed(it))? {
-            Sight::Whole => Ok((schema, None)),
-            Sight::ByLabels => Ok((schema, Some(by_labels.into()))),
+            Sight::ByLabels if !takes_what_is_visible => Err(self.error(ErrorKind::Refused, by_labels)),
+            Sight::Whole | Sight::ByLabels => Ok(schema),
             Sight::Lacks(family) => {
                 let cause = format!("this user may not read all of the family {family}; grant them R on the table");
                 Err(self.error(ErrorKind::Denied, cause))
             }
         }
+    }
+
+    pub async fn has_cells(&self, schema: &Schema, span: Span) -> Result<bool> {
+        let mut scanner = self.table.scan(Default::default(), sampling(schema, span));
+        scanner.next().await.map(|cells| cells.is_some()).map_err(|it| self.failed(it))
     }
 
     /// Several regions are read at once. Each gets a `sieve` of its own, which sees its cells in order.
@@ -72,9 +87,7 @@ impl Live {
 
     /// The beginning of the earliest chunk that has a cell within `span`.
     pub(crate) async fn first_used(&self, schema: &Schema, grid: &Grid, span: Span) -> Result<Option<i64>> {
-        let mut scan = Scan::raw(schema, span.clone());
-        scan.reply_size = SMALL_REPLY;
-        let (mut scanner, mut first) = (self.table.scan(Default::default(), scan), None);
+        let (mut scanner, mut first) = (self.table.scan(Default::default(), sampling(schema, span.clone())), None);
         while first.is_none_or(|first| first > span.start)
             && let Some(cells) = scanner.next().await.map_err(|it| self.failed(it))?
         {

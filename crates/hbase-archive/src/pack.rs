@@ -9,13 +9,14 @@ use bytes::Bytes;
 use flate2::bufread::GzDecoder;
 use flate2::{Compress, Compression, Crc, FlushCompress};
 use hadoop::sequence_file::Mark;
+use hbase::TableName;
 use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 use store::{Outflow, Result, least_part};
 use tar::{EntryType, Header};
 
-use crate::Span;
 use crate::run::{lock, other};
+use crate::{Length, Span};
 
 const LEVEL: u32 = 3;
 const TAR_BLOCK: u64 = 512;
@@ -27,6 +28,10 @@ const LAST_DEFLATE_BLOCK: [u8; 2] = [3, 0];
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Signature {
     pub howdah: u32,
+    pub table: TableName,
+    pub cluster_id: String,
+    pub zone: String,
+    pub chunk: Length,
     #[serde(flatten)]
     pub span: Span,
     /// Zero for the chunk's first file.
@@ -36,7 +41,7 @@ pub(crate) struct Signature {
 
 impl Signature {
     /// It is within a file's first bytes, up to this many.
-    pub const WITHIN: u64 = 512;
+    pub const WITHIN: u64 = 1024;
 
     pub fn of(head: &[u8]) -> Option<Signature> {
         serde_json::from_slice(GzDecoder::new(head).header()?.comment()?).ok()

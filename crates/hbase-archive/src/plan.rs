@@ -1,8 +1,11 @@
 //! What is missing, due, stale, incomplete, in peril or old. Nothing here reads a clock or a store.
 
-use hbase::Schema;
+use crate::{Chunk, Contents, Grid, Index, Lack, Span};
 
-use crate::{Chunk, Grid, Index, Lack, Span};
+/// Two hosts' clocks differ by less.
+pub(crate) const MOST_SKEW: i64 = 15 * 60_000;
+/// A week of hours.
+const RECENT_CHUNKS: usize = 168;
 
 /// When the oldest cells that are not archived will expire, and from when that is worth an alert.
 #[derive(Debug, PartialEq)]
@@ -28,31 +31,65 @@ pub fn due(grid: &Grid, chunks: &[Chunk], span: &Span) -> impl Iterator<Item = S
     })
 }
 
+/// Whether cells may still come that it should have. Writes are in flight as it closes, and clocks differ.
+pub fn is_unsettled(chunk: &Chunk, recheck: i64) -> bool {
+    chunk.read < chunk.span.end.saturating_add(recheck.max(MOST_SKEW))
+}
+
 /// The chunks to read again: the last of them, for `recheck`, and any that has not been read that long after its end.
 ///
-/// A chunk that a run takes is therefore read again by the next, however far apart they are.
+/// A chunk that a run takes is therefore read again by the next, however far apart they are. One that is marked as never
+/// read is stale whatever the span.
 pub fn stale(chunks: &[Chunk], span: &Span, recheck: i64, now: i64) -> Vec<Span> {
-    let closed =
-        || chunks.iter().filter(|chunk| chunk.overlaps(span) && chunk.span.end <= now && !chunk.span.is_empty());
-    let last = closed().next_back().map_or(0, |chunk| chunk.span.end).saturating_sub(recheck);
-    let is_stale = |chunk: &&Chunk| chunk.span.end > last || chunk.read < chunk.span.end.saturating_add(recheck);
+    let closed = || chunks.iter().filter(|chunk| chunk.span.end <= now && !chunk.span.is_empty());
+    let last = closed().rfind(|chunk| chunk.overlaps(span)).map_or(0, |chunk| chunk.span.end).saturating_sub(recheck);
+    let is_stale = |it: &&Chunk| it.read == 0 || it.overlaps(span) && (it.span.end > last || is_unsettled(it, recheck));
     closed().filter(is_stale).map(|chunk| chunk.span.clone()).collect()
 }
 
-/// Whether cells of a chunk may have expired by a time. A raw scan shows them until a compaction, but cannot say that
-/// none is missing.
-pub fn eaten(schema: &Schema, span: &Span, by: i64) -> Option<Lack> {
-    let (_, family) = schema.shortest_ttl().filter(|(ttl, _)| span.start < by - ttl)?;
-    Some(Lack::Expired { family: family.into() })
+/// How long the table keeps cells, as far as is known.
+pub struct Lifetime {
+    shortest: Option<(i64, Lack)>,
+    expired_before: Option<(i64, String)>,
+    chunk: i64,
+}
+
+impl Lifetime {
+    /// Cells' own TTLs are known only from those in the last chunks that have any cells.
+    pub fn of(index: &Index) -> Lifetime {
+        let shortest = index.schema.shortest_ttl().map(|(ttl, family)| (ttl, Lack::Expired { family: family.into() }));
+        let mut lifetime =
+            Lifetime { shortest, expired_before: index.expired_before.clone(), chunk: index.chunk.millis() };
+        let recent = index.chunks.iter().rev().filter(|chunk| chunk.cells() > 0).take(RECENT_CHUNKS);
+        recent.flat_map(|chunk| &chunk.files).for_each(|file| lifetime.learn(&file.contents));
+        lifetime
+    }
+
+    /// Cells that live no longer than a chunk can never all be in one, so they are not meant to be.
+    pub(crate) fn learn(&mut self, contents: &Contents) {
+        let is_shorter = |ttl: &i64| *ttl > self.chunk && self.shortest.as_ref().is_none_or(|(known, _)| ttl < known);
+        if let Some(ttl) = contents.shortest_ttl.filter(is_shorter) {
+            self.shortest = Some((ttl, Lack::CellsExpired));
+        }
+    }
+
+    /// Whether cells of a chunk may have expired by a time. A raw scan may still show some, but cannot say that none is
+    /// missing.
+    pub(crate) fn lack(&self, span: &Span, by: i64) -> Option<Lack> {
+        let earlier = self.expired_before.clone().filter(|(time, _)| span.start < *time);
+        let now = self.shortest.clone().filter(|(ttl, _)| span.start < by.saturating_sub(*ttl));
+        now.map(|(_, lack)| lack).or(earlier.map(|(_, family)| Lack::Expired { family }))
+    }
 }
 
 /// The alert comes half way from when the cells could first be archived to when they expire.
 pub fn peril(index: &Index, from: Option<i64>) -> Option<Peril> {
-    let (span, (ttl, _)) = (index.span()?, index.schema.shortest_ttl()?);
+    let (span, (ttl, _)) = (index.span()?, Lifetime::of(index).shortest?);
     let span = span.start.max(from.unwrap_or(i64::MIN)).min(span.end)..span.end;
     let early = index.chunks.iter().find(|chunk| chunk.lack == Some(Lack::Early)).map(|chunk| chunk.span.start);
     let oldest = gaps(&index.chunks, &span).first().map_or(span.end, |gap| gap.start).min(early.unwrap_or(i64::MAX));
-    Some(Peril { oldest, alert: oldest + ttl.min((ttl + index.chunk.millis()) / 2), expiry: oldest + ttl })
+    let after = |length: i64| oldest.saturating_add(length);
+    Some(Peril { oldest, alert: after(ttl.min(ttl / 2 + index.chunk.millis() / 2)), expiry: after(ttl) })
 }
 
 /// How many of the first chunks are over `within` older than the newest complete one that has cells.
@@ -66,11 +103,11 @@ pub fn old(chunks: &[Chunk], within: i64, now: i64) -> usize {
 
 #[cfg(test)]
 mod tests {
-    use hbase::Family;
+    use hbase::{Family, Schema};
 
     use super::*;
     use crate::grid::tests::{any_grid, grid};
-    use crate::{Contents, File, Length};
+    use crate::{File, Length};
 
     const HOUR: i64 = 3_600_000;
 
@@ -79,7 +116,8 @@ mod tests {
         family.set("TTL", ttl_in_hours * 3600);
         let schema =
             Schema { families: [("f".into(), family), ("g".into(), Family::default())].into(), ..Schema::default() };
-        let (source, cluster_id, zone, splits, is_searched, pruned_before, doomed, chunks) = Default::default();
+        let (source, cluster_id, zone, splits, is_searched, expired_before, pruned_before, doomed, chunks) =
+            Default::default();
         let (table, chunk) = ("t".to_owned().try_into().unwrap(), Length::HOUR);
         Index {
             format: 1,
@@ -91,6 +129,7 @@ mod tests {
             schema,
             splits,
             is_searched,
+            expired_before,
             pruned_before,
             doomed,
             chunks,
@@ -138,7 +177,11 @@ mod tests {
                     index.chunk_mut(&span).unwrap().read = now;
                 }
                 for span in Vec::from_iter(due(&grid, &index.chunks, &span)) {
-                    assert_eq!(eaten(&index.schema, &span, now).is_some(), now - span.start > 72 * HOUR, "seed {seed}");
+                    assert_eq!(
+                        Lifetime::of(&index).lack(&span, now).is_some(),
+                        now - span.start > 72 * HOUR,
+                        "seed {seed}"
+                    );
                     index.insert(chunk(span, now, 1));
                 }
                 assert!(index.chunks.iter().all(|it| it.read >= now.min(it.span.end + recheck)), "seed {seed}");
@@ -154,6 +197,17 @@ mod tests {
         [0, 1, 5].into_iter().for_each(|hour| index.insert(chunk(hour * HOUR..(hour + 1) * HOUR, 0, 1)));
         assert_eq!(peril(&index, None), Some(Peril { oldest: 2 * HOUR, alert: 13 * HOUR, expiry: 23 * HOUR }));
         assert_eq!(peril(&index, Some(5 * HOUR)).unwrap().oldest, 6 * HOUR);
+    }
+
+    #[test]
+    fn cells_own_ttls_count_if_they_outlast_a_chunk() {
+        let mut index = index(100);
+        index.insert(chunk(0..HOUR, 0, 1));
+        for (ttl, lack, expiry) in [(HOUR, None, 101 * HOUR), (5 * HOUR, Some(Lack::CellsExpired), 6 * HOUR)] {
+            index.chunks[0].files[0].contents.shortest_ttl = Some(ttl);
+            assert_eq!(Lifetime::of(&index).lack(&(HOUR..2 * HOUR), 7 * HOUR), lack);
+            assert_eq!(peril(&index, None).unwrap().expiry, expiry);
+        }
     }
 
     #[test]

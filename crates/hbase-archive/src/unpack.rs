@@ -76,6 +76,14 @@ pub(crate) fn is_hidden(name: &[u8]) -> bool {
     matches!(name, [b'.' | b'_', ..])
 }
 
+/// MapReduce numbers its files from zero, as howdah does.
+pub(crate) fn check_numbers<'a>(names: impl Iterator<Item = &'a [u8]>) -> Result<(), String> {
+    let number = |name: &[u8]| str::from_utf8(name.strip_prefix(b"part-m-")?).ok()?.parse::<usize>().ok();
+    let numbers = std::collections::BTreeSet::from_iter(names.filter_map(number));
+    let missing = (0..numbers.len()).find(|number| !numbers.contains(number));
+    missing.map_or(Ok(()), |number| Err(format!("its file part-m-{number:05} is missing")))
+}
+
 impl Packed {
     /// Checks its length and its checksum, and decodes nothing.
     pub fn check(&self, run: &Run) -> Result<()> {
@@ -153,7 +161,7 @@ fn unpack(input: impl BufRead, take: &mut impl FnMut(Cell) -> io::Result<()>) ->
     if is_sequence_file {
         return hbase::export::read(input, take);
     }
-    let (mut tar, mut is_first) = (tar::Archive::new(input), true);
+    let (mut tar, mut is_first, mut files) = (tar::Archive::new(input), true, Vec::new());
     for entry in tar.entries()? {
         let entry = entry.map_err(|error| match is_first {
             true => io::Error::other("it is neither a SequenceFile nor a tar"),
@@ -169,9 +177,14 @@ fn unpack(input: impl BufRead, take: &mut impl FnMut(Cell) -> io::Result<()>) ->
         if !is_skipped && !kind.is_dir() && !kind.is_pax_global_extensions() {
             let named = |error: io::Error| io::Error::new(error.kind(), format!("{}: {error}", path.escape_ascii()));
             hbase::export::read(BufReader::with_capacity(BUFFER, entry), &mut *take).map_err(named)?;
+            files.push(path.rsplit(|byte| *byte == b'/').next().unwrap_or_default().to_vec());
         }
         is_first = false;
     }
+    if files.is_empty() {
+        return Err(io::Error::other("it has no SequenceFile, so its Export has failed"));
+    }
+    check_numbers(files.iter().map(Vec::as_slice)).map_err(io::Error::other)?;
     // gzip's own checksum comes after the tar's end.
     drain(&mut tar.into_inner())
 }

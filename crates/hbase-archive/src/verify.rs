@@ -5,7 +5,7 @@ use store::{Error, ErrorKind, Result};
 
 use crate::run::{blocking, workers};
 use crate::unpack::Packed;
-use crate::{Archive, Chunk, Run};
+use crate::{Archive, Chunk, Lack, Run};
 
 /// Whether it is about one file, so that the others are still worth reading.
 pub(crate) fn is_damage(error: &Error) -> bool {
@@ -29,7 +29,7 @@ impl Archive {
             .collect()
     }
 
-    /// Every cell is decoded. Returns an error for each file that is damaged or missing.
+    /// Every cell is decoded. Returns an error for each file that is damaged or missing, or went missing earlier.
     pub async fn verify(&self, chunks: &[Chunk], run: &Run) -> Result<Vec<Error>> {
         let files = chunks.iter().map(|chunk| self.packed(chunk)).collect::<Result<Vec<_>>>()?.concat();
         let checks = stream::iter(files).map(|file| {
@@ -41,6 +41,14 @@ impl Archive {
             })
         });
         let damage: Vec<_> = checks.buffered(workers()).try_collect().await?;
-        Ok(damage.into_iter().flatten().collect())
+        let lost =
+            chunks.iter().filter_map(|chunk| {
+                let lack = chunk.lack.as_ref().filter(|lack| matches!(lack, Lack::Lost { .. }))?;
+                Some(self.top.error(
+                    ErrorKind::NotFound,
+                    format!("the chunk {} is incomplete: {lack}", self.grid.name(&chunk.span)),
+                ))
+            });
+        Ok(damage.into_iter().flatten().chain(lost).collect())
     }
 }

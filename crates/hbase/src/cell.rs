@@ -22,6 +22,10 @@ pub enum Tag {
     TimeToLive = 8,
 }
 
+impl Tag {
+    pub const OF_MOB: [Tag; 2] = [Tag::MobReference, Tag::MobTable];
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cell<'a> {
     pub row: &'a [u8],
@@ -118,9 +122,9 @@ impl<'a> Cell<'a> {
         kept.flat_map(|tag| (tag.len() as u16).to_be_bytes().into_iter().chain(tag.iter().copied())).collect()
     }
 
-    /// When its own time to live ends, if it has one.
-    pub fn expiry(&self) -> Option<i64> {
-        Some(self.timestamp.saturating_add(i64::from_be_bytes(self.tag(Tag::TimeToLive)?.try_into().ok()?)))
+    /// Its own, in milliseconds.
+    pub fn ttl(&self) -> Option<i64> {
+        Some(i64::from_be_bytes(self.tag(Tag::TimeToLive)?.try_into().ok()?))
     }
 }
 
@@ -188,7 +192,7 @@ pub(crate) mod tests {
 
     #[test]
     fn tags_are_found_and_left_out_by_their_kind() {
-        assert_eq!((CELL.expiry(), CELL.tag(Tag::MobTable)), (Some(307), None));
+        assert_eq!((CELL.ttl(), CELL.tag(Tag::MobTable)), (Some(7), None));
         assert_eq!(CELL.tags_without(&[Tag::MobReference]), &CELL.tags[4..]);
     }
 }

@@ -24,6 +24,7 @@ struct Shared {
     pool: Pool,
     /// By [`Post`].
     holders: Mutex<[Option<Address>; 2]>,
+    /// Whether one of HBase's own servers has.
     has_answered: AtomicBool,
 }
 
@@ -63,7 +64,9 @@ impl Client {
         request: &impl Message,
         cells: &[u8],
     ) -> Result<(T, Bytes)> {
-        self.0.pool.call(server, method, request, cells).await
+        let reply = self.0.pool.call(server, method, request, cells).await;
+        self.0.has_answered.fetch_or(!matches!(reply, Err(Error::Unavailable(_))), Relaxed);
+        reply
     }
 
     /// It goes to whichever master is active, and may be repeated.
@@ -91,9 +94,7 @@ impl Client {
 
     async fn node<T: Message + Default>(&self, name: &str) -> Result<T> {
         let Pool { settings, dialer, .. } = &self.0.pool;
-        let node = zookeeper::read(&settings.quorum, dialer, &format!("{}/{name}", settings.znode)).await?;
-        self.0.has_answered.store(true, Relaxed);
-        Ok(node)
+        zookeeper::read(&settings.quorum, dialer, &format!("{}/{name}", settings.znode)).await
     }
 
     pub(crate) fn tries(&self) -> Tries {

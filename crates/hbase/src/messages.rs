@@ -98,6 +98,7 @@ messages! {
         9 cells_in_a_result: u32 = (uint32),
         10 reply_size: u64 = (uint64),
         18 allows_partial_rows: bool = (bool),
+        24 wants_cursor: bool = (bool),
     }
 
     ScanRequest {
@@ -115,11 +116,18 @@ messages! {
         1 cells_by_result: Vec<u32> = (uint32, repeated),
         2 scanner: Option<u64> = (uint64, optional),
         8 has_more_in_region: Option<bool> = (bool, optional),
+        12 cursor: Option<Cursor> = (message, optional),
+    }
+
+    /// How far a scan has come that has no cells to give.
+    Cursor {
+        1 row: Vec<u8> = (bytes),
     }
 
     Mutation {
         1 row: Vec<u8> = (bytes, required),
         2 kind: i32 = (int32),
+        6 durability: i32 = (int32),
         8 cells: i32 = (int32),
     }
 
@@ -235,9 +243,5 @@ messages! {
         5 kind: i32 = (int32),
         6 value: Bytes = (bytes = "bytes"),
         7 tags: Bytes = (bytes = "bytes"),
-    }
-
-    StoredRow {
-        1 cells: Vec<StoredCell> = (message, repeated),
     }
 }

@@ -123,9 +123,10 @@ impl Table {
             && regions.windows(2).all(meets)
         {
             true => Ok(regions),
-            false => {
-                Err(Error::Unavailable(format!("the regions of {} leave a hole or overlap in hbase:meta", self.name)))
-            }
+            false => Err(Error::Unavailable(format!(
+                "the regions of {} leave a hole or overlap in hbase:meta, which `hbase hbck` can find",
+                self.name
+            ))),
         }
     }
 }

@@ -12,29 +12,32 @@ use crate::regions::{Region, Regions, position_of};
 use crate::{Cell, Cells, Client, Error, Result, Rows, Schema, Service, Table};
 
 const ALL: u32 = i32::MAX as u32;
-const MOB_CELLS_IN_A_RESULT: u32 = 8;
+const MOB_CELLS_IN_A_RESULT: u32 = 4;
+const MOST_MOB_RESULTS: u64 = 16;
 
 /// The block cache is left alone, and only primary replicas are read.
 #[derive(Clone)]
 pub struct Scan {
     pub times: Range<i64>,
-    /// With delete markers, and with the cells that are deleted, surplus or expired and not compacted away yet.
+    /// With delete markers, and with the cells that are deleted, surplus or past their family's TTL, until a compaction.
+    /// A cell whose own TTL has run out is never shown.
     pub is_raw: bool,
     pub versions: u32,
     /// A reply passes this by one cell at the most.
     pub reply_size: u64,
-    /// The server counts a MOB cell by its reference, so the client has to limit their number.
-    has_mob: bool,
+    /// The server counts a MOB cell by its reference, so the client has to limit their number. One whose file is gone
+    /// comes with no value.
+    pub has_mob: bool,
 }
 
 impl Scan {
     pub(crate) fn newest() -> Scan {
-        Scan { times: 0..i64::MAX, is_raw: false, versions: 1, reply_size: 2 << 20, has_mob: false }
+        Scan { times: 0..i64::MAX, is_raw: false, versions: 1, reply_size: 1 << 20, has_mob: false }
     }
 
     /// All that the table has of these times.
     pub fn raw(schema: &Schema, times: Range<i64>) -> Scan {
-        let has_mob = schema.families.values().any(|family| family.is_mob());
+        let has_mob = schema.families.values().any(|family| family.is_on("IS_MOB"));
         Scan { times, is_raw: true, versions: ALL, has_mob, ..Scan::newest() }
     }
 }
@@ -46,12 +49,16 @@ pub(crate) struct RegionScan {
     /// Nothing at the end, when the server has closed the scanner itself.
     request: Option<ScanRequest>,
     reply_size: u64,
+    /// The row that the last reply without cells had come to.
+    cursor: Vec<u8>,
 }
 
 impl RegionScan {
     pub fn new(client: &Client, region: &Region, rows: &Rows, scan: &Scan) -> Result<RegionScan> {
+        let flags =
+            [("_raw_", scan.is_raw), ("empty.value.on.mobcell.miss", scan.has_mob)].into_iter().filter(|it| it.1);
         let message = messages::Scan {
-            attributes: Vec::from_iter(scan.is_raw.then(|| Pair { name: b"_raw_".into(), value: vec![0xff] })),
+            attributes: flags.map(|(name, _)| Pair { name: name.into(), value: vec![0xff] }).collect(),
             start_row: rows.start.clone(),
             stop_row: rows.end.clone(),
             times: TimeRange { from: scan.times.start.max(0), to: scan.times.end.max(0) },
@@ -60,6 +67,7 @@ impl RegionScan {
             cells_in_a_result: if scan.has_mob { MOB_CELLS_IN_A_RESULT } else { 0 },
             reply_size: scan.reply_size,
             allows_partial_rows: true,
+            wants_cursor: true,
         };
         let request = ScanRequest {
             region: Some(region.specifier()),
@@ -71,7 +79,7 @@ impl RegionScan {
             ..ScanRequest::default()
         };
         let (client, server) = (client.clone(), region.server()?.clone());
-        Ok(RegionScan { client, server, request: Some(request), reply_size: scan.reply_size })
+        Ok(RegionScan { client, server, request: Some(request), reply_size: scan.reply_size, cursor: Vec::new() })
     }
 
     /// Cells, and the last of them alone. A reply without any is only a sign of life.
@@ -86,8 +94,10 @@ impl RegionScan {
         request.sequence = request.sequence.map(|number| number + 1);
         if request.results != ALL {
             let given = (reply.cells_by_result.len() as u64).max(1);
-            request.results = (given * self.reply_size / (cells.0.size() as u64 + 1)).clamp(1, 2 * given) as u32;
+            request.results = (given * self.reply_size / (cells.0.size() as u64 + 1))
+                .clamp(1, MOST_MOB_RESULTS.min(2 * given)) as u32;
         }
+        self.cursor = reply.cursor.unwrap_or_default().row;
         match reply.has_more_in_region {
             Some(true) => {}
             Some(false) => self.request = None,
@@ -131,13 +141,16 @@ impl Table {
 impl Scanner {
     /// In the table's order. A row may go on in the next block.
     pub async fn next(&mut self) -> Result<Option<Cells>> {
-        let mut tries = self.table.client.tries();
+        let (mut tries, mut furthest) = (self.table.client.tries(), Vec::new());
         while self.rows.is_some() {
             match self.step().await {
                 Ok(cells) if cells.size() > 0 => return Ok(Some(cells)),
-                // A scanner that keeps failing at one cell gives the cells before it each time, which is no progress.
-                Ok(_) if self.open.is_some() => {}
-                Ok(_) => tries = self.table.client.tries(),
+                // A scanner that keeps failing at one cell gets as far as that each time, which is no progress.
+                Ok(_) if self.open.as_ref().is_some_and(|(scan, ..)| scan.cursor <= furthest) => {}
+                Ok(_) => {
+                    furthest = self.open.as_ref().map_or(furthest, |(scan, ..)| scan.cursor.clone());
+                    tries = self.table.client.tries();
+                }
                 Err(error) => tries.pause_after(error).await?,
             }
         }

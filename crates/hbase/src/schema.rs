@@ -77,7 +77,7 @@ impl Family {
         self.number("VERSIONS").unwrap_or(1)
     }
 
-    pub fn is_mob(&self) -> bool {
-        self.attributes.get("IS_MOB").is_some_and(|it| it.eq_ignore_ascii_case("true"))
+    pub fn is_on(&self, attribute: &str) -> bool {
+        self.attributes.get(attribute).is_some_and(|it| it.eq_ignore_ascii_case("true"))
     }
 }

@@ -12,6 +12,8 @@ use crate::{Cell, Cells, Error, Result, Service, Table};
 
 const PUT: i32 = 2;
 const DELETE: i32 = 3;
+/// Otherwise the table's own counts, which may be to keep no log at all.
+const SYNCED_TO_DISK: i32 = 4;
 const BATCH_SIZE: usize = 2 << 20;
 /// Servers warn of a call with over 5,000, and can be set to refuse it.
 const MOST_MUTATIONS: usize = 4000;
@@ -30,7 +32,7 @@ impl Batch {
         let kind = if cell.is_marker() { DELETE } else { PUT };
         match self.mutations.last_mut().filter(|it| it.kind == kind && it.row == cell.row) {
             Some(mutation) => mutation.cells += 1,
-            None => self.mutations.push(Mutation { row: cell.row.into(), kind, cells: 1 }),
+            None => self.mutations.push(Mutation { row: cell.row.into(), kind, durability: SYNCED_TO_DISK, cells: 1 }),
         }
         cell.put(&mut self.block);
     }
@@ -58,7 +60,7 @@ impl Batch {
 }
 
 impl Table {
-    /// By the return, the cells are as safe as the table's durability makes them.
+    /// By the return, the cells are in the server's log, and that is on disk.
     pub async fn write(&self, batch: Batch) -> Result<()> {
         let (mut unwritten, mut tries) = (vec![batch], self.client.tries());
         loop {

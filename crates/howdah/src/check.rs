@@ -53,6 +53,9 @@ fn choose(mut configuration: Configuration, names: &[String]) -> Result<Vec<Name
 
 fn job_of(named: &Named) -> Result<AnyJob> {
     let (is_continuous, key_file) = (named.job.continuous, named.job.key_file.clone());
+    if named.job.archive.is_some() {
+        return Ok(AnyJob::Archive(crate::hbase::job::needs_of(named)?.into()));
+    }
     if named.job.namenode().is_some() {
         let (request, settings) = namenode_request_of(named)?;
         return Ok(AnyJob::NameNode(NameNodeJob { request, settings, is_continuous, key_file }.into()));

@@ -91,8 +91,18 @@ pub struct Point {
     pub pinned: Option<String>,
     /// What to tell people, if that is because much of it was then deleted or overwritten.
     pub alarm: Option<String>,
+    /// Only the newest can have one.
+    pub peril: Option<Peril>,
     /// A shell command that restores it beside the source.
     pub restore: String,
+}
+
+/// The source will drop data that is in no point.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Peril {
+    /// When to tell people, while they can still act.
+    pub from: Timestamp,
+    pub text: String,
 }
 
 impl Task {

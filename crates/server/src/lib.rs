@@ -23,7 +23,7 @@ pub mod web;
 
 pub use budget::Budget;
 pub use home::Home;
-pub use job::{Job, Outcome, Point, Task, Triggers, Work};
+pub use job::{Job, Outcome, Peril, Point, Task, Triggers, Work};
 pub use memory::{Following, Waiting};
 pub use notify::{Channels, Messenger, Webhook, one_line};
 pub use readiness::Readiness;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use store::Result;
 
 use crate::agenda::{Agenda, later};
-use crate::job::{Job, Point, Task};
+use crate::job::{Job, Peril, Point, Task};
 use crate::notify::Channel;
 use crate::run::Run;
 use crate::status::Objective;
@@ -41,6 +41,7 @@ pub(crate) struct Memory {
     pub following: Option<Following>,
     /// Those of the points that are pinned because much of them was deleted or overwritten.
     pub alarms: Vec<String>,
+    pub peril: Option<Peril>,
     /// The troubles that have been announced, and whose end has not.
     pub told: BTreeSet<Trouble>,
     /// What each channel has yet to take, oldest first.
@@ -127,6 +128,7 @@ impl Memory {
         (self.asked, self.target_error) = (Some(now), points.as_ref().err().map(ToString::to_string));
         let Ok(points) = points else { return false };
         self.alarms = points.iter().filter_map(|point| point.alarm.clone()).collect();
+        self.peril = points.last().and_then(|point| point.peril.clone());
         self.point = points.iter().rfind(|point| point.is_complete).cloned();
         // With no history, the newest point tells whether a slot has been missed.
         if let Some(point) = self.point.as_ref().filter(|_| !self.last.contains_key(&Task::Backup)) {
@@ -144,6 +146,10 @@ impl Memory {
             _ if self.asked.is_none() || self.target_error.is_some() => Objective::Unconfirmed,
             _ => Objective::Met,
         }
+    }
+
+    pub fn peril_at(&self, now: Timestamp) -> Option<String> {
+        self.peril.as_ref().filter(|peril| peril.from <= now).map(|peril| peril.text.clone())
     }
 
     /// When the objective runs out. A job that has no point is given as long to make one.

@@ -43,6 +43,14 @@ impl Schedule {
         }
     }
 
+    /// From one slot to the next, among the next few hundred.
+    pub fn longest_wait(&self) -> Option<Duration> {
+        let now = Timestamp::now();
+        let slots =
+            Vec::from_iter(std::iter::successors(self.after(now, now), |slot| self.after(now, *slot)).take(400));
+        slots.windows(2).map(|pair| pair[1].duration_since(pair[0]).unsigned_abs()).max()
+    }
+
     /// An interval has a slot at the moment that it is counted from.
     pub(crate) fn starts_at_once(&self) -> bool {
         matches!(self.rule, Rule::Every(..))

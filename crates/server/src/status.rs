@@ -55,6 +55,8 @@ pub struct JobStatus {
     pub following: Option<Following>,
     /// About the newest point that is pinned because much of it was deleted or overwritten.
     pub alarm: Option<String>,
+    /// About data that the source will soon drop, and that is in no point.
+    pub peril: Option<String>,
     /// Alerts that the webhook or the command has not taken yet.
     pub undelivered: usize,
     pub running: Vec<Running>,
@@ -106,6 +108,7 @@ impl JobStatus {
             waiting: memory.waiting.clone(),
             following: memory.following.clone(),
             alarm: memory.alarms.last().cloned(),
+            peril: memory.peril_at(now),
             undelivered: memory.undelivered.values().map(|queue| queue.len()).sum(),
             running: Vec::new(),
             last: memory.last.clone(),

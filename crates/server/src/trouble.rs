@@ -21,6 +21,7 @@ pub(crate) enum Trouble {
     Failure(Task),
     ReplicationFailure,
     MissedObjective,
+    Expiring,
     LateData,
     Overrun,
     /// Each is told by its own words. That its pin is lifted is no news to those who lift it.
@@ -71,6 +72,7 @@ fn troubles(job: &Job, memory: &Memory, told: &BTreeSet<Trouble>, now: Timestamp
     let others = [
         stopped.map(|error| (Trouble::ReplicationFailure, format!("its replication has stopped: {error}"))),
         missed(job, memory, told.contains(&Trouble::MissedObjective), now).map(|it| (Trouble::MissedObjective, it)),
+        memory.peril_at(now).map(|text| (Trouble::Expiring, text)),
         late.map(|text| (Trouble::LateData, text)),
         memory.agenda(Task::Backup).is_overrunning().then(|| (Trouble::Overrun, overrun.into())),
     ];
@@ -97,6 +99,7 @@ impl Trouble {
         match self {
             Trouble::Failure(_) | Trouble::ReplicationFailure => "failure",
             Trouble::MissedObjective => "missed_objective",
+            Trouble::Expiring => "expiring",
             Trouble::LateData => "late_data",
             Trouble::Overrun => "overrun",
             Trouble::MassChange(_) => "mass_change",
@@ -108,6 +111,7 @@ impl Trouble {
             Trouble::Failure(task) => format!("its {} no longer fails", task.word()),
             Trouble::ReplicationFailure => "its replication no longer fails".into(),
             Trouble::MissedObjective => "it no longer misses its rpo".into(),
+            Trouble::Expiring => "it is no longer close to losing data to a TTL".into(),
             Trouble::LateData => "its data is no longer late".into(),
             Trouble::Overrun => "its backups fit their interval again".into(),
             Trouble::MassChange(_) => return None,

@@ -22,6 +22,8 @@ pub enum Need {
     Write,
     Owners,
     Repository,
+    Archive,
+    Ttl,
     Snapshots,
     Retention,
     Zones,

@@ -216,7 +216,7 @@ impl<'a> Exam<'a> {
     }
 
     async fn write(&self, turns: &Turns) -> (Written, Option<Snapshots>) {
-        let demands = Demands { settings: &self.job.settings, retention: &self.job.request.retention };
+        let demands = Demands { settings: &self.job.settings, retention: Some(&self.job.request.retention) };
         if !self.is_mirror {
             return (write_repository(demands, self.target, self.sources, turns).await, None);
         }

@@ -6,6 +6,7 @@ mod clock;
 mod datanodes;
 mod finding;
 mod gaps;
+mod hbase;
 mod job;
 mod namenode;
 mod patience;
@@ -23,6 +24,7 @@ use copy::CancellationToken;
 pub use finding::{Finding, Need, Section, Verdict};
 use futures_util::{StreamExt, stream};
 pub use gaps::{Gap, Uncovered};
+pub use hbase::ArchiveJob;
 pub use namenode::NameNodeJob;
 use store::{Error, Place, Result};
 
@@ -45,6 +47,7 @@ pub struct Job {
 pub enum AnyJob {
     Files(Box<Job>),
     NameNode(Box<NameNodeJob>),
+    Archive(Box<ArchiveJob>),
 }
 
 impl AnyJob {
@@ -52,6 +55,7 @@ impl AnyJob {
         match self {
             AnyJob::Files(job) => &job.request.target,
             AnyJob::NameNode(job) => &job.request.target,
+            AnyJob::Archive(job) => &job.request.top,
         }
     }
 
@@ -90,6 +94,7 @@ where
     let examine = async |job: &Result<AnyJob>| match job {
         Ok(AnyJob::Files(job)) => Box::pin(job::examine(job, &sites, &turns)).await,
         Ok(AnyJob::NameNode(job)) => Box::pin(namenode::examine(job, &sites, &turns)).await,
+        Ok(AnyJob::Archive(job)) => Box::pin(hbase::examine(job, &sites)).await,
         Err(error) => Examined { findings: vec![Finding::of_login(error.clone())], ..Examined::default() },
     };
     // Those that have begun go on, so that they remove their probes.

@@ -40,7 +40,7 @@ pub(super) async fn examine(job: &NameNodeJob, sites: &Sites, turns: &Turns) -> 
     if let Err(error) = request.check_target(settings) {
         examined.findings.push(Need::Sides.error(error));
     } else if target.site.is_none_or(|site| site.is_up) {
-        let demands = Demands { settings, retention: &request.retention };
+        let demands = Demands { settings, retention: Some(&request.retention) };
         examined.findings.extend(write_repository(demands, &target, &[], turns).await.findings);
     }
     examined

@@ -20,7 +20,8 @@ const SOMEONE_ELSE: &str = "howdah-check";
 #[derive(Clone, Copy)]
 pub(super) struct Demands<'a> {
     pub settings: &'a Settings,
-    pub retention: &'a Retention,
+    /// Nothing for a target that is locked by writing and deleting, whatever is kept.
+    pub retention: Option<&'a Retention>,
 }
 
 #[derive(Default)]
@@ -161,17 +162,17 @@ async fn try_rights(demands: Demands<'_>, top: &Place, objects: &dyn Objects) ->
     // A backup that can see the bucket's default lock sets that too.
     let usual_lock = in_time(top, async { top.depot()?.lock_of(copy::REPOSITORY_MARKER).await }).await;
     let locks = demands.settings.lock_for.is_some() || usual_lock.is_ok_and(|it| it.is_some_and(is_in_force));
-    let prunes = !demands.retention.points.keeps_all();
+    let (prunes, to_delete) = match demands.retention {
+        Some(it) => {
+            (!it.points.keeps_all(), "allow that, in S3 as s3:DeleteObject, or take `keep` out and prune elsewhere")
+        }
+        None => (true, "allow that, in S3 as s3:DeleteObject"),
+    };
     let rights = [
         (Right::Add, true, "add", "allow that, in S3 as s3:PutObject"),
         (Right::Read, true, "read", "allow that, in S3 as s3:GetObject"),
         (Right::Lock, locks, "lock", "allow s3:PutObjectRetention, in a bucket that has Object Lock"),
-        (
-            Right::Delete,
-            prunes,
-            "delete",
-            "allow that, in S3 as s3:DeleteObject, or take `keep` out and prune elsewhere",
-        ),
+        (Right::Delete, prunes, "delete", to_delete),
     ];
     let mut findings = Vec::new();
     for (right, _, verb, fix) in rights.into_iter().filter(|(_, is_needed, ..)| *is_needed) {

@@ -26,7 +26,7 @@ const FEW_FILES: u64 = 1000;
 /// In a point's detail, whether or not that is of a snapshot.
 const DIRECTORIES: &str = "directories";
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Settings {
     /// Also on HDFS.
     pub is_wanted: bool,

@@ -13,9 +13,24 @@ use crate::unpack::Packed;
 use crate::verify::sorted;
 use crate::{Chunk, Span};
 
+/// Unless one chunk has more. It bounds the temporary file at 1.2 GB.
+const CELLS_IN_A_PASS: u64 = 50_000_000;
+
 impl Export<'_> {
     pub(super) async fn add_late_cells(&mut self, changed: Vec<Span>) -> Result<()> {
-        let chunks = Vec::from_iter(changed.iter().filter_map(|span| self.archive.index.chunk_mut(span).cloned()));
+        let (mut batch, mut cells) = (Vec::new(), 0);
+        for chunk in Vec::from_iter(changed.iter().filter_map(|span| self.archive.index.chunk_mut(span).cloned())) {
+            if cells + chunk.cells() > CELLS_IN_A_PASS {
+                self.compare(std::mem::take(&mut batch)).await?;
+                cells = 0;
+            }
+            cells += chunk.cells();
+            batch.push(chunk);
+        }
+        self.compare(batch).await
+    }
+
+    async fn compare(&mut self, chunks: Vec<Chunk>) -> Result<()> {
         let (mut known, mut windows) = (Known::with_room_for(chunks.iter().map(Chunk::cells).sum())?, Vec::new());
         for chunk in chunks {
             let (files, run) = (self.archive.packed(&chunk)?, self.run.clone());
@@ -38,7 +53,10 @@ impl Export<'_> {
     }
 
     fn next_file(&self, chunk: &Chunk) -> u32 {
-        let is_free = |late: &u32| chunk.files.iter().all(|it| it.path != self.archive.grid.path(&chunk.span, *late));
+        let is_free = |late: &u32| {
+            let path = self.archive.grid.path(&chunk.span, *late);
+            !self.occupied.contains(&path) && chunk.files.iter().all(|it| it.path != path)
+        };
         (u32::from(!chunk.files.is_empty())..u32::MAX).find(is_free).unwrap_or(u32::MAX)
     }
 }

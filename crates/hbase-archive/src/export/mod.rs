@@ -1,27 +1,29 @@
 //! Brings an archive up to date with its table.
 
 mod late;
+mod mob;
+mod opening;
 mod pass;
 mod strays;
 mod versions;
 
+use std::collections::HashSet;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use copy::Tenure;
-use hbase::{Schema, escape};
 use store::{Error, ErrorKind, Place, Result};
 
+pub use self::opening::describe;
+use self::opening::open;
 use self::pass::{ALWAYS_FITS, Pass, Reading, WIDEST, Window};
 use crate::archive::make_directory;
-use crate::index::FORMAT;
 use crate::known::Known;
 use crate::{Archive, Chunk, File, Grid, Index, Lack, Length, Live, Run, Span, now, plan};
 
 const MOST_DUE: usize = 100_000;
-/// Two hosts' clocks differ by less.
-const MOST_SKEW: i64 = 15 * 60_000;
+const DAY: i64 = 24 * 3_600_000;
 
 pub struct Request {
     pub source: Live,
@@ -35,6 +37,8 @@ pub struct Request {
     pub zone: Option<String>,
     pub versions: Option<NonZeroU32>,
     pub recheck: i64,
+    /// Whether to go on where visibility labels may hide cells from this user.
+    pub takes_what_is_visible: bool,
     pub adopts: bool,
     pub dry_run: bool,
 }
@@ -62,17 +66,15 @@ struct Export<'a> {
     run: Run,
     /// The most files that a pass is given.
     width: usize,
+    /// The paths of damaged files that are not in the index. A chunk that would have one waits until it is moved away.
+    occupied: HashSet<String>,
     done: Exported,
 }
 
 pub async fn run(request: &Request, run: &Run) -> Result<Exported> {
-    let (fresh, note) = run.unless_stopped(describe(request)).await?;
+    let fresh = run.unless_stopped(describe(request)).await?;
     let export = |tenure, run| async move {
-        let archive = open(request, fresh).await?;
-        let (taken, rechecked, late, adopted, passes, failures) = Default::default();
-        let (grid, notes) = (archive.grid.clone(), Vec::from_iter(note));
-        let done = Exported { grid, taken, rechecked, late, adopted, passes, notes, failures };
-        Box::pin(Export { request, archive, tenure, run, width: WIDEST, done }.run()).await
+        Box::pin(Export::new(request, open(request, fresh).await?, tenure, run).run()).await
     };
     if request.dry_run {
         return run.unless_stopped(export(None, run.clone())).await;
@@ -81,60 +83,27 @@ pub async fn run(request: &Request, run: &Run) -> Result<Exported> {
     run.owning(&request.top, |tenure, run| export(Some(tenure), run)).await
 }
 
-/// The index of a new archive of the table, and what to know about reading it.
-async fn describe(Request { source, length, zone, .. }: &Request) -> Result<(Index, Option<String>)> {
-    let (schema, note): (Schema, _) = source.readable_schema().await?;
-    let both = tokio::try_join!(source.table.client.cluster_id(), source.table.ranges());
-    let (cluster_id, ranges) = both.map_err(|it| source.failed(it))?;
-    let index = Index {
-        format: FORMAT,
-        table: source.table.name.clone(),
-        source: source.location.to_string(),
-        cluster_id,
-        zone: zone.clone().unwrap_or("UTC".into()),
-        chunk: length.unwrap_or(Length::HOUR),
-        schema,
-        splits: ranges.iter().skip(1).map(|rows| escape(&rows.start)).collect(),
-        is_searched: false,
-        pruned_before: None,
-        doomed: Vec::new(),
-        chunks: Vec::new(),
-    };
-    Ok((index, note))
+/// Fails if the archive would be refused. Gives the index that it would have, and changes nothing.
+pub async fn rehearse(request: &Request, fresh: Index) -> Result<Index> {
+    let mut export = Export::new(request, open(request, fresh).await?, None, Run::default());
+    export.take_stock().await.map(|()| export.archive.index)
 }
 
-async fn open(request: &Request, fresh: Index) -> Result<Archive> {
-    let top = &request.top;
-    let mut archive = match Archive::find(top).await? {
-        Some(archive) if !archive.index.chunks.is_empty() => archive,
-        found if request.adopts && request.zone.is_none() && found.is_none() => {
-            return Err(
-                top.error(ErrorKind::Invalid, "--adopt needs the zone of the old names; add --tz, such as --tz UTC")
-            );
-        }
-        Some(empty) => return empty.with(fresh),
-        None => return Archive::new(top.clone(), fresh),
-    };
-    let Index { table, source, cluster_id, zone, chunk, schema, splits, .. } = &mut archive.index;
-    if *table != fresh.table || *cluster_id != fresh.cluster_id && !request.adopts {
-        let advice = "name another destination, or add --adopt if the table has moved to this cluster";
-        return Err(top.refusal(format_args!("it is the archive of {source}, in the cluster {cluster_id}; {advice}")));
+impl<'a> Export<'a> {
+    fn new(request: &'a Request, archive: Archive, tenure: Option<Arc<Tenure>>, run: Run) -> Export<'a> {
+        let (taken, rechecked, late, adopted, passes, notes, failures) = Default::default();
+        let done = Exported { grid: archive.grid.clone(), taken, rechecked, late, adopted, passes, notes, failures };
+        Export { request, archive, tenure, run, width: WIDEST, occupied: HashSet::new(), done }
     }
-    let has_another_zone = request.zone.as_ref().is_some_and(|it| !it.eq_ignore_ascii_case(zone));
-    if has_another_zone || request.length.is_some_and(|it| it != *chunk) {
-        let advice = "leave out --chunk and --tz, or name another destination";
-        return Err(top.error(ErrorKind::Invalid, format_args!("its chunks are fixed at {chunk} in {zone}; {advice}")));
-    }
-    (*source, *cluster_id, *schema, *splits) = (fresh.source, fresh.cluster_id, fresh.schema, fresh.splits);
-    Ok(archive)
-}
 
-impl Export<'_> {
     async fn run(mut self) -> Result<Exported> {
         self.take_stock().await?;
         let now = now();
-        for chunk in self.archive.index.chunks.iter_mut().filter(|chunk| chunk.read > now + MOST_SKEW) {
-            (chunk.read, chunk.lack) = (0, Some(Lack::Early));
+        for chunk in self.archive.index.chunks.iter_mut().filter(|chunk| chunk.read > now + plan::MOST_SKEW) {
+            chunk.read = 0;
+            if chunk.span.end > now && !matches!(chunk.lack, Some(Lack::Lost { .. })) {
+                chunk.lack = Some(Lack::Early);
+            }
         }
         self.save().await?;
 
@@ -143,9 +112,11 @@ impl Export<'_> {
             (self.due(&span)?, plan::stale(&self.archive.index.chunks, &span, self.request.recheck, now));
         self.done.rechecked = stale.len() as u64;
         if self.request.dry_run {
-            let lack = |span: &Span| plan::eaten(&self.archive.index.schema, span, now);
-            self.done.taken =
-                due.into_iter().map(|span| Chunk { lack: lack(&span), span, ..Chunk::default() }).collect();
+            let lifetime = plan::Lifetime::of(&self.archive.index);
+            self.done.taken = due
+                .into_iter()
+                .map(|span| Chunk { lack: lifetime.lack(&span, now), span, ..Chunk::default() })
+                .collect();
             return Ok(self.done);
         }
         let windows = stale.into_iter().map(|span| Window { span, file: None });
@@ -153,7 +124,22 @@ impl Export<'_> {
         windows.sort_by_key(|window| window.span.start);
         let changed = self.take(&windows, None).await?;
         self.add_late_cells(changed).await?;
-        self.save().await.map(|()| self.done)
+        self.save().await?;
+        self.look_ahead(now).await.map(|()| self.done)
+    }
+
+    /// Some tables count time in other units, or backwards.
+    async fn look_ahead(&mut self, now: i64) -> Result<()> {
+        let (Request { source, to, .. }, index) = (self.request, &self.archive.index);
+        if to.is_none() && source.has_cells(&index.schema, now + DAY..i64::MAX).await? {
+            let cause =
+                "it has cells whose timestamps are over a day ahead, or no milliseconds, and those are not archived";
+            match index.chunks.iter().any(|chunk| chunk.cells() > 0) {
+                true => self.done.notes.push(source.error(ErrorKind::Other, cause).to_string()),
+                false => self.done.failures.push(source.error(ErrorKind::Other, cause)),
+            }
+        }
+        Ok(())
     }
 
     async fn save(&mut self) -> Result<()> {
@@ -163,21 +149,24 @@ impl Export<'_> {
 
     /// The closed chunks that were asked for.
     async fn span(&mut self, now: i64) -> Result<Span> {
-        let (Request { source, from, to, .. }, Archive { index, grid, .. }) = (self.request, &mut self.archive);
+        let (Request { source, from, to, recheck, .. }, Archive { index, grid, .. }) =
+            (self.request, &mut self.archive);
         let (floor, closed) = (index.pruned_before.unwrap_or(grid.floor(0)), grid.floor(now));
         let end = to.map_or(closed, |to| grid.after(to - 1));
         if end > closed {
             self.done.notes.push(format!("the chunk from {} is not closed yet", grid.moment(closed)));
         }
         let (end, first) = (end.min(closed), index.span().map(|span| span.start));
+        // Store files with delete markers count as having all times, so a search can cost as much as a pass.
+        let is_settled = index.is_searched && !index.chunks.first().is_some_and(|it| plan::is_unsettled(it, *recheck));
         let start = match (from, first) {
             (Some(from), _) => grid.floor(*from),
-            (None, Some(first)) if index.is_searched => first,
+            (None, Some(first)) if is_settled => first,
             (None, _) => {
                 let before = first.unwrap_or(end).min(end);
                 let used =
                     if floor < before { source.first_used(&index.schema, grid, floor..before).await? } else { None };
-                index.is_searched = first.is_none_or(|first| first <= end);
+                index.is_searched |= first.is_none_or(|first| first <= end);
                 // An empty table gets a chunk too, so that the next run knows from when cells could have expired.
                 used.or(first).unwrap_or(grid.floor(end - 1))
             }
@@ -192,7 +181,8 @@ impl Export<'_> {
 
     fn due(&self, span: &Span) -> Result<Vec<Span>> {
         let Archive { index, grid, .. } = &self.archive;
-        let due = Vec::from_iter(plan::due(grid, &index.chunks, span).take(MOST_DUE + 1));
+        let is_free = |span: &Span| !self.occupied.contains(&grid.path(span, 0));
+        let due = Vec::from_iter(plan::due(grid, &index.chunks, span).filter(is_free).take(MOST_DUE + 1));
         let cause = || format!("over {MOST_DUE} chunks are due since {}", grid.moment(span.start));
         match due.len() > MOST_DUE {
             true => Err(self
@@ -239,21 +229,23 @@ impl Export<'_> {
             self.archive.index.insert(chunk);
             return None;
         };
-        if !was_written && chunk.seen != Some(seen) {
+        // A table that has nothing here has nothing late.
+        if !was_written && chunk.seen != Some(seen) && seen != 0 {
             // It stays stale until the comparison has been recorded.
             chunk.read = 0;
             return Some(span);
         }
+        let was_in_doubt = chunk.read == 0 && matches!(chunk.lack, Some(Lack::Early | Lack::Lost { .. }));
         (chunk.read, chunk.seen) = (began, Some(seen));
         chunk.files.extend(file.clone());
         self.done.late.extend(file);
-        let was_in_doubt = matches!(chunk.lack, Some(Lack::Early | Lack::Lost { .. }));
-        chunk.lack = match chunk.lack.take() {
-            Some(Lack::Early) => lack,
-            Some(Lack::Lost { cells }) if chunk.cells() >= cells => None,
-            as_before => as_before,
-        };
-        self.done.taken.extend((was_in_doubt && was_written && chunk.lack.is_some()).then(|| chunk.clone()));
+        if chunk.lack == Some(Lack::Early) {
+            chunk.lack = lack;
+        }
+        chunk.settle_loss();
+        let failure = |lack| format!("the chunk {} is incomplete: {lack}", self.archive.grid.name(&span));
+        let failure = chunk.lack.as_ref().filter(|_| was_in_doubt).map(failure);
+        self.done.failures.extend(failure.map(|cause| self.archive.top.error(ErrorKind::Other, cause)));
         None
     }
 }

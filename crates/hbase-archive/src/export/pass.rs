@@ -5,17 +5,17 @@ use std::sync::{Arc, Mutex};
 use copy::Tenure;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use hadoop::sequence_file::Mark;
-use hbase::{Cell, Cells, Scan, Tag, escape};
+use hbase::{Cell, Cells, Scan};
 use store::{Error, ErrorKind, Result};
 
-use super::Request;
 use super::versions::Versions;
+use super::{Request, mob};
 use crate::contents::Hashes;
 use crate::index::FORMAT;
 use crate::known::Known;
 use crate::pack::{Block, Pack, Signature};
 use crate::run::{blocking, lock, other, workers};
-use crate::{Archive, Contents, File, Lack, Run, Span, now, plan};
+use crate::{Archive, Contents, File, Index, Lack, Run, Span, now, plan};
 
 /// The most files that a pass tries to write. That works if they are small.
 pub(super) const WIDEST: usize = 1024;
@@ -23,7 +23,7 @@ pub(super) const WIDEST: usize = 1024;
 pub(super) const ALWAYS_FITS: usize = 25;
 const MOST_HELD: usize = 100 << 20;
 /// These are shared out among the files.
-const FOR_BLOCKS: usize = 12 << 20;
+const FOR_BLOCKS: usize = 6 << 20;
 const FOR_SEQUENCE_FILES: usize = 16 << 20;
 const FINISHED_AT_ONCE: usize = 16;
 
@@ -73,7 +73,10 @@ impl Pass {
         let slot = |Window { span, file }: &Window| {
             let pack = file.map(|late| {
                 let (path, name) = (archive.grid.path(span, late), archive.grid.name(span));
-                let signature = Signature { howdah: FORMAT, span: span.clone(), late, read: began };
+                let Index { table, cluster_id, zone, chunk, .. } = &archive.index;
+                let (table, cluster_id, zone, span) = (table.clone(), cluster_id.clone(), zone.clone(), span.clone());
+                let signature =
+                    Signature { howdah: FORMAT, table, cluster_id, zone, chunk: *chunk, span, late, read: began };
                 let outflow = archive.place(&path)?.outflow(tenure.stage())?;
                 Ok::<_, Error>((Pack::new(outflow, name, signature, mark, FOR_SEQUENCE_FILES / files), path))
             });
@@ -93,8 +96,10 @@ impl Pass {
         let scan = Scan::raw(&archive.index.schema, first.span.start..last.span.end);
         let packs = || self.slots.iter().filter_map(|slot| Some(&slot.pack.as_ref()?.0));
         let may_overflow = packs().count() > ALWAYS_FITS;
+        let has_mob = scan.has_mob;
         let blocks = request.source.cells(scan, sieve).await?.map_err(Some);
         let scanned = blocks.try_for_each_concurrent(workers(), |cells| async move {
+            let cells = if has_mob { mob::resolved(&cells, &archive.index.schema, now())? } else { cells };
             let (pass, size) = (self.clone(), cells.size());
             run.bandwidth.pay(size).await;
             run.progress.bytes_planned.add(size as u64);
@@ -139,11 +144,6 @@ impl Pass {
     fn gather<'a>(&self, cells: impl Iterator<Item = Cell<'a>>, writes: bool) -> Result<Gathered> {
         let (mut gathered, mut kept) = (Gathered::default(), Vec::new());
         for cell in cells {
-            if cell.value.is_empty() && cell.tag(Tag::MobReference).is_some() {
-                let cause =
-                    format!("the server has not found a MOB value of the row {}; see its log", escape(cell.row));
-                return Err(Error::new(ErrorKind::Corrupt, cause));
-            }
             let hashes = Hashes::of(&cell);
             gathered.seen = gathered.seen.wrapping_add(hashes.whole);
             if writes && !self.known.as_ref().map_or(Ok(false), |known| known.has(hashes))? {
@@ -162,11 +162,13 @@ impl Pass {
 
     /// Publishes the files. There is an empty one only for a new chunk that is known to have no cells.
     pub async fn finish(&self, archive: &Archive, tenure: &Tenure) -> Result<Vec<Reading>> {
-        let ended = now();
+        let (ended, mut lifetime) = (now(), plan::Lifetime::of(&archive.index));
+        self.slots.iter().for_each(|slot| lifetime.learn(&lock(&slot.gathered).kept));
+        let lifetime = &lifetime;
         let readings = stream::iter(0..self.slots.len()).map(|at| async move {
             let Slot { span, pack, gathered } = &self.slots[at];
             let Gathered { records, seen, kept } = std::mem::take(&mut *lock(gathered));
-            let (lack, mut file) = (plan::eaten(&archive.index.schema, span, ended), None);
+            let (lack, mut file) = (lifetime.lack(span, ended), None);
             if let Some((pack, path)) =
                 pack.as_ref().filter(|_| kept.cells > 0 || self.known.is_none() && lack.is_none())
             {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use store::{Error, Listed, Result, Time};
+use store::{Error, ErrorKind, Listed, Result, Time};
 
 use super::Export;
 use crate::index::FORMAT;
@@ -34,7 +34,10 @@ impl Export<'_> {
         let strays = self.strays(&listed).await?;
         for batch in strays.chunks(IN_A_BATCH) {
             self.index_strays(batch).await?;
-            self.save().await?;
+            // Only cells can show that the zone is right, and saving fixes it.
+            if self.archive.index.chunks.iter().any(|chunk| chunk.cells() > 0) {
+                self.save().await?;
+            }
         }
         self.note_losses(&listed);
         Ok(())
@@ -54,7 +57,17 @@ impl Export<'_> {
                 length => depot.read(&path, Some(0..length)).await?,
             };
             let signature = Signature::of(&head).filter(|it| it.howdah == FORMAT && !it.span.is_empty());
-            if signature.is_none() && !adopts {
+            if let Some(Signature { table, cluster_id, zone, chunk, .. }) = &signature {
+                if *table != index.table || *cluster_id != index.cluster_id && !adopts {
+                    let advice = "name another destination, or add --adopt if the table has moved to this cluster";
+                    return Err(top.refusal(format_args!("{path} is of {table} in the cluster {cluster_id}; {advice}")));
+                }
+                if (zone, chunk) != (&index.zone, &index.chunk) {
+                    return Err(top.refusal(format_args!(
+                        "{path} belongs to an archive with --tz {zone} --chunk {chunk}; give those"
+                    )));
+                }
+            } else if !adopts {
                 let advice = "run again with --adopt --tz ZONE, naming the zone of the times in their names";
                 return Err(
                     top.refusal(format_args!("it has chunks that howdah did not write, such as {path}; {advice}"))
@@ -67,16 +80,17 @@ impl Export<'_> {
         Ok(strays)
     }
 
-    /// If one name does not fit its cells the zone is in doubt, and none is indexed.
+    /// If one name does not fit its cells the zone is in doubt, and none of them is indexed.
     async fn index_strays(&mut self, strays: &[Stray]) -> Result<()> {
         let described: Vec<_> = describe(&self.archive, strays, &self.run).await?;
-        let mut chunks = Vec::new();
+        let (mut chunks, lifetime) = (Vec::new(), plan::Lifetime::of(&self.archive.index));
         for (stray, file) in strays.iter().zip(described) {
             match file {
-                Ok(file) => chunks.push((self.chunk_of(stray, file)?, stray.signature.is_none())),
+                Ok(file) => chunks.push((self.chunk_of(stray, file, &lifetime)?, stray.signature.is_none())),
                 Err(error) => {
                     let cause = format!("{}; move it out of the archive, and run again", error.cause);
                     self.done.failures.push(Error { cause, ..error });
+                    self.occupied.insert(stray.path.clone());
                 }
             }
         }
@@ -88,13 +102,13 @@ impl Export<'_> {
         Ok(())
     }
 
-    fn chunk_of(&self, stray: &Stray, file: File) -> Result<Chunk> {
+    fn chunk_of(&self, stray: &Stray, file: File, lifetime: &plan::Lifetime) -> Result<Chunk> {
         let (Archive { grid, index, .. }, place) = (&self.archive, self.archive.place(&stray.path)?);
         let (seen, cells) = (Some(file.contents.digest), file.contents.span());
         let files = vec![File { path: stray.path.clone(), ..file }];
         if let Some(Signature { span, late, read, .. }) = stray.signature.clone() {
             let ended = stray.written.min(read.saturating_add(LONGEST_PASS)).max(read);
-            let lack = plan::eaten(&index.schema, &span, ended).filter(|_| late == 0);
+            let lack = lifetime.lack(&span, ended).filter(|_| late == 0);
             return Ok(Chunk { span, files, read, seen, lack });
         }
         let unnamed =
@@ -107,22 +121,24 @@ impl Export<'_> {
         Ok(Chunk { span, files, read: stray.written.min(now()), seen, lack: None })
     }
 
-    /// The cells of a missing file are taken again, unless they may have expired.
+    /// A missing file leaves the index, and its chunk is incomplete unless the table still has as many cells.
     fn note_losses(&mut self, listed: &BTreeMap<String, Listed>) {
-        let (index, mut harmed) = (&mut self.archive.index, Vec::new());
-        for chunk in &mut index.chunks {
-            let (cells, can_be_taken) = (chunk.cells(), plan::eaten(&index.schema, &chunk.span, now()).is_none());
-            let is_missing = |file: &mut File| can_be_taken && !listed.contains_key(&file.path);
-            for file in chunk.files.extract_if(.., is_missing) {
-                self.done.notes.push(format!("{} is missing, so its chunk is read again", file.path));
+        for chunk in &mut self.archive.index.chunks {
+            let cells = chunk.cells();
+            for file in chunk.files.extract_if(.., |file| !listed.contains_key(&file.path)) {
+                let words = format!("{} is missing, so its chunk is read again", file.path);
                 (chunk.read, chunk.seen) = (0, None);
-                chunk.lack.get_or_insert(Lack::Lost { cells });
+                match chunk.lack.get_or_insert(Lack::Lost { cells }) {
+                    Lack::Lost { .. } => self.done.notes.push(words),
+                    // It stays incomplete for its first reason, so the loss is told now or never.
+                    _ => self.done.failures.push(self.archive.top.error(ErrorKind::NotFound, words)),
+                }
             }
-            let is_harmed = |file: &&File| listed.get(&file.path).is_none_or(|it| it.size != Some(file.bytes));
-            harmed.extend(chunk.files.iter().filter(is_harmed).map(|file| file.path.clone()));
-        }
-        if let Some(first) = harmed.first() {
-            self.done.notes.push(format!("{first} is missing or has another length; `howdah verify` names all such"));
+            let resized = chunk.files.iter().filter(|file| listed[&file.path].size != Some(file.bytes));
+            let cause = |file: &File| {
+                format!("{} has another length than was recorded; move it away, and run again", file.path)
+            };
+            self.done.failures.extend(resized.map(|file| self.archive.top.error(ErrorKind::Corrupt, cause(file))));
         }
     }
 }

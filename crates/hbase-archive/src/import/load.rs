@@ -34,7 +34,7 @@ pub(crate) struct Checked {
 impl Sieve {
     /// A MOB cell comes with its value, so a tag that says where else to look for that would be a lie.
     pub fn read(&self, file: &Packed, run: &Run, mut take: impl FnMut(Cell) -> Result<()>) -> Result<(u64, String)> {
-        let unwanted = &[Tag::MobReference, Tag::MobTable, Tag::TimeToLive][..2 + usize::from(self.drops_cell_ttl)];
+        let unwanted = &Vec::from_iter(Tag::OF_MOB.into_iter().chain(self.drops_cell_ttl.then_some(Tag::TimeToLive)));
         file.read(run, |cell| match cell.tags {
             _ if !self.span.contains(&cell.timestamp) => Ok(()),
             [] => take(cell),

@@ -18,8 +18,17 @@ pub struct Request {
     pub to: Option<i64>,
     /// Whether the rest is written, if the range has gaps or damaged files.
     pub takes_a_part: bool,
-    pub drops_cell_ttl: bool,
+    pub cell_ttl: CellTtl,
     pub dry_run: bool,
+}
+
+/// What to do with the TTLs that cells have of their own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum CellTtl {
+    /// They are kept, and the import is refused if one has run out.
+    Unsaid,
+    Keep,
+    Drop,
 }
 
 #[derive(Default)]
@@ -43,7 +52,8 @@ pub async fn run(request: &Request, run: &Run) -> Result<Imported> {
 async fn import(request: &Request, run: &Run) -> Result<Imported> {
     let Request { source, target, from, to, .. } = request;
     let (selection, existing) = (source.select(*from, *to).await?, target.schema().await?);
-    let sieve = Sieve { span: from.unwrap_or(0)..to.unwrap_or(i64::MAX), drops_cell_ttl: request.drops_cell_ttl };
+    let sieve =
+        Sieve { span: from.unwrap_or(0)..to.unwrap_or(i64::MAX), drops_cell_ttl: request.cell_ttl == CellTtl::Drop };
     let mut done = Imported { failures: selection.gaps, ..Imported::default() };
     let is_tried = done.failures.is_empty() || request.takes_a_part;
     let (groups, damage) = sieve.check_all(if is_tried { selection.groups } else { Vec::new() }, run).await?;
@@ -56,9 +66,22 @@ async fn import(request: &Request, run: &Run) -> Result<Imported> {
     (done.files, done.bytes, done.contents) = (sizes.len() as u64, sizes.iter().sum(), sum(&groups));
 
     let saved = source.archive.as_ref().map(|archive| &archive.index);
-    if done.contents.first_expiry.is_some_and(|expiry| expiry < now()) && !request.drops_cell_ttl {
-        done.notes
-            .push("some cells have a TTL of their own that has run out; --drop-cell-ttl brings those back too".into());
+    if saved.is_none() && done.contents.cells == 0 && done.failures.is_empty() && from.or(*to).is_some() {
+        return Err(source
+            .place
+            .error(ErrorKind::NotFound, "it has no cells of that range; check --from, --to and --tz"));
+    }
+    if done.contents.first_expiry.is_some_and(|expiry| expiry < now()) && request.cell_ttl == CellTtl::Unsaid {
+        let advice = "add --cell-ttl drop to bring them back, or --cell-ttl keep to leave them expired";
+        return Err(source
+            .place
+            .refusal(format_args!("some of its cells have a TTL of their own that has run out; {advice}")));
+    }
+    let schema = existing.as_ref().or(saved.map(|index| &index.schema));
+    if done.contents.markers > 0
+        && schema.iter().flat_map(|it| it.families.values()).any(|it| it.is_on("NEW_VERSION_BEHAVIOR"))
+    {
+        done.notes.push("the order of writes is not archived, so a marker also hides what was written after it".into());
     }
     match existing {
         Some(schema) => check_fit(&schema, saved, target, &mut done)?,
@@ -113,10 +136,18 @@ async fn create(
     done.notes.extend(
         saved.is_none().then(|| "no schema is saved, so the table gets one region and keeps all versions".into()),
     );
+    done.notes.extend(
+        target::isolate(&mut schema).into_iter().map(|it| format!("the new table is made without the saved {it}")),
+    );
     done.is_created = true;
     if *dry_run {
         return Ok(());
     }
     let (table, splits) = (&target.table, target::splits(saved, done.bytes));
-    table.client.create_table(&table.name, &schema, &splits).await.map_err(|it| target.failed(it))
+    table.client.create_table(&table.name, &schema, &splits).await.map_err(|error| match target.failed(error) {
+        error if error.kind == ErrorKind::Other => {
+            Error { cause: error.cause + "; create the table yourself, and run again", ..error }
+        }
+        error => error,
+    })
 }

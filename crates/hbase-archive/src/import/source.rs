@@ -1,14 +1,15 @@
 //! What a place holds for an import: an archive, a part of one, or files that other tools wrote.
 
-use store::{Detail, Error, ErrorKind, Place, Result};
+use store::{Detail, Error, ErrorKind, Name, Path, Place, Result};
 
-use crate::unpack::{IS_UNFINISHED, Packed, UNFINISHED, is_hidden};
-use crate::{Archive, Chunk, Span, plan};
+use crate::unpack::{IS_UNFINISHED, Packed, UNFINISHED, check_numbers, is_hidden};
+use crate::{Archive, Chunk, Grid, Length, Span, old_names, plan};
 
 pub struct Source {
     pub place: Place,
-    /// With only those of its chunks that are at the place.
     pub archive: Option<Archive>,
+    /// The part of the archive that the place stands for, unless that is all of it.
+    part: Option<Span>,
 }
 
 /// Files whose order counts, because a later one can have a newer value of a cell.
@@ -40,18 +41,14 @@ impl Source {
                 Err(error) if error.kind == ErrorKind::Denied && top.path != place.path => break,
                 found => found?,
             };
-            let Some(mut archive) = found else { continue };
+            let Some(archive) = found else { continue };
             let below = place.path.below(&top.path).unwrap_or_default();
-            let is_here = |path: &str| store::Path::parse(path.as_bytes()).is_some_and(|it| it.below(&below).is_some());
-            let is_of_the_day = |chunk: &Chunk| chunk.files.is_empty() && is_here(&archive.grid.path(&chunk.span, 0));
-            let chunks = std::mem::take(&mut archive.index.chunks).into_iter();
-            let chunks = chunks.filter(|it| it.files.iter().any(|file| is_here(&file.path)) || is_of_the_day(it));
-            archive.index.chunks = chunks.collect();
-            if below.is_top() || !archive.index.chunks.is_empty() {
-                return Ok(Source { place, archive: Some(archive) });
+            let part = part_at(&archive, &below, entry.is_directory());
+            if below.is_top() || part.is_some() {
+                return Ok(Source { place, archive: Some(archive), part: part.filter(|_| !below.is_top()) });
             }
         }
-        Ok(Source { place, archive: None })
+        Ok(Source { place, archive: None, part: None })
     }
 
     pub(super) async fn select(&self, from: Option<i64>, to: Option<i64>) -> Result<Selection> {
@@ -61,12 +58,14 @@ impl Source {
             return Ok(Selection { groups: groups.collect(), ..Selection::default() });
         };
         let Archive { index, grid, top, .. } = archive;
-        let all = index.span().ok_or_else(|| top.error(ErrorKind::Invalid, "it has no chunks yet"))?;
+        let all =
+            self.part.clone().or(index.span()).ok_or_else(|| top.error(ErrorKind::Invalid, "it has no chunks yet"))?;
         let span = from.unwrap_or(all.start)..to.unwrap_or(all.end);
         if span.is_empty() {
             return Err(self.place.error(ErrorKind::NotFound, format!("it has only {}", grid.describe(&all))));
         }
-        let chunks = || index.chunks.iter().filter(|chunk| chunk.overlaps(&span));
+        let here = Vec::from_iter(index.chunks.iter().filter(|chunk| chunk.overlaps(&all)).cloned());
+        let chunks = || here.iter().filter(|chunk| chunk.overlaps(&span));
         let gap =
             |gap: &Span| self.place.error(ErrorKind::NotFound, format!("it has a gap from {}", grid.describe(gap)));
         let incomplete = |chunk: &Chunk| {
@@ -79,7 +78,7 @@ impl Source {
         };
         Ok(Selection {
             groups: chunks().map(group).collect::<Result<_>>()?,
-            gaps: plan::gaps(&index.chunks, &span).iter().map(gap).collect(),
+            gaps: plan::gaps(&here, &span).iter().map(gap).collect(),
             incomplete: chunks().filter_map(incomplete).collect(),
         })
     }
@@ -94,7 +93,7 @@ impl Source {
                     .place
                     .error(ErrorKind::Invalid, format!("it has archives in it; name one, such as {directory}")));
             }
-            let mut listing = directory.list(Detail::Brief);
+            let (mut listing, before) = (directory.list(Detail::Brief), files.len());
             while let Some((name, entry)) = listing.next().await? {
                 match name.as_bytes() {
                     name if name == UNFINISHED.as_bytes() => {
@@ -104,11 +103,31 @@ impl Source {
                     _ => if entry.is_directory() { &mut directories } else { &mut files }.push(directory.child(&name)),
                 }
             }
+            let names = Vec::from_iter(files[before..].iter().filter_map(|file| file.path.name()));
+            check_numbers(names.iter().map(Name::as_bytes))
+                .map_err(|cause| directory.error(ErrorKind::Corrupt, cause))?;
         }
-        if files.is_empty() {
-            Err(self.place.error(ErrorKind::Invalid, "it has no files; check the path"))
-        } else {
-            Ok(files)
+        match (files.len(), files.iter().filter(|file| old_names::is_packed(&file.path.to_string())).count()) {
+            (0, _) => Err(self.place.error(ErrorKind::Invalid, "it has no files; check the path")),
+            (_, 2..) => {
+                let advice =
+                    "index them with `howdah hbase export --adopt`, or import them one at a time, the oldest first";
+                Err(self
+                    .place
+                    .error(ErrorKind::Invalid, format!("it has chunks and no index to tell their gaps; {advice}")))
+            }
+            _ => Ok(files),
         }
     }
+}
+
+/// A file stands for its chunk. A directory stands for its whole day, of which another directory or a gap may have a part.
+fn part_at(Archive { index, grid, .. }: &Archive, below: &Path, is_a_day: bool) -> Option<Span> {
+    let is_here = |path: &str| Path::parse(path.as_bytes()).is_some_and(|it| it.below(below).is_some());
+    let mut here = index.chunks.iter().filter(|chunk| chunk.files.iter().any(|file| is_here(&file.path)));
+    let first = here.next()?;
+    let (own, all) = (first.span.start..here.next_back().unwrap_or(first).span.end, index.span()?);
+    let days = Grid { length: Length::DAY, ..grid.clone() };
+    let day = days.floor(own.start).max(all.start)..days.after(own.start).min(all.end).max(own.end);
+    Some(if is_a_day { day } else { own })
 }

@@ -8,10 +8,14 @@ use crate::{Contents, Index};
 const LEAST_REGIONS: u64 = 32;
 const STORED_BYTES_FOR_A_REGION: u64 = 256 << 20;
 
+/// Cells that expire this soon would hardly outlast their import.
+const MARGIN: i64 = 10 * 60_000;
+
 /// The families whose TTL would hide some of the cells.
 pub(super) fn expiring<'a>(schema: &Schema, cells: &'a Contents, now: i64) -> Vec<&'a str> {
-    let is_expired =
-        |name: &str, oldest: i64| schema.families.get(name).and_then(Family::ttl).is_some_and(|ttl| oldest < now - ttl);
+    let is_expired = |name: &str, oldest: i64| {
+        schema.families.get(name).and_then(Family::ttl).is_some_and(|ttl| oldest < now + MARGIN - ttl)
+    };
     cells.oldest.iter().filter(|(name, oldest)| is_expired(name, **oldest)).map(|(name, _)| name.as_str()).collect()
 }
 
@@ -22,6 +26,17 @@ pub(crate) fn with_all_families(saved: Option<&Index>, cells: &Contents) -> Sche
     unknown.set("VERSIONS", i32::MAX);
     cells.oldest.keys().for_each(|name| _ = schema.families.entry(name.clone()).or_insert(unknown.clone()));
     schema
+}
+
+/// Takes out, and names, what would act on the imported cells or send them on. Its code may be gone too.
+pub(super) fn isolate(schema: &mut Schema) -> Vec<String> {
+    let coprocessors = schema.attributes.extract_if(.., |name, _| name.to_lowercase().starts_with("coprocessor$"));
+    let mut left_out = Vec::from_iter(coprocessors.map(|(name, value)| format!("{name} {value}")));
+    for (name, family) in &mut schema.families {
+        let scope = family.attributes.get_mut("REPLICATION_SCOPE").filter(|scope| *scope != "0");
+        left_out.extend(scope.map(|it| format!("REPLICATION_SCOPE {} of {name}", std::mem::replace(it, "0".into()))));
+    }
+    left_out
 }
 
 /// The saved ones, thinned evenly if they are many for these stored bytes.

@@ -7,9 +7,9 @@ use std::io::{self, BufRead};
 use bytes::Bytes;
 use hadoop::sequence_file::{Mark, Reader, record_head};
 use prost::Message;
-use prost::encoding::{encode_varint, encoded_len_varint};
+use prost::encoding::{decode_varint, encode_varint, encoded_len_varint};
 
-use crate::messages::StoredRow;
+use crate::messages::StoredCell;
 use crate::{Cell, Kind};
 
 const KEY_CLASS: &str = "org.apache.hadoop.hbase.io.ImmutableBytesWritable";
@@ -75,23 +75,30 @@ pub fn read(file: impl BufRead, mut take: impl FnMut(Cell) -> io::Result<()>) ->
     if reader.value_class != VALUE_CLASS {
         return Err(invalid(format!("its values are of {:?}, not rows of HBase", reader.value_class)));
     }
+    let no_row = |_| invalid("a record is no row of HBase 0.96 or later");
     reader.for_each_value(|value| {
-        let mut value = Bytes::from(value);
-        let row = StoredRow::decode_length_delimited(&mut value).ok().filter(|_| value.is_empty());
-        for it in row.ok_or_else(|| invalid("a record is no row of HBase 0.96 or later"))?.cells {
-            let cell = Kind::of_code(it.kind).map(|kind| Cell {
-                row: &it.row,
-                family: &it.family,
-                qualifier: &it.qualifier,
-                timestamp: it.timestamp,
-                kind,
-                value: &it.value,
-                tags: &it.tags,
-            });
-            take(cell.filter(Cell::is_valid).ok_or_else(|| invalid("a cell is malformed"))?)?;
+        let mut row = Bytes::from(value);
+        if decode_varint(&mut row).map_err(no_row)? != row.len() as u64 {
+            return Err(invalid("a record is not as long as it says"));
+        }
+        // One cell at a time, since many empty ones would take far more memory than their bytes do.
+        while !row.is_empty() {
+            match decode_varint(&mut row).map_err(no_row)? {
+                field if field == u64::from(1 << 3 | BYTES) => {
+                    take(cell_of(&StoredCell::decode_length_delimited(&mut row).map_err(no_row)?)?)?
+                }
+                field if field & 7 == u64::from(NUMBER) => _ = decode_varint(&mut row).map_err(no_row)?,
+                _ => return Err(invalid("a record has a field that no row has")),
+            }
         }
         Ok(())
     })
+}
+
+fn cell_of(StoredCell { row, family, qualifier, timestamp, kind, value, tags }: &StoredCell) -> io::Result<Cell<'_>> {
+    let cell =
+        Kind::of_code(*kind).map(|kind| Cell { row, family, qualifier, timestamp: *timestamp, kind, value, tags });
+    cell.filter(Cell::is_valid).ok_or_else(|| invalid("a cell is malformed"))
 }
 
 #[cfg(test)]

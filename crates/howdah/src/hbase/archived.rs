@@ -6,7 +6,7 @@ use std::sync::Arc;
 use hbase_archive::{Archive, Chunk};
 use store::{ErrorKind, Place, Result};
 
-use super::range;
+use super::{range, refuse_keys};
 use crate::jobs::Named;
 use crate::points::{Which, invalid};
 use crate::side::Side;
@@ -18,7 +18,7 @@ pub struct Archived {
 
 impl Named {
     /// A target that stands for a job is the archive itself.
-    pub(super) fn archive_top(&self, side: &Side) -> Result<Place> {
+    pub fn archive_top(&self, side: &Side) -> Result<Place> {
         let target = self.resolve(&self.job.target, side)?;
         if self.name.is_empty() { Ok(target) } else { Ok(Archive::top_in(&target, &self.archived_table()?.0.table)) }
     }
@@ -39,7 +39,8 @@ impl Archived {
             }
             // Keys for a repository may not reach that far.
             Err(error) if error.kind == ErrorKind::Denied && !is_a_job => Ok(None),
-            found => Ok(found?.map(|archive| Archived { named, archive })),
+            Ok(Some(archive)) => refuse_keys(std::slice::from_ref(side)).map(|()| Some(Archived { named, archive })),
+            none => none.map(|_| None),
         }
     }
 

@@ -50,7 +50,7 @@ pub async fn run(
 
 impl Archived {
     /// By default the newest that has cells.
-    pub(super) fn to_drill(&self, which: &Which, sample: Option<NonZeroUsize>) -> Result<Vec<Chunk>> {
+    pub fn to_drill(&self, which: &Which, sample: Option<NonZeroUsize>) -> Result<Vec<Chunk>> {
         let newest = || Vec::from_iter(self.archive.index.chunks.iter().rfind(|chunk| chunk.cells() > 0).cloned());
         let chunks = Some(self.choose(which, sample)?.unwrap_or_else(newest));
         let none = || self.archive.top.error(ErrorKind::Invalid, "there are no cells to drill");
@@ -58,14 +58,14 @@ impl Archived {
     }
 
     /// By default beside the table that the archive is of.
-    pub(super) fn scratch(&self, typed: Option<&str>, side: &Side) -> Result<Live> {
+    pub fn scratch(&self, typed: Option<&str>, side: &Side) -> Result<Live> {
         let of_the_job = self.named.job.source.as_ref().and_then(|source| source.urls().first());
         let url = typed.unwrap_or(of_the_job.unwrap_or(&self.archive.index.source));
         Ok(drill::scratch_beside(&self.named.table(location(url)?, side)?))
     }
 }
 
-pub(super) fn sentences(Drilled { cells, bytes, elapsed, estimate, .. }: &Drilled) -> Vec<String> {
+pub fn sentences(Drilled { cells, bytes, elapsed, estimate, .. }: &Drilled) -> Vec<String> {
     let (amount, seconds) =
         (format!("{}, {}", count(*cells, "cell", "cells"), ByteSize(*bytes)), elapsed.as_secs_f64());
     let both = [

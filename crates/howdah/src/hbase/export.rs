@@ -11,15 +11,15 @@ use hbase_archive::{Archive, Chunk, Length};
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 use serde_json::json;
-use store::{Error, ErrorKind, Result};
+use store::{Error, ErrorKind, Place, Result};
 
-use super::{chunk_json, file_json, location, millis, range, tell, texts, watched};
+use super::{chunk_json, file_json, millis, range, refuse_keys, tell, texts, watched};
 use crate::exit::Exit;
 use crate::job_source::Source;
 use crate::jobs::{self, Job, JobsFile, Named};
 use crate::points::{invalid, say};
 use crate::scope::parse_rate;
-use crate::side::{Side, Sides};
+use crate::side::Sides;
 use crate::summary::count;
 
 const USUAL_RECHECK: &str = "1d";
@@ -80,9 +80,14 @@ pub struct Settings {
     #[arg(long, value_name = "N")]
     versions: Option<NonZeroU32>,
 
-    /// Read this much of the archive's end again, and add the cells that came late; 0 for none [default: 1d]
+    /// Read this much of the archive's end again, and add the cells that came late; it may be 0 [default: 1d]
     #[arg(long, value_name = "TIME")]
     recheck: Option<String>,
+
+    /// On a cluster with visibility labels, take the cells that this user is shown. A superuser is shown all
+    #[arg(long)]
+    #[serde(alias = "visible-only")]
+    visible_only: bool,
 }
 
 impl Settings {
@@ -94,7 +99,16 @@ impl Settings {
             tz,
             versions: self.versions.or(other.versions),
             recheck: self.recheck.or(other.recheck),
+            visible_only: self.visible_only || other.visible_only,
         }
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        self.start(&self.zone()?.unwrap_or(TimeZone::UTC)).and(self.length()).and(self.recheck()).map(drop)
+    }
+
+    pub fn start(&self, zone: &TimeZone) -> Result<Option<i64>> {
+        Ok(range([self.from.as_deref(), None], zone)?[0])
     }
 
     fn length(&self) -> Result<Option<Length>> {
@@ -124,7 +138,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
         None if arguments.first.contains(['/', ':']) => return Err(invalid("name a destination after the table")),
         None => arguments.jobs.find(&arguments.first)?,
     };
-    let (request, began) = (arguments.request(&named, arguments.sides.each()).await?, Instant::now());
+    let (request, began) = (arguments.request(&named).await?, Instant::now());
     let (top, dry_run) = (request.top.to_string(), request.dry_run);
     let bandwidth = Bandwidth::new(arguments.bandwidth.or(rate_of(&named.job)?));
     let done = watched(bandwidth, |run| async move { export::run(&request, &run).await }).await?;
@@ -153,48 +167,52 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
 }
 
 impl Arguments {
-    pub(super) async fn request(&self, named: &Named, [from, to]: [Side; 2]) -> Result<Request> {
-        let (table, of_the_job) = named.archived_table()?;
-        let settings = self.settings.clone().or(of_the_job.clone());
-        let (length, zone, recheck) = (settings.length()?, settings.zone()?, settings.recheck()?);
-        let destination = named.resolve(&named.job.target, &to)?;
-        let top = Archive::top_in(&destination, &table.table);
-        let (around, own) = tokio::join!(Archive::find(&destination), Archive::find(&top));
+    /// Its times are in the archive's zone, so the archive is asked first.
+    pub async fn request(&self, named: &Named) -> Result<Request> {
+        let (request, destination) = self.untimed(named)?;
+        let (around, own) = tokio::join!(Archive::find(&destination), Archive::find(&request.top));
         if around.is_ok_and(|it| it.is_some()) {
             return Err(destination.error(ErrorKind::Invalid, "it is an archive itself; name the directory above it"));
         }
-        let of_times = zone.clone().or(own?.map(|archive| archive.grid.zone)).unwrap_or(TimeZone::UTC);
-        let [from_time, to_time] = range([settings.from.as_deref(), self.to.as_deref()], &of_times)?;
-        Ok(Request {
-            source: named.table(table, &from)?,
-            top,
-            from: from_time,
-            to: to_time,
+        let settings = self.settings_for(named)?;
+        let zone = settings.zone()?.or(own?.map(|archive| archive.grid.zone)).unwrap_or(TimeZone::UTC);
+        let [from, to] = range([settings.from.as_deref(), self.to.as_deref()], &zone)?;
+        Ok(Request { from, to, ..request })
+    }
+
+    /// With its destination. It logs in, and asks nobody else.
+    pub(super) fn untimed(&self, named: &Named) -> Result<(Request, Place)> {
+        let (table, settings, sides) = (named.archived_table()?.0, self.settings_for(named)?, self.sides.each());
+        refuse_keys(&sides).and(named.check_archive())?;
+        let (length, zone, recheck) = (settings.length()?, settings.zone()?, settings.recheck()?);
+        let destination = named.resolve(&named.job.target, &sides[1])?;
+        let request = Request {
+            top: Archive::top_in(&destination, &table.table),
+            source: named.table(table, &sides[0])?,
+            from: None,
+            to: None,
             length,
             zone: zone.map(|zone| zone.iana_name().unwrap_or("UTC").into()),
             versions: settings.versions,
             recheck,
+            takes_what_is_visible: settings.visible_only,
             adopts: self.adopt,
             dry_run: self.dry_run,
-        })
+        };
+        Ok((request, destination))
+    }
+
+    fn settings_for(&self, named: &Named) -> Result<Settings> {
+        Ok(self.settings.clone().or(named.archived_table()?.1.clone()))
     }
 }
 
-impl Named {
-    pub(super) fn archived_table(&self) -> Result<(hbase::Location, &Settings)> {
-        match (&self.job.source, &self.job.archive) {
-            (Some(Source::One(url)), Some(settings)) => Ok((location(url)?, settings)),
-            _ => Err(invalid("a job that archives a table has one hbase:// source, and archive = { chunk = \"1h\" }")),
-        }
-    }
-}
-
-pub(super) fn rate_of(job: &Job) -> Result<Option<NonZeroU64>> {
+pub fn rate_of(job: &Job) -> Result<Option<NonZeroU64>> {
     job.bandwidth.as_deref().map(parse_rate).transpose().map_err(|cause| invalid(cause).at("bandwidth"))
 }
 
 /// Incomplete chunks that follow each other are one failure.
-pub(super) fn failures(done: &Exported) -> Vec<Error> {
+pub fn failures(done: &Exported) -> Vec<Error> {
     let runs = done.taken.chunk_by(|a, b| a.lack == b.lack && a.span.end == b.span.start);
     let incomplete = runs.filter_map(|chunks| {
         let (lack, span) = (chunks[0].lack.as_ref()?, chunks[0].span.start..chunks[chunks.len() - 1].span.end);
@@ -203,7 +221,7 @@ pub(super) fn failures(done: &Exported) -> Vec<Error> {
     incomplete.chain(done.failures.iter().cloned()).collect()
 }
 
-pub(super) fn sentence(done: &Exported, dry_run: bool) -> String {
+pub fn sentence(done: &Exported, dry_run: bool) -> String {
     let Exported { grid, taken, late, .. } = done;
     let chunks = |number| count(number, "chunk", "chunks");
     let (cells, bytes) = (taken.iter().map(Chunk::cells).sum(), ByteSize(taken.iter().map(Chunk::bytes).sum()));

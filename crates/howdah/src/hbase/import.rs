@@ -4,7 +4,7 @@ use std::num::NonZeroU64;
 use std::time::Instant;
 
 use copy::Bandwidth;
-use hbase_archive::import::{self, Imported, Request, Source};
+use hbase_archive::import::{self, CellTtl, Imported, Request, Source};
 use jiff::tz::TimeZone;
 use serde_json::json;
 use store::Result;
@@ -43,9 +43,9 @@ pub struct Arguments {
     #[arg(long)]
     partial: bool,
 
-    /// Write cells without the TTLs of their own, so that those that have expired are seen again
-    #[arg(long)]
-    drop_cell_ttl: bool,
+    /// If cells have TTLs of their own that have run out: drop all such TTLs, or keep them and leave those cells unseen
+    #[arg(long, value_name = "HOW", value_parser = ["drop", "keep"])]
+    cell_ttl: Option<String>,
 
     /// Write at most this much a second, such as 100MiB
     #[arg(long, value_name = "SIZE", value_parser = parse_rate)]
@@ -98,6 +98,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
 impl Arguments {
     async fn request(&self) -> Result<Request> {
         let ([from, to], table) = (self.sides.each(), location(&self.table)?);
+        super::refuse_keys(&self.sides.each())?;
         let is_here = !self.source.contains(['/', ':']) && std::path::Path::new(&self.source).exists();
         let named = self.jobs.find(&format!("{}{}", if is_here { "./" } else { "" }, self.source))?;
         let source = Source::open(named.archive_top(&from)?).await?;
@@ -106,15 +107,11 @@ impl Arguments {
             (None, archive) => archive.as_ref().map_or(TimeZone::UTC, |archive| archive.grid.zone.clone()),
         };
         let [from, to_time] = range([self.from.as_deref(), self.to.as_deref()], &zone)?;
-        let (takes_a_part, drops_cell_ttl, dry_run) = (self.partial, self.drop_cell_ttl, self.dry_run);
-        Ok(Request {
-            source,
-            target: named.table(table, &to)?,
-            from,
-            to: to_time,
-            takes_a_part,
-            drops_cell_ttl,
-            dry_run,
-        })
+        let cell_ttl = self
+            .cell_ttl
+            .as_ref()
+            .map_or(CellTtl::Unsaid, |it| if it == "drop" { CellTtl::Drop } else { CellTtl::Keep });
+        let (takes_a_part, dry_run) = (self.partial, self.dry_run);
+        Ok(Request { source, target: named.table(table, &to)?, from, to: to_time, takes_a_part, cell_ttl, dry_run })
     }
 }

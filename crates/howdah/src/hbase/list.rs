@@ -9,6 +9,7 @@ use store::Result;
 use super::archived::Archived;
 use super::{chunk_json, span_json, state};
 use crate::exit::{Exit, unwritten};
+use crate::jobs::Named;
 use crate::summary::count;
 use crate::{json, log};
 
@@ -34,7 +35,7 @@ pub fn run(archived: &Archived, other_options: &[(&str, bool)], as_json: bool) -
         rows.into_iter().try_for_each(line).map_err(unwritten)?;
     }
     out.flush().map_err(unwritten)?;
-    if let Some((_, text)) = peril(&archived.archive, None).filter(|(alert, _)| *alert <= now()) {
+    if let Some((_, text)) = peril(&archived.archive, &archived.named)?.filter(|(alert, _)| *alert <= now()) {
         log::line(format_args!("howdah: {text}"));
     }
     Ok(Exit::Done)
@@ -47,8 +48,12 @@ fn details(chunk: &Chunk) -> String {
 }
 
 /// From when to say what about the cells that are not archived.
-pub(super) fn peril(Archive { index, grid, .. }: &Archive, from: Option<i64>) -> Option<(i64, String)> {
-    let plan::Peril { oldest, alert, expiry } = plan::peril(index, from)?;
+pub fn peril(Archive { index, grid, .. }: &Archive, named: &Named) -> Result<Option<(i64, String)>> {
+    let from = named.job.archive.as_ref().map_or(Ok(None), |settings| settings.start(&grid.zone))?;
+    let Some(plan::Peril { oldest, alert, expiry }) = plan::peril(index, from) else { return Ok(None) };
     let [oldest, expiry] = [oldest, expiry].map(|time| grid.moment(time));
-    Some((alert, format!("the cells from {oldest} on are not archived, and their TTL begins to run out at {expiry}")))
+    Ok(Some((
+        alert,
+        format!("the cells from {oldest} on are not archived, and their TTL begins to run out at {expiry}"),
+    )))
 }

@@ -4,6 +4,7 @@ pub mod archived;
 pub mod drill;
 pub mod export;
 mod import;
+pub mod job;
 pub mod list;
 pub mod prune;
 pub mod verify;
@@ -46,8 +47,7 @@ fn location(url: &str) -> Result<Location> {
 impl Named {
     /// The name of a cluster in the file stands for the ZooKeeper hosts in its configuration.
     fn table(&self, location: Location, side: &Side) -> Result<Live> {
-        let cluster = self.cluster_of(&location.to_string());
-        let side = cluster.map_or(side.clone(), |(_, cluster)| side.clone().or(cluster));
+        let (cluster, side) = (self.cluster_of(&location.to_string()), self.side_for(&location.to_string(), side));
         let config = hbase::configure(side.config()?, side.conf.as_deref())?;
         let has_hosts = side.conf.as_ref().is_some_and(|it| it.join(hbase::SITE_FILE).exists());
         let is_a_name = has_hosts && cluster.is_some_and(|(name, _)| name.eq_ignore_ascii_case(&location.quorum));
@@ -75,6 +75,16 @@ fn range(typed: [Option<&str>; 2], zone: &TimeZone) -> Result<[Option<i64>; 2]> 
     }
 }
 
+/// A key that went unheeded would leave someone believing that the archive is encrypted.
+fn refuse_keys(sides: &[Side]) -> Result<()> {
+    for side in sides {
+        if side.key_file.is_some() || side.access()?.as_of.is_some() {
+            return Err(invalid("--key-file and --as-of are for repositories; have the store encrypt an archive"));
+        }
+    }
+    Ok(())
+}
+
 fn millis(length: std::time::Duration) -> i64 {
     length.as_millis().try_into().unwrap_or(i64::MAX)
 }
@@ -93,7 +103,7 @@ fn span_json(grid: &Grid, span: &Span, state: &str) -> Value {
     json!({ "name": grid.name(span), "from": from, "to": to, "state": state })
 }
 
-fn state(chunk: &Chunk) -> &'static str {
+pub fn state(chunk: &Chunk) -> &'static str {
     if chunk.lack.is_some() { "incomplete" } else { "complete" }
 }
 

@@ -38,7 +38,7 @@ pub async fn run(
 }
 
 /// Nothing if there is no rule.
-pub(super) fn within(keep: &KeepOptions, job: &Job) -> Result<Option<i64>> {
+pub fn within(keep: &KeepOptions, job: &Job) -> Result<Option<i64>> {
     let retention = keep.retention(job)?;
     let within = retention.points.within;
     match [retention.points, retention.source_snapshots].iter().all(|it| *it == Policy { within, ..Policy::default() })
@@ -50,6 +50,6 @@ pub(super) fn within(keep: &KeepOptions, job: &Job) -> Result<Option<i64>> {
     }
 }
 
-pub(super) fn tally(pruned: &[Chunk]) -> String {
+pub fn tally(pruned: &[Chunk]) -> String {
     format!("{}, {}", count(pruned.len() as u64, "chunk", "chunks"), ByteSize(pruned.iter().map(Chunk::bytes).sum()))
 }

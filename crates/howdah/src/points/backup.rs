@@ -90,6 +90,7 @@ pub struct Arguments {
 
 pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     let named = arguments.named()?;
+    named.refuse_hbase()?;
     if named.job.namenode().is_some() {
         let (request, settings) = arguments.namenode_request_for(&named)?;
         return super::namenode::backup::run(request, settings, as_json).await;
@@ -150,6 +151,7 @@ pub fn check_values(named: &Named) -> Result<()> {
     let urls = job.source.iter().flat_map(Source::urls).chain([&job.target]).chain(&job.ready).chain(&job.drill_to);
     urls.into_iter().try_for_each(|url| store::refuse_secret(url)).and(named.check_is_alone())?;
     named.commands()?;
+    named.check_archive()?;
     job.namenode().map(|_| usual.check_suit_a_namenode(job)).transpose()?;
     copy::Filter::new(&job.exclude, &[])?;
     usual

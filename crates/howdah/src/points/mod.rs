@@ -67,7 +67,16 @@ impl Subject {
     }
 
     pub async fn open(&self, side: &Side) -> Result<Opened> {
-        Opened::new(self.jobs.find(&self.word)?, side, self.source.as_deref()).await
+        let named = self.jobs.find(&self.word)?;
+        let opened = named.job.archive.is_none().then(|| Opened::new(named, side, self.source.as_deref()));
+        let of_a_table =
+            || invalid("it is an archive of an HBase table, whose cells `howdah hbase import` brings back");
+        match opened.ok_or_else(of_a_table)?.await {
+            Err(error) if !copy::ends_the_run(&error) || error.kind == ErrorKind::Invalid => {
+                Err(if matches!(self.archived(side).await, Ok(Some(_))) { of_a_table() } else { error })
+            }
+            opened => opened,
+        }
     }
 }
 

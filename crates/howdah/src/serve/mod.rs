@@ -1,5 +1,6 @@
 //! `howdah serve`, and the commands that ask it or steer it.
 
+mod hbase;
 mod namenode;
 mod on_alert;
 pub mod pause;

@@ -10,6 +10,7 @@ use jiff::tz::TimeZone;
 use server::{Home, Job, Plan, Readiness, Schedule, Triggers};
 use store::Result;
 
+use super::hbase::ArchiveWork;
 use super::namenode::NameNodeWork;
 use super::work::FilesWork;
 use crate::job_source::Source;
@@ -54,7 +55,11 @@ fn job(named: &Named, file: &Arc<Path>, bandwidth: &Bandwidth) -> Result<Job> {
         prunes: schedule("prune_schedule", &job.prune_schedule, &zone)?,
         rpo: length("rpo", &job.rpo)?,
         retry_after: length("retry_after", &job.retry_after)?.unwrap_or(USUAL_PAUSE_BEFORE_A_RETRY),
-        work: if job.namenode().is_some() { Arc::new(NameNodeWork(files)) } else { Arc::new(files) },
+        work: match (&job.archive, job.namenode()) {
+            (Some(_), _) => Arc::new(ArchiveWork(files)),
+            (_, Some(_)) => Arc::new(NameNodeWork(files)),
+            _ => Arc::new(files),
+        },
     })
 }
 
@@ -74,7 +79,8 @@ fn triggers(job: &jobs::Job, zone: &TimeZone) -> Result<Triggers> {
         (job.continuous && !is_triggered, "a continuous job takes its restore points on a schedule; add one"),
         (job.continuous && !can_follow, "`continuous` is for a mirror on HDFS, or for a NameNode's metadata"),
         (
-            job.namenode().is_some() && job.ready.as_ref().is_some_and(|pattern| !pattern.contains("://")),
+            (job.namenode().is_some() || job.archive.is_some())
+                && job.ready.as_ref().is_some_and(|pattern| !pattern.contains("://")),
             "its source has no paths; write `ready` as a whole URL",
         ),
         (job.continuous && matches!(job.source, Some(Source::Several(_))), "`continuous` is for one directory"),

@@ -41,7 +41,8 @@ pub async fn run(Arguments { names, timeout, jobs }: Arguments, as_json: bool) -
     let Survey { is_served, mut jobs } = server::survey(&jobs, &home, patience).await;
     let is_idle = !matches!(is_served, Ok(true));
     jobs.iter_mut().filter(|_| is_idle).for_each(|job| (job.next, job.waiting) = Default::default());
-    let is_out = |job: &JobStatus| matches!(job.objective, Objective::Missed | Objective::Unconfirmed);
+    let is_out =
+        |job: &JobStatus| matches!(job.objective, Objective::Missed | Objective::Unconfirmed) || job.peril.is_some();
     let exit = if jobs.iter().any(is_out) { Exit::Failed } else { Exit::Done };
     if as_json {
         say(json!({ "exit_code": exit as u8, "is_served": is_served.as_ref().ok(), "jobs": jobs }))?;
@@ -131,7 +132,7 @@ fn remarks(job: &JobStatus) -> Vec<String> {
         job.target_error.as_ref().map(|error| format!("target: {error}")),
         is_ahead.then(|| "its point is from the future; check the clocks".into()),
         job.is_overrunning.then(|| "its backups keep outlasting their interval".into()),
-        job.alarm.as_ref().map(|alarm| format!("ALERT: {alarm}")),
+        job.alarm.as_ref().or(job.peril.as_ref()).map(|alarm| format!("ALERT: {alarm}")),
         (job.undelivered > 0).then(|| format!("{} alerts are not delivered", job.undelivered)),
         waiting,
         following.filter(|text| !text.is_empty()),

@@ -148,6 +148,7 @@ impl FilesWork {
             bytes: point.amount.map(|amount| amount.bytes),
             pinned: point.pin.clone(),
             alarm: point.alert(),
+            peril: None,
             restore: shlex::try_join(words).unwrap_or_default(),
         }
     }

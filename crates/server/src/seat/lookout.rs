@@ -67,7 +67,7 @@ fn next_look(job: &Job, memory: &Memory, failures: u32, now: Timestamp) -> Times
     let Some(asked) = memory.asked.filter(|asked| *asked <= now) else { return now };
     let pause = match memory.objective(job.rpo, now) {
         _ if memory.target_error.is_some() => pause(PAUSE_AFTER_NO_ANSWER, failures).min(PAUSE_IN_TROUBLE),
-        _ if !memory.alarms.is_empty() => PAUSE_IN_TROUBLE,
+        _ if !memory.alarms.is_empty() || memory.peril_at(now).is_some() => PAUSE_IN_TROUBLE,
         Objective::Missed | Objective::Unconfirmed => PAUSE_IN_TROUBLE,
         Objective::Met | Objective::None => USUAL_PAUSE,
     };

@@ -82,5 +82,6 @@ impl Lane<'_> {
 
 fn next_deadline(job: &Job, memory: &Memory, now: Timestamp) -> Option<Timestamp> {
     let last_look = memory.expiry(job.rpo).map(|expiry| later(expiry.max(memory.started), LAST_LOOK));
-    last_look.into_iter().chain(memory.waiting.as_ref().map(|it| it.deadline)).filter(|time| *time > now).min()
+    let others = [memory.waiting.as_ref().map(|it| it.deadline), memory.peril.as_ref().map(|it| it.from)];
+    others.into_iter().chain([last_look]).flatten().filter(|time| *time > now).min()
 }

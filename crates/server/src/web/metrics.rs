@@ -68,6 +68,9 @@ impl Scrape<'_> {
         });
         self.of_jobs("overrunning", "1 if backups keep outlasting their interval", |job| flag(job.is_overrunning));
         self.of_jobs("mass_change", "1 if a backup found much deleted or overwritten", |job| flag(job.alarm.is_some()));
+        self.of_jobs("expiring", "1 if a TTL will soon drop cells that are not archived", |job| {
+            flag(job.peril.is_some())
+        });
         self.of_jobs("undelivered_alerts", "Those that the webhook or the command has not taken", |job| {
             Some(job.undelivered as f64)
         });

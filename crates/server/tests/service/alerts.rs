@@ -111,6 +111,24 @@ async fn a_change_to_a_failing_job_is_no_recovery_and_without_its_schedule_it_is
 }
 
 #[tokio::test(start_paused = true)]
+async fn data_that_will_expire_is_told_of_in_time_even_if_the_job_is_paused_and_its_target_silent() {
+    let mut rig = Rig::at("01-04 01:00");
+    let work = rig.work("a");
+    rig.start(alerting(&rig, work.job("every 1d"))).await;
+    pass("5min").await;
+    let from = (rig.clock)() + crate::rig::length("3h");
+    work.script().points[0].peril = Some(server::Peril { from, text: "they expire".into() });
+    rig.home.set_paused("a", true).unwrap();
+    assert_eq!(alerts_in(&rig, "2h").await, NONE);
+    work.script().is_unreachable = true;
+    assert_eq!((alerts_in(&rig, "59min").await, rig.status("a").peril), (vec![], None));
+    assert_eq!(alerts_in(&rig, "2min").await, ["expiring"]);
+    work.script().is_unreachable = false;
+    rig.home.set_paused("a", false).unwrap();
+    assert_eq!(alerts_in(&rig, "1d").await, ["recovery from expiring"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_data_of_a_paused_job_is_not_late() {
     let mut rig = Rig::at("01-04 01:00");
     rig.start(alerting(&rig, when_ready(rig.work("a").job(""), "/%G/%V", 0))).await;

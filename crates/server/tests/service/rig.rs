@@ -151,9 +151,20 @@ impl Fake {
     }
 
     pub fn add_point(&self, time: Timestamp, is_complete: bool) -> Option<String> {
-        let (name, [state, restore], (files, bytes, pinned, alarm)) =
+        let (name, [state, restore], (files, bytes, pinned, alarm, peril)) =
             (time.to_string(), Default::default(), Default::default());
-        self.script().points.push(Point { name, time, state, is_complete, files, bytes, pinned, alarm, restore });
+        self.script().points.push(Point {
+            name,
+            time,
+            state,
+            is_complete,
+            files,
+            bytes,
+            pinned,
+            alarm,
+            peril,
+            restore,
+        });
         Some(time.to_string())
     }
 

@@ -86,6 +86,11 @@ final class Tables {
     List<HRegionLocation> before = locations(call);
     switch (call.text("how")) {
       case "flush" -> admin.flush(call.table());
+      case "lift" -> {
+        var family = admin.getDescriptor(call.table()).getColumnFamily(Bytes.toBytes("f"));
+        admin.modifyColumnFamily(
+            call.table(), ColumnFamilyDescriptorBuilder.newBuilder(family).setTimeToLive(Integer.MAX_VALUE).build());
+      }
       case "disable" -> admin.disableTable(call.table());
       case "compact" -> {
         admin.flush(call.table());

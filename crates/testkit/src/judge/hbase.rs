@@ -167,6 +167,11 @@ impl HBaseTable {
         self.rearrange("flush", "");
     }
 
+    /// Of the family `f`.
+    pub fn lift_ttl(&self) {
+        self.rearrange("lift", "");
+    }
+
     pub fn disable(&self) {
         self.rearrange("disable", "");
     }

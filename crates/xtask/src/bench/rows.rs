@@ -101,7 +101,10 @@ pub enum Plan {
 
 impl Name {
     pub fn runs_by_default(self) -> bool {
-        !matches!(self, Self::Million | Self::MirrorMillion | Self::RepositoryMillion | Self::Metadata | Self::HbaseTenfold)
+        !matches!(
+            self,
+            Self::Million | Self::MirrorMillion | Self::RepositoryMillion | Self::Metadata | Self::HbaseTenfold
+        )
     }
 
     pub fn plan(self, peers: Peers) -> Plan {

@@ -2,9 +2,10 @@
 
 use std::fs;
 
-use testkit::{Exporter, Mutation};
+use testkit::{Bucket, Exporter, Mutation};
 
 use super::*;
+use crate::clouds::MINIO;
 use crate::command::assert_counts;
 
 #[test]
@@ -40,11 +41,29 @@ fn an_old_jobs_chunks_are_refused_until_they_are_adopted_and_then_count_like_how
     // The old job is still running, and has a name that howdah is about to use.
     fs::write(case.file(20), "the old job's").unwrap();
     case.export_until(5).run().exits(3).says(&chunk(20));
-    case.export_until(4).args(["--adopt"]).run().exits(1).says("damaged");
-    case.export_until(5).args(["--adopt"]).run().exits(3);
+    case.export_until(6).args(["--adopt"]).run().exits(1).says("damaged");
+    assert_eq!(case.states()[4..], ["gap", "complete"]);
     assert_eq!(fs::read_to_string(case.file(20)).unwrap(), "the old job's");
     assert!(old.iter().all(|(bytes, file)| fs::read(file).unwrap() == *bytes));
 
     case.ask("prune", &["--keep-within", "3h"]).report(0);
     assert_eq!(old.map(|(_, file)| file.exists()), [false, true]);
+}
+
+#[test]
+fn what_another_job_writes_during_a_pass_is_not_replaced() {
+    let local = Case::with(hourly(0..1).map(|cell| cell.with_noise(20_000)));
+    let slowly = |case: &Case| case.export_until(1).args(["--bandwidth", "10KiB"]).start();
+    let running = slowly(&local).pause_when(|| Path::new(&local.archive()).join("_index").exists());
+    fs::create_dir(Path::new(&local.file(7)).parent().unwrap()).unwrap();
+    fs::write(local.file(7), "theirs").unwrap();
+    running.resume().exits(3).says("someone else has just written");
+    assert_eq!(fs::read(local.file(7)).unwrap(), b"theirs");
+
+    let in_s3 = Case { destination: format!("{}/hbase-{}", MINIO.url(), fresh_name()), env: MINIO.env(), ..local };
+    let key_of = |url: String| url[MINIO.url().len() + 1..].to_owned();
+    let running = slowly(&in_s3).pause_when(|| !MINIO.keys(&key_of(in_s3.archive() + "/_index")).is_empty());
+    MINIO.put(&key_of(in_s3.file(7)), b"theirs");
+    running.resume().exits(3).says("someone else has just written");
+    assert_eq!(MINIO.get(&key_of(in_s3.file(7))), b"theirs");
 }

@@ -91,6 +91,14 @@ fn chunks_that_are_too_large_for_one_pass_take_several() {
 }
 
 #[test]
+fn a_young_archive_takes_older_cells_and_one_of_other_units_is_no_success() {
+    let case = Case::with([Mutation::put("r", "f:q", now() * 1000, "microseconds")]);
+    case.export(&[]).run().exits(1).says("no milliseconds");
+    case.table.write([Mutation::put("r", "f:q", now() - 5 * HOUR, "v")]);
+    assert_counts(&case.export(&[]).report(0), [("cells", 1)]);
+}
+
+#[test]
 fn versions_are_counted_in_each_chunk() {
     let case = Case::with([0, 1, 2, HOUR, HOUR + 1].map(|after| Mutation::put("r", "f:q", hour(0) + after, "v")));
     case.export_until(2).args(["--versions", "1"]).report(0);
@@ -109,6 +117,9 @@ fn chunks_keep_their_zone_and_length_across_a_change_of_the_clocks() {
     for other in [["--tz", "UTC"], ["--chunk", "1h"]] {
         case.export(&other).run().exits(2).says("fixed at 30min in America/New_York");
     }
+    fs::remove_dir_all(case.archive() + "/_index").unwrap();
+    case.export(&[]).run().exits(3).says("--tz America/New_York --chunk 30min");
+    case.export(&["--tz", "America/New_York", "--chunk", "30min", "--to", "2021-11-07 03:00"]).report(0);
     let next = case.export(&["--to", "2021-11-07 03:30"]).report(0);
     assert_eq!(each(&next["chunks"], "name"), ["2021-11-07-03-00-00TO2021-11-07-03-30-00"]);
 }

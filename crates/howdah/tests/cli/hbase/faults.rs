@@ -26,6 +26,10 @@ fn disturbed(command: Howdah, has_begun: impl FnMut() -> bool, disturbances: Dis
     running.resume()
 }
 
+fn retries(ended: &Ended) -> usize {
+    ended.stderr.matches("trying again").count()
+}
+
 fn slow_export(case: &Case, rate: &str, disturbances: Disturbances) -> Ended {
     let export = case.export_until(3).args(["--from", "2021-01-02 07:00", "--bandwidth", rate]);
     disturbed(export, || Path::new(&case.archive()).join("_index").exists(), disturbances)
@@ -40,7 +44,8 @@ fn an_expired_scanner_a_split_and_a_busy_region_lose_and_repeat_nothing() {
     case.table.flush();
     let expire = || sleep(Duration::from_millis(SCANNER_LEASE_MILLIS + 1500));
     let ended = slow_export(&case, "6MiB", &[&expire, &|| case.table.split("3")]);
-    ended.exits(0).says("UnknownScannerException").says("NotServingRegionException");
+    ended.exits(0).says("UnknownScannerException");
+    assert!(retries(&ended) >= 2, "{ended:#?}");
     assert!(ended.stdout.contains("4,000 cells") && !Path::new(&case.archive()).join(LOCK).exists(), "{ended:#?}");
 
     let (copy, small) =
@@ -51,11 +56,12 @@ fn an_expired_scanner_a_split_and_a_busy_region_lose_and_repeat_nothing() {
 }
 
 #[test]
-fn the_block_cache_is_left_alone() {
-    let case = Case::on(&SHARED, &[("BLOCKSIZE", "4096")]);
+fn the_block_cache_and_the_replicas_of_regions_are_left_alone() {
+    let case = Case::named(&SHARED, &fresh_name());
+    case.table.create(&[("f", &[("BLOCKSIZE", "4096")])], &[], &[("REGION_REPLICATION", "2")]);
     case.table.load(1000, hour(0)..hour(1));
     case.table.flush();
-    case.export_until(1).report(0);
+    assert_eq!(case.export_until(1).report(0)["cells"], 5000);
     // The table has some 200 blocks of cells. Those of its index and its Bloom filter are always cached.
     assert!(case.table.evict() < 10);
 }
@@ -69,13 +75,15 @@ fn survives_splits_merges_moves_and_a_killed_server(release: HBase) {
         // By `kill -9`. The master gives up on the old server as soon as a new one reports from its port.
         let kill = |server| move || case.cluster.restart(Daemon::RegionServer(server));
         let ended = run(&[&|| table.merge(), &|| table.split("4"), &|| table.move_regions(), &kill(0), &kill(1)]);
-        ended.exits(0).says("NotServingRegionException").says("cannot reach");
+        assert!(retries(ended.exits(0)) >= 4, "{ended:#?}");
     };
     upheavals(&case.table, &|them| slow_export(&case, "4MiB", them));
     assert_eq!(case.ask("verify", &[]).report(0)["cells"], expected.count);
 
+    // It would forget what a killed server had taken, if howdah went by its wishes.
     let copy = case.new_table();
-    let has_begun = || copy.exists() && copy.raw(hour(1)..hour(1) + 60_000).count > 0;
+    copy.create(&["f", "gg", "m"].map(|family| (family, KEEPING_ALL)), &["8", "c"], &[("DURABILITY", "SKIP_WAL")]);
+    let has_begun = || copy.raw(hour(1)..hour(1) + 60_000).count > 0;
     upheavals(&copy, &|them| disturbed(case.import(&copy).args(["--bandwidth", "4MiB"]), has_begun, them));
     assert_eq!(copy.raw(ALWAYS), expected);
     assert_eq!(copy.visible(), case.table.visible());

@@ -15,6 +15,7 @@ fn an_export_says_what_is_wrong() {
         (&["--tz", "Mars/Olympus"], "no time zone"),
         (&["--from", "2021-01-02", "--to", "2021-01-02"], "--to must be after --from"),
         (&["--from", "02/01/2021"], "either way round"),
+        (&["--key-file", "key"], "have the store encrypt"),
         (&["--dry-run"], "give a later --from"),
     ] {
         case.export(options).run().exits(2).says(words);
@@ -37,6 +38,8 @@ fn an_archive_takes_one_table_and_an_import_only_what_fits() {
     case.export_until(1).report(0);
     Case { destination: case.archive(), ..case.clone() }.export_until(1).run().exits(2).says("the directory above it");
     case.import(&other.table).run().exits(2).says("no family f");
+    case.ask("restore", &["--to", &other.destination]).run().exits(2).says("howdah hbase import");
+    howdah(["backup", &case.url(&case.table), &other.destination]).run().exits(2).says("howdah hbase export");
 
     let (import, junk) = (|source: &str| case.import_from(source, &other.table).run(), scratch());
     import(&case.destination).exits(2).says(&case.archive());
@@ -44,10 +47,21 @@ fn an_archive_takes_one_table_and_an_import_only_what_fits() {
     import(junk.to_str().unwrap()).exits(2).says("no files");
     fs::write(junk.join("part-m-00000"), "text ".repeat(200)).unwrap();
     import(junk.to_str().unwrap()).exits(1).says("neither a SequenceFile nor a tar");
+    fs::write(junk.join("part-m-00002"), "").unwrap();
+    import(junk.to_str().unwrap()).exits(1).says("part-m-00001 is missing");
+    let tars = scratch();
+    tar(&scratch(), &["-czf", tars.join("a.tar.gz").to_str().unwrap(), "."]);
+    import(tars.to_str().unwrap()).exits(1).says("has no SequenceFile");
+    fs::copy(case.file(7), tars.join("b.tar.gz")).unwrap();
+    import(tars.to_str().unwrap()).exits(2).says("--adopt");
+    let alone = case.import_from(tars.join("b.tar.gz").to_str().unwrap(), &case.table);
+    alone.args(["--to", "2020-01-01"]).run().exits(1).says("no cells of that range");
     fs::create_dir(junk.join("_temporary")).unwrap();
     import(junk.to_str().unwrap()).exits(1).says("never finished");
 
     fs::create_dir(&other.destination).unwrap();
     fs::rename(case.archive(), other.archive()).unwrap();
     other.export_until(1).run().exits(3).says(&case.url(&case.table));
+    fs::remove_dir_all(other.archive() + "/_index").unwrap();
+    other.export_until(1).run().exits(3).says(&format!("is of {}", case.table.name));
 }

@@ -4,6 +4,7 @@ mod adoption;
 mod catching_up;
 mod faults;
 mod formats;
+mod jobs;
 mod mistakes;
 mod round_trip;
 mod secure;

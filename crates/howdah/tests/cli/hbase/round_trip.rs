@@ -53,6 +53,18 @@ pub(super) fn comes_back_whole(case: &Case) {
     assert!(copy.raw(hour(1)..hour(1) + 1).first.iter().any(|cell| cell.starts_with("tagged") && cell.contains('[')));
 }
 
+/// 2.1's compactions give a marker the tag of a MOB reference.
+fn takes_a_compacted_mob_family(cluster: &Cluster) {
+    let case = Case::on(cluster, &[("IS_MOB", "true"), ("MOB_THRESHOLD", "100")]);
+    case.table.write((0..300).map(|at| Mutation::put(&format!("{at:03}"), "f:q", hour(0), "").with_noise(at * at / 2)));
+    case.table.flush();
+    case.table.write([Mutation::delete("299", "f:q", hour(0), Marker::Column)]);
+    case.export_until(1).report(0);
+    case.table.compact();
+    assert_eq!(case.export_until(1).report(0)["late"], serde_json::json!([]));
+    assert_eq!(case.imported().visible(), case.table.visible());
+}
+
 fn is_read_by_hbases_import(case: &Case) {
     let (unpacked, copy) = (scratch(), case.new_table());
     for hour in 7..11 {
@@ -103,6 +115,11 @@ fn a_table_comes_back_whole_by_howdah_and_by_hbases_import() {
 }
 
 #[test]
+fn the_values_of_mob_cells_are_archived() {
+    takes_a_compacted_mob_family(&SHARED);
+}
+
+#[test]
 fn both_exports_are_read_however_they_are_compressed() {
     let codecs = [
         (Exporter::MapReduce, None),
@@ -129,6 +146,7 @@ fn all_of_that_holds_for_hbase_2_1() {
         (Exporter::Coprocessor, Some(("RECORD", "DefaultCodec"))),
     ];
     reads_both_exports(&cluster, &codecs);
+    takes_a_compacted_mob_family(&cluster);
     case.ask("drill", &["--sample", "9"]).report(0);
 }
 

@@ -51,3 +51,15 @@ fn hbase_2_6_with_authentication_alone() {
 fn hbase_2_1_with_signed_calls() {
     works_with_kerberos(HBase::V2_1_4, Protection::Integrity);
 }
+
+#[test]
+#[ignore = "it starts a cluster of its own"]
+fn labels_that_may_hide_cells_take_a_word_from_the_user() {
+    let by_labels = "org.apache.hadoop.hbase.security.visibility.VisibilityController";
+    let cluster = cluster(HBase::V2_6_1, 1).property("hbase.security.authorization", true);
+    let cluster = cluster.property("hbase.coprocessor.master.classes", by_labels).start();
+    let case = Case::on(&cluster, &[]);
+    case.table.write(hourly(0..1));
+    case.export_until(1).run().exits(3).says("--visible-only");
+    assert_eq!(case.export_until(1).args(["--visible-only"]).report(0)["cells"], 1);
+}

@@ -18,6 +18,7 @@ fn a_gap_is_listed_and_stops_an_import() {
 
     case.import(&copy).run().exits(1).says("gap from 2021-01-02 08:00:00 UTC to 2021-01-02 10:00:00 UTC");
     case.import(&copy).args(["--from", "2021-01-02 10:00", "--to", "2021-01-03"]).run().exits(1).says("11:00:00");
+    case.import_from(&format!("{}/2021-01-02", case.archive()), &copy).run().exits(1).says("gap from");
     case.import(&copy).args(["--from", "2021-01-02 10:00", "--dry-run"]).report(0);
     assert!(!copy.exists());
     assert_counts(&case.import(&copy).args(["--partial"]).report(1), [("cells", 2)]);
@@ -52,8 +53,18 @@ fn a_damaged_chunk_is_named_gives_no_cell_and_can_be_taken_again() {
     fs::remove_file(&file).unwrap();
     case.import(&copy).run().exits(1).says(&file);
     assert!(!copy.exists());
-    case.export_until(3).run().exits(0).says("is missing");
+    case.export_until(1).run().exits(0).says("is missing");
     assert_eq!(case.imported().raw(ALWAYS), case.table.raw(ALWAYS));
+
+    // If the table has lost the cells too, that is told until the file is back.
+    fs::rename(&file, &alone).unwrap();
+    case.table.drop();
+    case.table.create(&[("f", &[])], &[], &[]);
+    case.export_until(3).run().exits(1).says("before one of its files went missing");
+    assert!(case.ask("verify", &[]).report(1)["damage"][0].as_str().unwrap().contains(&chunk(8)));
+    fs::rename(&alone, &file).unwrap();
+    case.export_until(3).report(0);
+    case.ask("verify", &[]).report(0);
 }
 
 #[test]

@@ -24,6 +24,7 @@
  * @property {{ path: string, deadline: string, error: string | null } | null} waiting
  * @property {{ caught_up_to: string | null, fallback: string | null, failed: number, error: string | null } | null} following
  * @property {string | null} alarm
+ * @property {string | null} peril
  * @property {Running[]} running
  * @property {Partial<Record<Task, Run>>} last
  * @property {Partial<Record<Task, string>>} next

@@ -38,6 +38,7 @@ export function troubles(job, now) {
   if (!point && objective !== "unconfirmed") add("bad", "No point");
   if (point && objective === "missed") add("bad", "RPO missed");
   if (job.alarm !== null) add("bad", "Mass change", capital(job.alarm));
+  if (job.peril !== null) add("bad", "Expiring", capital(job.peril));
   addFailure("drill", "bad");
   addFailure("backup", "warn");
   if (silence !== null) add("warn", "Unconfirmed", `The target does not confirm its points: ${silence}`);
