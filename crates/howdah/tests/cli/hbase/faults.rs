@@ -51,8 +51,8 @@ fn an_expired_scanner_a_split_and_a_busy_region_lose_and_repeat_nothing() {
     let (copy, small) =
         (case.new_table(), [("MEMSTORE_FLUSHSIZE", "1048576"), ("hbase.hregion.memstore.block.multiplier", "1")]);
     copy.create(&[("f", &[])], &[], &small);
-    case.import(&copy).args(["-vv", "--to", "2021-01-02 08:00"]).run().exits(0).says("RegionTooBusyException");
-    assert_eq!(copy.raw(ALWAYS), case.table.raw(hour(0)..hour(1)));
+    case.import(&copy).args(["-vv"]).run().exits(0).says("RegionTooBusyException");
+    assert_eq!(copy.raw(ALWAYS), case.table.raw(ALWAYS));
 }
 
 #[test]
