@@ -16,7 +16,7 @@ use crate::{ErrorKind, Result};
 const MAGIC: &[u8] = b"HDFSIMG1";
 const HEAD: usize = 1 << 10;
 /// More than any summary.
-const TAIL: usize = 1 << 20;
+const TAIL: usize = 256 << 10;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Image {

@@ -51,6 +51,7 @@ pub struct Repository {
 #[derive(Clone, Copy)]
 pub struct Tuning {
     pub pack_size: usize,
+    pub compression: i32,
     pub blobs_in_a_batch: usize,
     pub tables_in_a_merge: usize,
     /// On average.
@@ -67,6 +68,7 @@ impl Default for Tuning {
     fn default() -> Tuning {
         Tuning {
             pack_size: 16 << 20,
+            compression: seal::LEVEL,
             blobs_in_a_batch: 200_000,
             tables_in_a_merge: 8,
             names_in_a_page: 256,

@@ -135,10 +135,11 @@ impl Repository {
     fn new(
         top: &Place,
         depot: Arc<dyn Depot>,
-        sealer: Sealer,
+        mut sealer: Sealer,
         key: Option<String>,
         tuning: Tuning,
     ) -> Result<Arc<Repository>> {
+        sealer.level = tuning.compression;
         let seed = tuning.seed.map_or_else(|| random().map(u64::from_be_bytes), Ok)?;
         let vault = Arc::new(Vault {
             top: top.clone(),

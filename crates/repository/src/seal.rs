@@ -16,7 +16,7 @@ use crate::ids::{BlobId, BlobKind, Lane, number};
 
 const RAW: u8 = 0;
 const ZSTD: u8 = 1;
-const LEVEL: i32 = 3;
+pub(crate) const LEVEL: i32 = 3;
 /// Tables of short fields, which is what clusters hold, compress better for leaving short matches out.
 const SHORTEST_MATCHES: [(usize, u32); 2] = [(128 << 10, 5), (usize::MAX, 6)];
 const TAG: usize = 16;
@@ -37,6 +37,8 @@ pub(crate) struct Sealer {
     /// Without encryption it is the repository's id, and no secret.
     pub master: [u8; 32],
     pub is_encrypted: bool,
+    /// Of zstd.
+    pub level: i32,
     id_keys: [[u8; 32]; 2],
     seal_key: [u8; 32],
 }
@@ -83,7 +85,7 @@ impl Sealer {
     pub fn new(master: [u8; 32], is_encrypted: bool) -> Sealer {
         let derive = |purpose| blake3::derive_key(purpose, &master);
         let id_keys = [derive("howdah repository 1 chunk"), derive("howdah repository 1 page")];
-        Sealer { master, is_encrypted, id_keys, seal_key: derive("howdah repository 1 seal") }
+        Sealer { master, is_encrypted, level: LEVEL, id_keys, seal_key: derive("howdah repository 1 seal") }
     }
 
     fn hasher(&self, purpose: &str) -> blake3::Hasher {
@@ -121,8 +123,11 @@ impl Sealer {
         let mut body = Vec::with_capacity(zstd::zstd_safe::compress_bound(bytes.len()) + OVERHEAD);
         let shortest = SHORTEST_MATCHES.iter().find(|(up_to, _)| bytes.len() <= *up_to).map_or(0, |it| it.1);
         let compress = |it: &mut Compressor| {
-            let size =
-                it.set_parameter(CParameter::MinMatch(shortest)).and_then(|()| it.compress_to_buffer(bytes, &mut body));
+            let set = [CParameter::CompressionLevel(self.level), CParameter::MinMatch(shortest)];
+            let size = set
+                .into_iter()
+                .try_for_each(|parameter| it.set_parameter(parameter))
+                .and_then(|()| it.compress_to_buffer(bytes, &mut body));
             size.is_ok_and(|size| size < bytes.len())
         };
         let pays = with_one_of(&COMPRESSORS, || Compressor::new(LEVEL).ok(), compress) == Some(true);

@@ -20,8 +20,6 @@ use crate::{Archive, Pruned, Watch};
 
 /// Enough for a checkpoint that comes between two requests, or a connection that breaks once or twice.
 const PATIENCE: Duration = Duration::from_millis(1500);
-/// A few are in memory at once.
-const PACK: usize = 4 << 20;
 
 pub struct BackedUp {
     /// Nothing in a dry run.
@@ -76,7 +74,7 @@ pub async fn back_up(request: &Request, settings: &Settings, watch: &Watch) -> R
     watch.progress.is_listed.store(true, Relaxed);
     let cluster = copy::unless_interrupted(&watch.interrupt, request.source.find()).await?;
     request.check_is_elsewhere(&cluster)?;
-    let repository = settings.with_packs_of(PACK).open(&request.target, request.dry_run).await?;
+    let repository = settings.for_a_stream().open(&request.target, request.dry_run).await?;
     if request.dry_run {
         return copy::unless_interrupted(&watch.interrupt, rehearse(&repository, name, &cluster)).await;
     }

@@ -84,9 +84,10 @@ impl Settings {
         }
     }
 
-    pub(crate) fn with_packs_of(&self, pack_size: usize) -> Settings {
+    /// For one stream, which is to go as fast as it comes and in little memory.
+    pub(crate) fn for_a_stream(&self) -> Settings {
         let mut settings = self.clone();
-        settings.access.tuning.pack_size = pack_size;
+        (settings.access.tuning.pack_size, settings.access.tuning.compression) = (3 << 20, 1);
         settings
     }
 

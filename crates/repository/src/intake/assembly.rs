@@ -16,7 +16,7 @@ use crate::tree::{Node, Page, edit, list_chunks};
 use crate::vault::locked;
 use crate::{Backup, PointRecord};
 
-const BUFFERS_BEING_STORED: usize = 2;
+const BUFFERS_BEING_STORED: usize = 3;
 
 pub struct Assembly<'a> {
     backup: &'a Backup,
@@ -39,7 +39,7 @@ impl Backup {
             Some((_, parent)) => self.repository.pages.top(parent.root).await?,
             None => Node::default(),
         };
-        let (gear, turns) = (Gear::new(&self.repository.vault).into(), Semaphore::new(BUFFERS_BEING_STORED).into());
+        let (gear, turns) = (Gear::even(&self.repository.vault).into(), Semaphore::new(BUFFERS_BEING_STORED).into());
         Ok(Assembly { backup: self, base, changes: [(Name::own(OUTPUT), None)].into(), gear, turns })
     }
 }

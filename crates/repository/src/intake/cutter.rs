@@ -14,12 +14,15 @@ use crate::vault::Vault;
 
 const SHORTEST: usize = 768 << 10;
 pub(super) const LONGEST: usize = 4 << 20;
+const EVEN: usize = 512 << 10;
 /// After the shortest length, one place in a million ends a chunk.
 const MASK: u64 = MASKS[20];
 
 pub(super) struct Gear {
     plain: Vec<u64>,
     shifted: Vec<u64>,
+    shortest: usize,
+    longest: usize,
 }
 
 pub(super) struct Cutter {
@@ -37,7 +40,12 @@ pub(super) struct Cutter {
 impl Gear {
     pub fn new(vault: &Vault) -> Gear {
         let plain = vault.sealer.gear();
-        Gear { shifted: plain.iter().map(|number| number << 1).collect(), plain }
+        Gear { shifted: plain.iter().map(|number| number << 1).collect(), plain, shortest: SHORTEST, longest: LONGEST }
+    }
+
+    /// For files that are written once, and share nothing with others. Far less of each is in memory.
+    pub fn even(vault: &Vault) -> Gear {
+        Gear { shortest: EVEN, longest: EVEN, ..Gear::new(vault) }
     }
 }
 
@@ -50,6 +58,11 @@ impl Cutter {
 
     pub fn anew(&self) -> Cutter {
         Cutter::new(&self.vault, &self.gear, Vec::new())
+    }
+
+    /// Whether, with so many more bytes, it has enough to cut a chunk for sure.
+    pub fn is_due_with(&self, more: usize) -> bool {
+        self.held() + more >= self.gear.longest + self.gear.longest / 4
     }
 
     pub fn held(&self) -> usize {
@@ -110,9 +123,9 @@ impl Cutter {
             Some(_) => self.stray(),
             None => {}
         }
-        let Gear { plain, shifted } = &*self.gear;
+        let Gear { ref plain, ref shifted, shortest, longest } = *self.gear;
         let (_, length) =
-            cut_gear(bytes, SHORTEST, SHORTEST, LONGEST, MASK, MASK, MASK << 1, MASK << 1, plain, shifted);
-        (length > 0 && (length < bytes.len() || length == LONGEST || is_last)).then_some(length)
+            cut_gear(bytes, shortest, shortest, longest, MASK, MASK, MASK << 1, MASK << 1, plain, shifted);
+        (length > 0 && (length < bytes.len() || length == longest || is_last)).then_some(length)
     }
 }

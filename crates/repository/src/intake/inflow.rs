@@ -6,7 +6,7 @@ use store::{Error, ErrorKind, Piece, Result};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
-use super::cutter::{Cutter, LONGEST};
+use super::cutter::Cutter;
 use crate::ids::BlobKind;
 use crate::seal::{compute, joined};
 use crate::writer::Writer;
@@ -41,7 +41,7 @@ impl Inflow {
         let mut cutter = self.take_cutter()?;
         self.held += piece.len();
         self.pieces.push(piece);
-        if self.held + cutter.held() >= LONGEST + LONGEST / 4 {
+        if cutter.is_due_with(self.held) {
             let (turn, fed) = (self.turns.clone().acquire_owned().await, std::mem::take(&mut self.pieces));
             let chunks;
             (chunks, cutter) =

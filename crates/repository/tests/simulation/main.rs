@@ -111,6 +111,7 @@ impl Actor {
             seconds_between_looks: 20,
             is_anonymous: true,
             seed: Some(self.random.u64(..)),
+            ..Tuning::default()
         };
         Access { tuning, ..Access::default() }
     }

@@ -93,8 +93,9 @@ impl Stage<'_> {
         let (backup, at) = (self.backup(), |name| self.scratch.path().join(name));
         let url = format!("http://{}/imagetransfer?getimage=1&txid=latest", self.cluster.web_address(NAMENODE));
         let mut script = self.command("sh", &["-c", r#"curl -sSf --noproxy '*' -o image "$0" && md5sum image"#, &url]);
-        // It warms the NameNode's web server, and the page cache.
+        // These warm the NameNode, and the page cache.
         testkit::setup::run(&mut script);
+        testkit::setup::run(&mut self.backup());
         report::heading(
             name,
             &format!("{work}: an image of {} MiB", at("image").metadata().expect("curl wrote it").len() >> 20),
