@@ -1,6 +1,7 @@
 //! The NameNode's inotify stream, cut down to one directory.
 
 use async_trait::async_trait;
+use hdfs::Namespace;
 
 use super::HdfsStore;
 use crate::{Cursor, EditLog, Edits, Error, ErrorKind, Event, Path, Result};
@@ -8,21 +9,32 @@ use crate::{Cursor, EditLog, Edits, Error, ErrorKind, Event, Path, Result};
 const PURGED: &str = "the NameNode no longer has the edits that were to be read next";
 const RESTORED: &str = "the NameNode has gone back to an earlier state";
 
+impl HdfsStore {
+    /// A NameNode that is becoming active answers about its log with old numbers. A look at a path waits until it is done.
+    async fn wait_for_takeover(&self) -> Result<()> {
+        self.client.status("/").await.map(drop).map_err(self.failed(&Path::default()))
+    }
+}
+
 #[async_trait]
 impl EditLog for HdfsStore {
     async fn end(&self) -> Result<Cursor> {
+        self.wait_for_takeover().await?;
         let txid = self.client.last_txid().await.map_err(self.failed(&Path::default()))?;
         let closed = || Error::new(ErrorKind::Unavailable, "the NameNode has not opened its edit log yet");
         Ok(Cursor { txid: txid.ok_or_else(closed)?, landmark: None })
     }
 
     async fn read(&self, directory: &Path, after: Cursor) -> Result<Edits> {
-        let list = self.client.edits_from(after.txid + 1).await.map_err(self.failed(directory))?;
-        if list.last < 0 {
-            // A cursor at the very end can be ahead of what is synced.
-            if list.synced < after.txid && self.end().await.is_ok_and(|end| end.txid < after.txid) {
+        let mut list = self.client.edits_from(after.txid + 1).await.map_err(self.failed(directory))?;
+        // So it also is during a takeover, and for a cursor at the very end.
+        if list.synced < after.txid {
+            if self.end().await?.txid < after.txid {
                 return Err(Error::new(ErrorKind::Changed, RESTORED));
             }
+            list = self.client.edits_from(after.txid + 1).await.map_err(self.failed(directory))?;
+        }
+        if list.last < 0 {
             return Ok(Edits { events: Vec::new(), cursor: after, is_all: (1..=after.txid).contains(&list.synced) });
         }
         if list.first != after.txid + 1 {
@@ -41,6 +53,7 @@ impl EditLog for HdfsStore {
 
     async fn recognize(&self, cursor: Cursor) -> Result<()> {
         let Some((txid, fingerprint)) = cursor.landmark else { return Ok(()) };
+        self.wait_for_takeover().await?;
         let list = self.client.edits_from(txid).await.map_err(self.failed(&Path::default()))?;
         match list.edits.first() {
             Some(edit) if (edit.txid, edit.fingerprint()) == (txid, fingerprint) => Ok(()),

@@ -6,6 +6,7 @@ mod histories;
 mod keeping;
 mod secure;
 mod strangers;
+mod takeover;
 
 use jiff::Timestamp;
 use serde_json::Value;
