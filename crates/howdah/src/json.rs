@@ -23,6 +23,10 @@ pub fn change(change: &Change, key: &str, word: &str) -> Value {
     value
 }
 
+pub fn seconds(time: std::time::Duration) -> f64 {
+    time.as_millis() as f64 / 1000.0
+}
+
 pub fn failure(failure: copy::Failure) -> Value {
     json!({ "path": path(&failure.path), "error": failure.error.to_string() })
 }
@@ -49,7 +53,7 @@ pub fn report(
         "target": finished.target.to_string(),
         "exit_code": code,
         "error": report.error.as_ref().map(ToString::to_string),
-        "seconds": finished.elapsed.as_millis() as f64 / 1000.0,
+        "seconds": seconds(finished.elapsed),
         "failed": report.counts.failed.get(),
     });
     write!(out, "{{").map_err(unwritten)?;

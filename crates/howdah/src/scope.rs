@@ -111,6 +111,11 @@ fn read_list(list: &std::path::Path, source: &Place, typed: &[u8]) -> Result<Sel
     selection.map_err(|error| error.at(format_args!("--files-from {}", list.display())))
 }
 
+/// A rate that clap has not read, such as a job's.
+pub fn bandwidth_setting(text: Option<&str>) -> store::Result<Option<NonZeroU64>> {
+    text.map(parse_rate).transpose().map_err(|cause| crate::points::invalid(cause).at("bandwidth"))
+}
+
 pub fn parse_rate(text: &str) -> Result<NonZeroU64, &'static str> {
     let size = text.trim().trim_end_matches("/s");
     if ["Kb", "Mb", "Gb"].iter().any(|bits| size.ends_with(bits)) {

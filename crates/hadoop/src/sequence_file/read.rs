@@ -13,7 +13,6 @@ pub type Codec = fn(&[u8]) -> io::Result<Vec<u8>>;
 
 pub struct Reader<R> {
     input: R,
-    pub key_class: String,
     pub value_class: String,
     codec: Option<Codec>,
     is_in_blocks: bool,
@@ -54,13 +53,13 @@ impl<R: BufRead> Reader<R> {
         if array::<4>(&mut input)?.split_last() != Some((&VERSION, MAGIC)) {
             return Err(invalid("it is no SequenceFile of version 6"));
         }
-        let (key_class, value_class) = (text(&mut input)?, text(&mut input)?);
+        let (_key_class, value_class) = (text(&mut input)?, text(&mut input)?);
         let [is_compressed, is_in_blocks] = array(&mut input)?.map(|flag| flag != 0);
         let codec = if is_compressed { Some(codec_of(&text(&mut input)?)?) } else { None };
         for _ in 0..2 * u64::from(u32::from_be_bytes(array(&mut input)?)) {
             counted(&mut input)?;
         }
-        Ok(Reader { mark: array(&mut input)?, input, key_class, value_class, codec, is_in_blocks })
+        Ok(Reader { mark: array(&mut input)?, input, value_class, codec, is_in_blocks })
     }
 
     pub fn for_each_value(mut self, mut take: impl FnMut(Vec<u8>) -> io::Result<()>) -> io::Result<()> {

@@ -17,8 +17,9 @@ use super::{chunk_json, file_json, millis, range, refuse_keys, tell, texts, watc
 use crate::exit::Exit;
 use crate::job_source::Source;
 use crate::jobs::{self, Job, JobsFile, Named};
+use crate::json::seconds;
 use crate::points::{invalid, say};
-use crate::scope::parse_rate;
+use crate::scope::{bandwidth_setting, parse_rate};
 use crate::side::Sides;
 use crate::summary::count;
 
@@ -140,7 +141,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     };
     let (request, began) = (arguments.request(&named).await?, Instant::now());
     let (top, dry_run) = (request.top.to_string(), request.dry_run);
-    let bandwidth = Bandwidth::new(arguments.bandwidth.or(rate_of(&named.job)?));
+    let bandwidth = Bandwidth::new(arguments.bandwidth.or(bandwidth_setting(named.job.bandwidth.as_deref())?));
     let done = watched(bandwidth, |run| async move { export::run(&request, &run).await }).await?;
     let failures = failures(&done);
     let exit = if failures.is_empty() { Exit::Done } else { Exit::Failed };
@@ -149,7 +150,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
             "exit_code": exit as u8,
             "dry_run": dry_run,
             "archive": top,
-            "seconds": began.elapsed().as_millis() as f64 / 1000.0,
+            "seconds": seconds(began.elapsed()),
             "cells": done.taken.iter().map(Chunk::cells).sum::<u64>(),
             "bytes": done.taken.iter().map(Chunk::bytes).sum::<u64>(),
             "passes": done.passes,
@@ -205,10 +206,6 @@ impl Arguments {
     fn settings_for(&self, named: &Named) -> Result<Settings> {
         Ok(self.settings.clone().or(named.archived_table()?.1.clone()))
     }
-}
-
-pub fn rate_of(job: &Job) -> Result<Option<NonZeroU64>> {
-    job.bandwidth.as_deref().map(parse_rate).transpose().map_err(|cause| invalid(cause).at("bandwidth"))
 }
 
 /// Incomplete chunks that follow each other are one failure.

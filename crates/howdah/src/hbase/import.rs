@@ -12,6 +12,7 @@ use store::Result;
 use super::{location, range, tell, texts, watched};
 use crate::exit::Exit;
 use crate::jobs::{self, JobsFile};
+use crate::json::seconds;
 use crate::points::say;
 use crate::scope::parse_rate;
 use crate::side::Sides;
@@ -74,7 +75,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
             "dry_run": dry_run,
             "source": source,
             "table": table,
-            "seconds": began.elapsed().as_millis() as f64 / 1000.0,
+            "seconds": seconds(began.elapsed()),
             "files": files,
             "bytes": bytes,
             "cells": contents.cells,

@@ -15,7 +15,7 @@ use crate::exit::{Exit, unwritten};
 use crate::job_source::Source;
 use crate::jobs::{Job, JobsFile, Named};
 use crate::keep::KeepOptions;
-use crate::scope::{Finished, parse_rate};
+use crate::scope::{Finished, bandwidth_setting};
 use crate::side::{Side, Sides};
 use crate::{copy_command, json, log, patterns, summary};
 
@@ -261,8 +261,7 @@ impl Arguments {
     }
 
     fn bandwidth(&self, job: &Job) -> Result<Bandwidth> {
-        let rate = self.bandwidth.as_ref().or(job.bandwidth.as_ref()).map(|text| parse_rate(text));
-        Ok(Bandwidth::new(rate.transpose().map_err(|cause| invalid(cause).at("bandwidth"))?))
+        bandwidth_setting(self.bandwidth.as_deref().or(job.bandwidth.as_deref())).map(Bandwidth::new)
     }
 }
 

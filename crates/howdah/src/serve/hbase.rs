@@ -12,6 +12,7 @@ use crate::hbase::archived::Archived;
 use crate::hbase::{drill, export, list, prune, state};
 use crate::keep::KeepOptions;
 use crate::points::{Which, invalid};
+use crate::scope::bandwidth_setting;
 use crate::side::Side;
 
 /// It waits for data as any job does.
@@ -79,7 +80,8 @@ impl Work for ArchiveWork {
 
 impl ArchiveWork {
     fn run(&self, watch: &Watch) -> Result<Run> {
-        let bandwidth = Bandwidth::new(export::rate_of(&self.0.named.job)?).within(&self.0.bandwidth);
+        let bandwidth =
+            Bandwidth::new(bandwidth_setting(self.0.named.job.bandwidth.as_deref())?).within(&self.0.bandwidth);
         Ok(Run { progress: watch.progress.clone(), stop: watch.interrupt.clone(), bandwidth })
     }
 

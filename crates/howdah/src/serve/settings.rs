@@ -13,7 +13,7 @@ use super::on_alert::OnAlert;
 use crate::job_source::CommandLine;
 use crate::jobs;
 use crate::points::invalid;
-use crate::scope::parse_rate;
+use crate::scope::bandwidth_setting;
 
 const USUAL_ADDRESS: &str = "127.0.0.1:9877";
 const USUAL_CONCURRENCY: NonZeroU16 = NonZeroU16::new(4).unwrap();
@@ -112,5 +112,5 @@ impl Serving {
 
 fn rate(text: &str) -> Result<Option<NonZeroU64>> {
     let is_limited = !text.trim().eq_ignore_ascii_case("unlimited");
-    is_limited.then(|| parse_rate(text)).transpose().map_err(|cause| invalid(cause).at("bandwidth"))
+    bandwidth_setting(is_limited.then_some(text))
 }

@@ -27,7 +27,7 @@ impl EditLog for HdfsStore {
 
     async fn read(&self, directory: &Path, after: Cursor) -> Result<Edits> {
         let mut list = self.client.edits_from(after.txid + 1).await.map_err(self.failed(directory))?;
-        // So it also is during a takeover, and for a cursor at the very end.
+        // No proof of a rollback: a takeover shows old numbers, and a cursor can be ahead of what is synced.
         if list.synced < after.txid {
             if self.end().await?.txid < after.txid {
                 return Err(Error::new(ErrorKind::Changed, RESTORED));
