@@ -1,7 +1,8 @@
-//! What every Hadoop client needs: configuration files, an identity, connections, RPC and their security.
+//! What every Hadoop client or server needs: configuration files, an identity, connections, RPC and their security.
 //!
 //! Nothing here is global to the process, so two clusters that share nothing can be used side by side.
 
+pub mod access;
 mod address;
 mod aes_ctr;
 mod backoff;
@@ -25,6 +26,6 @@ pub use backoff::Backoff;
 pub use config::{Config, ConfigError, parse_size};
 pub use dialer::{Dialer, RelayCredential};
 pub use identity::{Identity, LoginOptions, Proof};
-pub use kerberos::{KerberosError, KerberosOptions};
+pub use kerberos::{KerberosError, KerberosOptions, principal_on};
 pub use sasl::{Exchange, ExchangeError, KerberosService, LARGEST_MESSAGE, Layer, SaslError};
 pub use token::Token;

@@ -17,7 +17,7 @@ pub(crate) const NAMENODE: rpc::Service = rpc::Service {
     principal_key: "dfs.namenode.kerberos.principal",
 };
 
-pub(crate) const JOURNALNODE: rpc::Service = rpc::Service {
+pub const JOURNALNODE: rpc::Service = rpc::Service {
     protocol: "org.apache.hadoop.hdfs.qjournal.protocol.QJournalProtocol",
     version: 1,
     principal_key: "dfs.journalnode.kerberos.principal",

@@ -50,11 +50,11 @@ pub fn name_of(url: &str, config: &Config) -> Result<String> {
     }
 }
 
-pub(crate) fn is_any_host(host: &str) -> bool {
+pub fn is_any_host(host: &str) -> bool {
     host.trim_matches(['[', ']']).parse().is_ok_and(|ip: std::net::IpAddr| ip.is_unspecified())
 }
 
-pub(crate) fn web_url(is_https: bool, address: &Address) -> Result<Url> {
+pub fn web_url(is_https: bool, address: &Address) -> Result<Url> {
     let url = format!("{}://{address}", if is_https { "https" } else { "http" }).parse();
     url.map_err(|cause| ErrorKind::Invalid.saying(format_args!("{address} is no web address: {cause}")))
 }
@@ -162,13 +162,17 @@ impl Described<'_> {
 
     fn journal(&self, id: Option<&str>) -> Result<Option<Journal>> {
         let shared = self.get(SHARED_EDITS, id)?.unwrap_or_default();
-        let Some(rest) = shared.strip_prefix("qjournal://") else { return Ok(None) };
-        let nameless = || ErrorKind::Invalid.saying(format_args!("{SHARED_EDITS} names no journal; correct it"));
-        let (nodes, name) = rest.trim_end_matches('/').split_once('/').ok_or_else(nameless)?;
-        let nodes = nodes.split(';').filter(|it| !it.trim().is_empty()).map(|node| Address::parse(node, JOURNAL_PORT));
-        let (name, nameservice) = (name.to_owned(), self.service.clone());
-        Ok(Some(Journal { name, nameservice, nodes: nodes.collect::<Result<_, _>>()? }))
+        Ok(quorum(&shared)?.map(|(name, nodes)| Journal { name, nameservice: self.service.clone(), nodes }))
     }
+}
+
+/// The journal's name and the JournalNodes in a value of `dfs.namenode.shared.edits.dir`, unless it is a directory.
+pub fn quorum(shared_edits: &str) -> Result<Option<(String, Vec<Address>)>> {
+    let Some(rest) = shared_edits.strip_prefix("qjournal://") else { return Ok(None) };
+    let nameless = || ErrorKind::Invalid.saying(format_args!("{SHARED_EDITS} names no journal; correct it"));
+    let (nodes, name) = rest.trim_end_matches('/').split_once('/').ok_or_else(nameless)?;
+    let nodes = nodes.split(';').filter(|it| !it.trim().is_empty()).map(|node| Address::parse(node, JOURNAL_PORT));
+    Ok(Some((name.to_owned(), nodes.collect::<Result<_, _>>()?)))
 }
 
 #[cfg(test)]

@@ -35,13 +35,13 @@ impl Storage {
     }
 
     /// With it in a request, a server of another file system refuses.
-    pub(crate) fn pin(&self) -> String {
+    pub fn pin(&self) -> String {
         format!("{}:{}:{}:{}", self.layout.0, self.namespace, self.ctime.unwrap_or(0), self.cluster)
     }
 }
 
 /// As a value in one of Java's properties files. An operator chooses a cluster's id.
-fn escaped(text: &str) -> String {
+pub fn escaped(text: &str) -> String {
     let one = |unit: u16| match u8::try_from(unit) {
         Ok(byte) if byte.is_ascii_graphic() && byte != b'\\' => char::from(byte).to_string(),
         _ => format!("\\u{unit:04x}"),

@@ -47,7 +47,7 @@ impl Web {
         Ok(Download { length: response.content_length(), response, about, received: 0 })
     }
 
-    pub(crate) async fn get(&self, url: &Url, thing: &str) -> Result<Download> {
+    pub async fn get(&self, url: &Url, thing: &str) -> Result<Download> {
         self.ask(url, thing, true).await?.unless_refused().await
     }
 
@@ -91,9 +91,14 @@ impl Web {
     /// Nothing until the NameNode has loaded its image and edits.
     pub async fn files_and_directories(&self, namenode: SocketAddr) -> Result<Option<u64>> {
         let namenode = locate::web_url(false, &Address { host: namenode.ip().to_string(), port: namenode.port() })?;
-        let url = at(&namenode, "jmx", "qry=Hadoop:service=NameNode,name=FSNamesystemState");
-        let page = self.page(&url, "the number of files").await?.unwrap_or_default();
-        Ok(serde_json::from_str(&page).ok().and_then(|all: serde_json::Value| all["beans"][0]["FilesTotal"].as_u64()))
+        Ok(self.bean(&namenode, "NameNode", "FSNamesystemState").await?["FilesTotal"].as_u64())
+    }
+
+    /// One of a daemon's JMX beans. Null if it has none such.
+    pub async fn bean(&self, server: &Url, service: &str, name: &str) -> Result<serde_json::Value> {
+        let url = at(server, "jmx", &format!("qry=Hadoop:service={service},name={name}"));
+        let page = self.page(&url, name).await?.unwrap_or_default();
+        Ok(serde_json::from_str::<serde_json::Value>(&page).unwrap_or_default()["beans"][0].clone())
     }
 }
 

@@ -36,7 +36,7 @@ pub enum ConfigError {
     #[error("cannot read a relay's credential from {origin}: {problem}; write USER:PASSWORD, each of 1 to 255 bytes")]
     RelayCredential { origin: String, problem: String },
 
-    #[error("cannot set up TLS: {problem}; check ssl-client.xml")]
+    #[error("cannot set up TLS: {problem}; check ssl-client.xml, or for a server ssl-server.xml")]
     Tls { problem: String },
 
     #[error("this process's account has no name; set HADOOP_USER_NAME")]

@@ -100,11 +100,16 @@ impl Config {
 
     /// The value with its variables expanded and its padding removed. An empty value counts as none.
     pub fn get(&self, key: &str) -> Result<Option<String>, ConfigError> {
+        Ok(self.untrimmed(key)?.map(|value| trim(&value).to_owned()).filter(|value| !value.is_empty()))
+    }
+
+    /// For a value in which a space means something, as in a list of users and groups.
+    pub fn untrimmed(&self, key: &str) -> Result<Option<String>, ConfigError> {
         let Some(property) = self.property(key) else { return Ok(None) };
         let raw_value = |name: &str| self.property(name).map(|property| property.raw.clone());
         let expanded = expand::expand(&property.raw, raw_value, |name| env::var(name).ok())
             .ok_or_else(|| ConfigError::Expansion { setting: self.describe(key) })?;
-        Ok(Some(trim(&expanded)).filter(|value| !value.is_empty()).map(str::to_owned))
+        Ok(Some(expanded))
     }
 
     /// The items of a value, which commas or line breaks separate.

@@ -1,5 +1,7 @@
 //! Requests to Hadoop's web servers, logged in by name, by SPNEGO or by a delegation token.
 
+mod key_store;
+mod spnego;
 mod trust;
 
 use std::collections::HashMap;
@@ -12,6 +14,8 @@ use reqwest::header::{AUTHORIZATION, COOKIE, HeaderName, HeaderValue, SET_COOKIE
 use reqwest::{ClientBuilder, Request, Response, StatusCode, Url, redirect};
 use tokio::sync::Mutex;
 
+pub use self::key_store::server_tls_settings;
+pub use self::spnego::{Admitted, Spnego};
 pub use self::trust::public_tls_settings;
 use crate::kerberos::{Login, Target};
 use crate::{Address, Config, ConfigError, Dialer, Identity, KerberosError, Token};

@@ -10,7 +10,7 @@ use rustls::{ClientConfig, RootCertStore};
 
 use crate::{Config, ConfigError};
 
-const JKS_MAGIC: &[u8] = b"\xfe\xed\xfe\xed\0\0\0\x02";
+pub(super) const JKS_MAGIC: &[u8] = b"\xfe\xed\xfe\xed\0\0\0\x02";
 const PRIVATE_KEY_ENTRY: usize = 1;
 const DER_SEQUENCE: u8 = 0x30;
 pub(super) const ADVICE: &str = "put its authority's certificate in the JKS, PKCS12 or PEM file that \
@@ -48,7 +48,7 @@ fn settings(config: &Config, always_trusts_the_system: bool) -> Result<(ClientCo
 }
 
 /// Like Java, this goes by the contents and not by `ssl.client.truststore.type`.
-fn trust_store(location: &str, password: &str) -> Result<Vec<CertificateDer<'static>>, String> {
+pub(super) fn trust_store(location: &str, password: &str) -> Result<Vec<CertificateDer<'static>>, String> {
     let store = fs::read(location).map_err(|cause| format!("cannot be read ({cause}); correct its location"))?;
     let mut certificates = match store.strip_prefix(JKS_MAGIC) {
         Some(entries) => jks_certificates(entries).unwrap_or_default(),
@@ -73,25 +73,30 @@ fn pkcs12_certificates(store: &[u8], password: &str) -> p12_keystore::Result<Vec
 }
 
 /// A JKS file keeps its certificates in the clear, so its password is not needed.
-fn jks_certificates(mut rest: &[u8]) -> Option<Vec<CertificateDer<'static>>> {
-    let rest = &mut rest;
-    let mut certificates = Vec::new();
-    for _ in 0..number(rest, 4)? {
-        let (kind, _alias, _date) = (number(rest, 4)?, counted(rest, 2)?, rest.split_off(..8)?);
-        let chain_length =
-            if kind == PRIVATE_KEY_ENTRY { counted(rest, 4).and_then(|_key| number(rest, 4))? } else { 1 };
-        for position in 0..chain_length {
-            let (_format, certificate) = (counted(rest, 2)?, counted(rest, 4)?);
-            // Of a key's chain, Java trusts the key's own certificate.
-            if position == 0 {
-                certificates.push(certificate.to_vec().into());
-            }
-        }
-    }
-    Some(certificates)
+fn jks_certificates(entries: &[u8]) -> Option<Vec<CertificateDer<'static>>> {
+    // Of a key's chain, Java trusts the key's own certificate.
+    Some(jks_entries(entries)?.into_iter().filter_map(|entry| entry.chain.into_iter().next()).collect())
 }
 
-fn number(rest: &mut &[u8], width: usize) -> Option<usize> {
+pub(super) struct JksEntry<'a> {
+    pub sealed_key: Option<&'a [u8]>,
+    pub chain: Vec<CertificateDer<'static>>,
+}
+
+pub(super) fn jks_entries(mut rest: &[u8]) -> Option<Vec<JksEntry<'_>>> {
+    let rest = &mut rest;
+    let mut entries = Vec::new();
+    for _ in 0..number(rest, 4)? {
+        let (kind, _alias, _date) = (number(rest, 4)?, counted(rest, 2)?, rest.split_off(..8)?);
+        let (sealed_key, chain_length) =
+            if kind == PRIVATE_KEY_ENTRY { (Some(counted(rest, 4)?), number(rest, 4)?) } else { (None, 1) };
+        let certificate = |_| counted(rest, 2).and_then(|_format| Some(counted(rest, 4)?.to_vec().into()));
+        entries.push(JksEntry { sealed_key, chain: (0..chain_length).map(certificate).collect::<Option<_>>()? });
+    }
+    Some(entries)
+}
+
+pub(super) fn number(rest: &mut &[u8], width: usize) -> Option<usize> {
     Some(rest.split_off(..width)?.iter().fold(0, |number, &byte| number << 8 | usize::from(byte)))
 }
 

@@ -6,7 +6,7 @@ mod server_principal;
 mod short_name;
 
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,10 +14,11 @@ use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;
 
 pub use error::KerberosError;
-pub(crate) use gssapi::{Context, Status};
+pub(crate) use gssapi::{Accepted, Context, Status};
 use gssapi::{Credential, Library, Name};
+pub use server_principal::principal_on;
 pub(crate) use server_principal::{ServerPrincipal, target_on};
-pub(crate) use short_name::short_name;
+pub(crate) use short_name::{granted_name, short_name};
 
 /// Where tickets come from. The default is the cache that `kinit` fills.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -105,6 +106,13 @@ impl Login {
     fn explain(&self, status: Status, target: Option<&Target>) -> KerberosError {
         KerberosError::of_status(status, &self.options, target)
     }
+}
+
+/// The server's side: checks a client's ticket with the keytab as it is now, so that its keys can be changed.
+pub(crate) fn accept(keytab: &Path, ticket: &[u8]) -> Result<Accepted, String> {
+    let library = Library::get().map_err(|error| error.to_string())?;
+    let credential = Credential::for_accepting(library, keytab);
+    credential.and_then(|credential| Context::accept(credential, ticket)).map_err(|status| status.text)
 }
 
 impl std::fmt::Display for Target {

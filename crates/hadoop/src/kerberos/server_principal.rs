@@ -89,6 +89,16 @@ pub(crate) async fn target_on(principal: &str, dialed: &str) -> Option<Target> {
     Some(Target { service: service.into(), host, realm })
 }
 
+/// Expands `_HOST` as a daemon on `host` does. This may block on the resolver.
+pub fn principal_on(principal: &str, host: &str) -> String {
+    match host.parse::<std::net::IpAddr>() {
+        _ if !principal.contains(THE_HOST) => principal.to_owned(),
+        Ok(address) if address.is_unspecified() => on_this_host(principal.to_owned()),
+        Ok(address) => principal.replace(THE_HOST, &lookup_addr(&address).as_deref().unwrap_or(host).to_lowercase()),
+        Err(_) => principal.replace(THE_HOST, &host.to_lowercase()),
+    }
+}
+
 /// Expands `_HOST` in a client's own principal.
 pub(super) fn on_this_host(principal: String) -> String {
     if !principal.contains(THE_HOST) {

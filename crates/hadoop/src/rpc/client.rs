@@ -128,6 +128,12 @@ impl Client {
         Client { retries: false, ..self }
     }
 
+    /// A client that fails rather than connect again, so that all its calls reach the same run of the server.
+    pub fn on_one_connection(self) -> Client {
+        self.shared.servers.all.iter().for_each(Server::never_reconnect);
+        self.without_retries()
+    }
+
     pub fn addresses(&self) -> impl Iterator<Item = &Address> {
         self.shared.servers.all.iter().map(|server| &server.address)
     }

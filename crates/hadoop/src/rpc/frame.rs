@@ -6,7 +6,7 @@ use bytes::{Buf, Bytes, BytesMut};
 use prost::Message;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-use super::messages::{RequestHeader, ResponseHeader};
+use super::messages::ResponseHeader;
 
 const LENGTH_BYTES: usize = 4;
 const READ_SIZE: usize = 64 << 10;
@@ -16,7 +16,7 @@ pub(super) fn append_message(out: &mut Vec<u8>, message: &impl Message) {
 }
 
 /// `body` is messages that already carry their lengths.
-pub(super) fn append_frame(out: &mut Vec<u8>, header: &RequestHeader, body: &[u8]) {
+pub(super) fn append_frame(out: &mut Vec<u8>, header: &impl Message, body: &[u8]) {
     let start = out.len();
     out.extend_from_slice(&[0; LENGTH_BYTES]);
     append_message(out, header);

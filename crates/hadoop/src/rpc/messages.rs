@@ -1,14 +1,18 @@
-//! The fields of Hadoop's RPC headers that this client uses.
+//! The fields of Hadoop's RPC headers that are used here.
 
 use bytes::Bytes;
 use prost::Message;
 
 pub(super) const PROTOBUF_ENGINE: i32 = 2;
 pub(super) const CONTEXT_CALL_ID: i32 = -3;
+pub(super) const PING_CALL_ID: i32 = -4;
 pub(super) const SASL_CALL_ID: i32 = -33;
 
 pub(super) const STATUS_SUCCESS: i32 = 0;
 pub(super) const STATUS_ERROR: i32 = 1;
+pub(super) const STATUS_FATAL: i32 = 2;
+pub(super) const ERROR_APPLICATION: i32 = 1;
+pub(super) const FATAL_INVALID_HEADER: i32 = 12;
 pub(super) const FATAL_UNAUTHORIZED: i32 = 15;
 
 #[derive(Message)]

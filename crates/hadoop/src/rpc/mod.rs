@@ -8,6 +8,7 @@ mod frame;
 mod handshake;
 mod login;
 mod messages;
+pub mod serve;
 mod server;
 mod servers;
 mod settings;

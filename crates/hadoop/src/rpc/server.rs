@@ -1,5 +1,7 @@
 //! One of a service's servers: its connection, and what is known of its state.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -21,19 +23,25 @@ pub(super) struct Server {
     caller: Arc<Caller>,
     connection: Mutex<Option<Connection>>,
     seen_active: Mutex<Option<Instant>>,
+    reconnects: AtomicBool,
 }
 
 impl Server {
     pub(super) fn new(address: Address, caller: Arc<Caller>) -> Server {
-        Server { address, caller, connection: Mutex::default(), seen_active: Mutex::default() }
+        Server { address, caller, connection: Mutex::default(), seen_active: Mutex::default(), reconnects: true.into() }
+    }
+
+    pub(super) fn never_reconnect(&self) {
+        self.reconnects.store(false, Relaxed);
     }
 
     pub(super) async fn exchange(&self, header: &RequestHeader, body: &[u8]) -> Result<Bytes, Fault> {
         let answered = {
             let mut slot = lock(&self.connection);
             let send = |connection: &Connection| connection.send(header, body);
-            (slot.as_ref().and_then(send))
-                .or_else(|| send(slot.insert(Connection::open(self.caller.clone(), self.address.clone()))))
+            let may_connect = slot.is_none() || self.reconnects.load(Relaxed);
+            let open = || may_connect.then(|| Connection::open(self.caller.clone(), self.address.clone()));
+            slot.as_ref().and_then(send).or_else(|| send(slot.insert(open()?)))
         };
         let answered = answered.ok_or_else(|| Fault::Unavailable("it closed the connection at once".into()))?;
         let outcome = answered.await.unwrap_or_else(|_| Err(Fault::Lost("the connection was shut down".into())));

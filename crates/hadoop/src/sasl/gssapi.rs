@@ -16,6 +16,7 @@ pub(crate) struct Gssapi {
 enum Awaiting {
     ServersProof,
     Offer,
+    Choice,
     Nothing(Protection),
 }
 
@@ -23,6 +24,15 @@ impl Gssapi {
     /// `context` has made its first message, which the caller sends.
     pub(crate) fn new(context: Context, accepted: Protections) -> Gssapi {
         Gssapi { context, accepted, awaiting: Awaiting::ServersProof }
+    }
+
+    /// The server's side, once the client's ticket has been accepted. Also returns the offer to send.
+    pub(crate) fn offer(context: Context, accepted: Protections) -> Result<(Gssapi, Vec<u8>), SaslError> {
+        let levels = accepted.all().iter().fold(0, |levels, level| levels | bit(*level));
+        let mut gssapi = Gssapi { context, accepted, awaiting: Awaiting::Choice };
+        // Java's own size, since its client makes a buffer of it.
+        let offer = gssapi.wrap(&[levels, 1, 0, 0])?;
+        Ok((gssapi, offer))
     }
 
     fn is_private(&self) -> bool {
@@ -49,6 +59,14 @@ impl Mechanism for Gssapi {
                 let response = self.wrap(&[&[bit(chosen)], &size[..]].concat())?;
                 self.awaiting = Awaiting::Nothing(chosen);
                 Ok(response)
+            }
+            // A name may follow the size. It is never used: the ticket says who the client is.
+            Awaiting::Choice => {
+                let [chosen, _, _, _, ..] = self.unwrap(challenge)?[..] else {
+                    return Err(broken("a malformed choice"));
+                };
+                self.awaiting = Awaiting::Nothing(self.accepted.choose(|protection| chosen == bit(protection))?);
+                Ok(Vec::new())
             }
             Awaiting::Nothing(_) => Err(broken("a challenge after the last")),
         }

@@ -38,6 +38,10 @@ impl Protections {
         Protections { key, accepted: vec![Protection::Privacy] }
     }
 
+    pub(super) fn all(&self) -> &[Protection] {
+        &self.accepted
+    }
+
     pub(super) fn choose(&self, is_offered: impl Fn(Protection) -> bool) -> Result<Protection, SaslError> {
         let list = |levels: &[Protection]| levels.iter().map(|level| level.name()).collect::<Vec<_>>().join(",");
         let offered: Vec<_> = Protection::ALL.into_iter().filter(|&level| is_offered(level)).collect();

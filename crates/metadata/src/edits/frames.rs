@@ -12,7 +12,7 @@ pub(super) const LONGEST_RECORD: usize = 50 << 20;
 const CRC: usize = 4;
 const TXID: usize = 8;
 
-pub(super) enum Frame {
+pub enum Frame {
     Whole(usize),
     /// It takes more bytes to tell.
     Partial,
@@ -29,6 +29,10 @@ fn before_the_txid(layout: Layout) -> usize {
 
 /// Of the record that `bytes` begin with. `are_all` says that no more follow.
 pub(super) fn frame(layout: Layout, bytes: &[u8], are_all: bool) -> Frame {
+    frame_up_to(LONGEST_RECORD, layout, bytes, are_all)
+}
+
+pub fn frame_up_to(longest: usize, layout: Layout, bytes: &[u8], are_all: bool) -> Frame {
     if layout.is_of_hadoop1() {
         return hadoop1::frame(bytes);
     } else if !layout.has_lengths() {
@@ -37,7 +41,7 @@ pub(super) fn frame(layout: Layout, bytes: &[u8], are_all: bool) -> Frame {
     let Some([_, length @ ..]) = bytes.first_chunk::<5>() else { return Frame::Partial };
     // It counts itself and the transaction id, and neither the opcode nor the CRC.
     let length = 1 + u32::from_be_bytes(*length) as usize + CRC;
-    if !(5 + TXID + CRC..=LONGEST_RECORD).contains(&length) {
+    if !(5 + TXID + CRC..=longest).contains(&length) {
         return Frame::Damaged;
     }
     match bytes.get(..length).and_then(<[u8]>::split_last_chunk) {
@@ -70,6 +74,11 @@ fn frame_by_crc(bytes: &[u8], are_all: bool) -> Frame {
     if are_all { Frame::Damaged } else { Frame::Partial }
 }
 
+/// What the record that `bytes` begin with says that it is. Its CRC is not checked.
+pub fn written_txid(layout: Layout, bytes: &[u8]) -> Option<u64> {
+    Some(u64::from_be_bytes(*bytes.get(before_the_txid(layout)..)?.first_chunk()?))
+}
+
 impl<'a> Edit<'a> {
     pub(super) fn opcode(&self) -> u8 {
         self.bytes[0]
@@ -77,8 +86,7 @@ impl<'a> Edit<'a> {
 
     /// What the record itself says that it is.
     pub(super) fn written_txid(&self) -> u64 {
-        let written = self.bytes.get(before_the_txid(self.layout)..).and_then(<[u8]>::first_chunk);
-        written.filter(|_| !self.layout.is_of_hadoop1()).map_or(self.txid, |it| u64::from_be_bytes(*it))
+        written_txid(self.layout, self.bytes).filter(|_| !self.layout.is_of_hadoop1()).unwrap_or(self.txid)
     }
 
     pub(super) fn body(&self) -> &'a [u8] {
@@ -94,7 +102,7 @@ impl<'a> Edit<'a> {
     }
 }
 
-pub(super) fn record(layout: Layout, opcode: u8, txid: u64, body: &[u8]) -> Vec<u8> {
+pub fn record(layout: Layout, opcode: u8, txid: u64, body: &[u8]) -> Vec<u8> {
     let length = ((4 + TXID + body.len()) as u32).to_be_bytes();
     let record = [&[opcode], &length[..before_the_txid(layout) - 1], &txid.to_be_bytes(), body].concat();
     [&record[..], &crc(&record).to_be_bytes()].concat()

@@ -10,7 +10,7 @@ use std::ops::RangeInclusive;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-pub use self::frames::segment_that_allocates;
+pub use self::frames::{Frame, frame_up_to, record, segment_that_allocates, written_txid};
 pub use self::meaning::{Deed, Removal};
 pub use self::reader::Reader;
 
@@ -56,7 +56,7 @@ impl Layout {
     }
 
     /// What is a negative number of three digits at most. A web page does not begin so.
-    pub(crate) fn of(bytes: [u8; 4]) -> Option<Layout> {
+    pub fn of(bytes: [u8; 4]) -> Option<Layout> {
         Some(i32::from_be_bytes(bytes)).filter(|number| (-999..0).contains(number)).map(Layout)
     }
 

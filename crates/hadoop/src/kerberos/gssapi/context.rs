@@ -1,4 +1,4 @@
-//! A security context with one server: both ends prove who they are, then sign or encrypt messages.
+//! A security context with one peer: both ends prove who they are, then sign or encrypt messages.
 
 use std::ptr::null_mut;
 
@@ -13,7 +13,13 @@ const DEFAULT: u32 = 0;
 pub(crate) struct Context {
     handle: Handle,
     credential: Credential,
-    server: Name,
+    peer: Name,
+}
+
+pub(crate) struct Accepted {
+    pub context: Context,
+    pub principal: String,
+    pub proof: Vec<u8>,
 }
 
 // SAFETY: see the module.
@@ -22,9 +28,36 @@ unsafe impl Send for Context {}
 impl Context {
     /// Also returns the first message for the server. This may ask the KDC.
     pub(in crate::kerberos) fn initiate(credential: Credential, server: Name) -> Result<(Context, Vec<u8>), Status> {
-        let mut context = Context { handle: null_mut(), credential, server };
+        let mut context = Context { handle: null_mut(), credential, peer: server };
         let (_, message) = context.step(&[])?;
         Ok((context, message))
+    }
+
+    /// Checks a client's first message. Also returns the client's principal, and the proof to send back.
+    pub(in crate::kerberos) fn accept(credential: Credential, ticket: &[u8]) -> Result<Accepted, Status> {
+        let library = credential.library;
+        let mut context = Context { handle: null_mut(), credential, peer: Name::empty(library) };
+        let mut output = Output::new(library);
+        // SAFETY: see the module.
+        let major = library.check(|minor| unsafe {
+            (library.functions().gss_accept_sec_context)(
+                minor,
+                &mut context.handle,
+                context.credential.handle,
+                &Buffer::of(ticket),
+                null_mut(),
+                &mut context.peer.handle,
+                null_mut(),
+                &mut output.buffer,
+                null_mut(),
+                null_mut(),
+                null_mut(),
+            )
+        })?;
+        if major != COMPLETE {
+            return Err(Status::saying("the client's first message holds no Kerberos ticket"));
+        }
+        Ok(Accepted { principal: context.peer.display()?, proof: output.bytes().to_vec(), context })
     }
 
     /// Checks the server's answer, which only the holder of its key can have made.
@@ -44,7 +77,7 @@ impl Context {
                 minor,
                 self.credential.handle,
                 &mut self.handle,
-                self.server.handle,
+                self.peer.handle,
                 KERBEROS,
                 FLAGS,
                 DEFAULT,

@@ -11,6 +11,7 @@ use super::library::{
 };
 
 const INITIATE_ONLY: i32 = 1;
+const ACCEPT_ONLY: i32 = 2;
 const AS_LONG_AS_POSSIBLE: u32 = u32::MAX;
 
 pub(crate) struct Name {
@@ -29,8 +30,13 @@ impl Name {
         Name::import(library, text, SERVICE_NAME)
     }
 
+    /// For the library to fill.
+    pub(super) fn empty(library: &'static Library) -> Name {
+        Name { library, handle: null_mut() }
+    }
+
     fn import(library: &'static Library, text: &str, kind: &Oid) -> Result<Name, Status> {
-        let mut name = Name { library, handle: null_mut() };
+        let mut name = Name::empty(library);
         let text = Buffer::of(text.as_bytes());
         // SAFETY: see the module.
         library
@@ -38,7 +44,7 @@ impl Name {
         Ok(name)
     }
 
-    fn display(&self) -> Result<String, Status> {
+    pub(super) fn display(&self) -> Result<String, Status> {
         let (library, mut text) = (self.library, Output::new(self.library));
         // SAFETY: see the module.
         library.check(|minor| unsafe {
@@ -70,8 +76,7 @@ impl Credential {
         keytab: Option<&Path>,
         cache: Option<&str>,
     ) -> Result<Credential, Status> {
-        let c_string = |bytes: &[u8]| CString::new(bytes).map_err(|_| Status::saying("a path contains a zero byte"));
-        let keytab = keytab.map(|path| c_string(&[b"FILE:", path.as_os_str().as_bytes()].concat())).transpose()?;
+        let keytab = keytab.map(keytab_name).transpose()?;
         let cache = cache.map(|name| c_string(name.as_bytes())).transpose()?;
         let elements: Vec<_> = [(c"client_keytab", &keytab), (c"ccache", &cache)]
             .iter()
@@ -97,9 +102,31 @@ impl Credential {
         if credential.seconds_left == 0 { Err(Status::expired()) } else { Ok(credential) }
     }
 
+    /// Takes tickets for any key of the keytab, bare or inside SPNEGO.
+    pub(crate) fn for_accepting(library: &'static Library, keytab: &Path) -> Result<Credential, Status> {
+        let keytab = keytab_name(keytab)?;
+        let element = KeyValue { key: c"keytab".as_ptr(), value: keytab.as_ptr() };
+        let mut credential = Credential { library, handle: null_mut(), seconds_left: 0 };
+        // SAFETY: see the module.
+        library.check(|minor| unsafe {
+            (library.functions().gss_acquire_cred_from)(
+                minor,
+                null_mut(),
+                AS_LONG_AS_POSSIBLE,
+                null(),
+                ACCEPT_ONLY,
+                &CredentialStore { count: 1, elements: &element },
+                &mut credential.handle,
+                null_mut(),
+                null_mut(),
+            )
+        })?;
+        Ok(credential)
+    }
+
     pub(crate) fn principal(&self) -> Result<String, Status> {
         let library = self.library;
-        let mut name = Name { library, handle: null_mut() };
+        let mut name = Name::empty(library);
         // SAFETY: see the module.
         library.check(|minor| unsafe {
             (library.functions().gss_inquire_cred)(
@@ -113,6 +140,14 @@ impl Credential {
         })?;
         name.display()
     }
+}
+
+fn c_string(bytes: &[u8]) -> Result<CString, Status> {
+    CString::new(bytes).map_err(|_| Status::saying("a path contains a zero byte"))
+}
+
+fn keytab_name(path: &Path) -> Result<CString, Status> {
+    c_string(&[b"FILE:", path.as_os_str().as_bytes()].concat())
 }
 
 impl Drop for Credential {

@@ -132,6 +132,9 @@ functions! {
     gss_init_sec_context(
         Handle, *mut Handle, Handle, *const Oid, u32, u32, Handle, *const Buffer, *mut Handle, *mut Buffer, *mut u32, *mut u32
     );
+    gss_accept_sec_context(
+        *mut Handle, Handle, *const Buffer, Handle, *mut Handle, *mut Handle, *mut Buffer, *mut u32, *mut u32, *mut Handle
+    );
     gss_delete_sec_context(*mut Handle, *mut Buffer);
     gss_wrap(Handle, c_int, u32, *const Buffer, *mut c_int, *mut Buffer);
     gss_unwrap(Handle, *const Buffer, *mut Buffer, *mut c_int, *mut u32);
