@@ -21,7 +21,8 @@ pub fn start(verbosity: u8, is_a_service: bool) {
         ["howdah", "backup", "repository", "distcp", "copy", "store", "hdfs", "hbase", "hadoop"]
             .map(|name| (name, level)),
     );
-    let own_crates = own_crates.with_targets(["server", "howdah::serve"].map(|name| (name, level.max(Level::INFO))));
+    let own_crates = own_crates
+        .with_targets(["server", "howdah::serve", "ha::", "ha_rules"].map(|name| (name, level.max(Level::INFO))));
     let format =
         tracing_subscriber::fmt::layer().with_target(false).with_writer(|| AboveTheBar).log_internal_errors(false);
     let format = if is_a_service { format.boxed() } else { format.without_time().boxed() };

@@ -5,6 +5,7 @@ mod copy_command;
 mod diff;
 mod distcp_command;
 mod exit;
+mod ha;
 mod hbase;
 mod interrupt;
 mod job_source;
@@ -90,6 +91,9 @@ enum Command {
     Resume(serve::pause::Arguments),
     /// Forward connections into a network that other hosts cannot reach; see --via
     Relay(relay::Arguments),
+    /// NameNode high availability: a JournalNode, a failover controller, and their state
+    #[command(subcommand)]
+    Ha(Box<ha::Command>),
 }
 
 fn main() -> ExitCode {
@@ -98,7 +102,8 @@ fn main() -> ExitCode {
             Ok(arguments) => arguments,
             Err(error) => return exit::misused(&error).into(),
         };
-    log::start(verbose, matches!(command, Command::Serve(_)));
+    let is_a_daemon = matches!(&command, Command::Ha(command) if command.is_a_daemon());
+    log::start(verbose, is_a_daemon || matches!(command, Command::Serve(_)));
     // Hundreds of files are under way at once, with two sockets each.
     let _ = getrlimit(Resource::RLIMIT_NOFILE).and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));
     let outcome = runtime::start().map_err(exit::system).and_then(|runtime| {
@@ -130,6 +135,7 @@ async fn run(command: Command, json: bool) -> store::Result<ExitCode> {
         Command::Status(arguments) => serve::status::run(arguments, json).await,
         Command::Pause(arguments) => serve::pause::run(arguments, true, json),
         Command::Resume(arguments) => serve::pause::run(arguments, false, json),
+        Command::Ha(command) => ha::run(*command, json).await,
         Command::Relay(arguments) => relay::run(arguments, json).await,
     };
     exit.map(ExitCode::from)

@@ -9,3 +9,9 @@ pub fn cpu_time_of(pid: u32) -> Duration {
     let after_name = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
     TICK * after_name.skip(11).take(4).map(|ticks| ticks.parse::<u32>().expect("a number of ticks")).sum::<u32>()
 }
+
+pub fn resident_mib_of(pid: u32) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).expect("the process runs");
+    let kib = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.trim().strip_suffix(" kB")?.parse().ok());
+    kib.map(|kib: f64| kib / 1024.0).expect("the kernel tells its memory")
+}

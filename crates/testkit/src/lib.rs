@@ -13,6 +13,7 @@
 //! ```
 
 mod browser;
+mod cable;
 mod cloud;
 mod cluster;
 mod cpu;
@@ -24,12 +25,13 @@ mod namespace;
 mod ports;
 mod sandbox;
 pub mod setup;
+mod sshd;
 mod wait;
 
 pub use browser::Browser;
 pub use cloud::{Azurite, Bucket, FakeGcs, Minio, Mishap};
-pub use cluster::{Builder, Cluster, Daemon, Ha, OldClient, OldEntry, Replica};
-pub use cpu::cpu_time_of;
+pub use cluster::{Builder, Cluster, Daemon, Failover, Ha, Make, OldClient, OldEntry, Replica};
+pub use cpu::{cpu_time_of, resident_mib_of};
 pub use judge::{
     Aspect, ChecksumType, Entry, FileSpec, Judge, Kind, ListedFile, OpenFile, TokenFormat, ToolOutput, Tree,
 };
@@ -40,4 +42,5 @@ pub use link::{Fault, Lane, Link};
 pub use namespace::Namespace;
 pub use sandbox::Sandbox;
 pub use setup::{HBase, Hadoop};
+pub use sshd::Sshd;
 pub use wait::wait_until;

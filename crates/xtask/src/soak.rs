@@ -29,6 +29,8 @@ enum Test {
     Repositories,
     /// Follow a random history while the service is killed, three points for each seed
     Following,
+    /// Write to an HA cluster on howdah's daemons through kills, freezes and partitions
+    Ha,
 }
 
 pub fn run(options: &Options) {
@@ -38,8 +40,10 @@ pub fn run(options: &Options) {
         Test::Distcp => "differential::",
         Test::Backups => "backups::histories::every_point",
         Test::Repositories => "backups::histories::so_does",
+        Test::Ha => "ha::soak::",
         Test::Following => "continuous::histories",
     };
     let mut test = cargo(&["test", "-p", "howdah", "--test", "cli", "--", "--nocapture", module]);
+    test.args(matches!(options.test, Test::Ha).then_some("--ignored"));
     run_visibly(test.env("HOWDAH_SEEDS", &options.seeds).env("HOWDAH_PROGRAM", options.howdah.resolve("dev")));
 }

@@ -2,7 +2,7 @@
 
 use std::net::Ipv4Addr;
 
-use super::{Cluster, Ha};
+use super::{Cluster, Failover, Ha};
 use crate::jvm::Tuning;
 use crate::kerberos::Kerberos;
 use crate::setup::{HBase, Hadoop};
@@ -14,6 +14,7 @@ pub struct Builder {
     pub(super) datanodes: usize,
     pub(super) host: Ipv4Addr,
     pub(super) ha: Option<Ha>,
+    pub(super) failover: Option<Failover>,
     pub(super) kerberos: Option<Kerberos>,
     pub(super) kms: bool,
     pub(super) https: bool,
@@ -32,6 +33,7 @@ impl Default for Builder {
             datanodes: 1,
             host: Ipv4Addr::LOCALHOST,
             ha: None,
+            failover: None,
             kerberos: None,
             kms: false,
             https: false,
@@ -61,6 +63,11 @@ impl Builder {
 
     pub fn ha(self, ha: Ha) -> Self {
         Self { ha: Some(ha), ..self }
+    }
+
+    /// A nameservice that is set up by the usual steps, and whose JournalNodes and controllers can be howdah's.
+    pub fn failover(self, ha: Ha, failover: Failover) -> Self {
+        Self { failover: Some(failover), ..self.ha(ha) }
     }
 
     /// The web ports and the KMS take SPNEGO, but speak plain HTTP.

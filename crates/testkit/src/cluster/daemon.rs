@@ -4,7 +4,7 @@ use std::fmt;
 use std::fs::{self, File};
 use std::net::SocketAddr;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -20,6 +20,8 @@ pub enum Daemon {
     NameNode(usize),
     DataNode(usize),
     JournalNode(usize),
+    /// The failover controller of that NameNode.
+    Controller(usize),
     Kms,
     Gateway,
     ResourceManager,
@@ -63,6 +65,8 @@ pub(super) struct Process {
 
 struct State {
     command: Command,
+    /// Another program that can take its place.
+    twin: Option<Command>,
     child: Option<Child>,
     paused: bool,
 }
@@ -81,14 +85,35 @@ impl Cluster {
 
     pub(super) fn add_daemon(&mut self, name: Daemon, endpoints: Endpoints, mut command: Command) {
         let log = self.sandbox.mkdir("logs").join(format!("{name}.log"));
-        let open_log = || File::options().create(true).append(true).open(&log).expect("create a log");
-        command.stdin(Stdio::null()).stdout(open_log()).stderr(open_log()).process_group(0);
-        let state = Mutex::new(State { command, child: None, paused: false });
+        detach(&mut command, &log);
+        let state = Mutex::new(State { command, twin: None, child: None, paused: false });
         self.daemons.insert(name, Process { endpoints, name, log, state });
     }
 }
 
+fn detach(command: &mut Command, log: &Path) {
+    let open_log = || File::options().create(true).append(true).open(log).expect("create a log");
+    command.stdin(Stdio::null()).stdout(open_log()).stderr(open_log()).process_group(0);
+}
+
 impl Process {
+    pub fn add_property(&self, key: &str, value: &str) {
+        self.state().command.arg(format!("-D{key}={value}"));
+    }
+
+    /// The twin gets the properties that this daemon alone sees.
+    pub fn add_twin(&self, mut twin: Command) {
+        let mut state = self.state();
+        detach(twin.args(state.command.get_args().skip_while(|it| *it != "-cp").skip(3)), &self.log);
+        state.twin = Some(twin);
+    }
+
+    /// For its next start.
+    pub fn swap_with_twin(&self) {
+        let State { command, twin, .. } = &mut *self.state();
+        std::mem::swap(command, twin.as_mut().unwrap_or_else(|| panic!("{} has no twin", self.name)));
+    }
+
     pub fn start(&self) {
         let mut state = self.state();
         state.child = Some(state.command.spawn().unwrap_or_else(|error| panic!("cannot start {}: {error}", self.name)));
@@ -141,7 +166,7 @@ impl Process {
         self.pid().map(|pid| crate::cpu_time_of(pid.as_raw().cast_unsigned())).unwrap_or_default()
     }
 
-    fn pid(&self) -> Option<Pid> {
+    pub fn pid(&self) -> Option<Pid> {
         self.state().child.as_ref().map(|child| Pid::from_raw(child.id().cast_signed()))
     }
 

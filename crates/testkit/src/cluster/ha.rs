@@ -101,7 +101,7 @@ impl Cluster {
         }
     }
 
-    fn activate(&self, namenode: Daemon) {
+    pub(super) fn activate(&self, namenode: Daemon) {
         // Forced, or the tool would first wait for the state of a NameNode that is dead or paused.
         self.transition(namenode, &["-transitionToActive", "--forceactive"]);
     }

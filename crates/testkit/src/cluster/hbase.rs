@@ -46,16 +46,23 @@ impl Cluster {
         JudgeProcess::spawn(command, self.sandbox.mkdir("logs").join("hbase-judge.log"))
     }
 
-    pub(super) fn lay_out_hbase(&mut self, region_servers: usize) {
-        let (jvm, zookeeper, data) = (self.hbase_jvm(), self.take_endpoints(), self.data_dir(Daemon::ZooKeeper));
+    /// Returns its port. `more` is lines for its configuration file.
+    pub(super) fn add_zookeeper(&mut self, jvm: &Jvm, more: &str) -> u16 {
+        let (zookeeper, data) = (self.take_endpoints(), self.data_dir(Daemon::ZooKeeper));
         let (data, port) = (data.display(), zookeeper.service.port());
         let settings = format!(
             "dataDir={data}\nclientPort={port}\nclientPortAddress=127.0.0.1\nmaxClientCnxns=0\nmaxSessionTimeout=180000\n\
-             admin.enableServer=false\nforceSync=no\n"
+             admin.enableServer=false\n{more}"
         );
         let mut command = jvm.command(&self.sandbox, "INFO", "org.apache.zookeeper.server.ZooKeeperServerMain");
         command.arg(self.sandbox.write("zookeeper.cfg", settings));
         self.add_daemon(Daemon::ZooKeeper, zookeeper, command);
+        port
+    }
+
+    pub(super) fn lay_out_hbase(&mut self, region_servers: usize) {
+        let jvm = self.hbase_jvm();
+        let port = self.add_zookeeper(&jvm, "forceSync=no\n");
         for daemon in [Daemon::Master].into_iter().chain((0..region_servers).map(Daemon::RegionServer)) {
             let (role, class) =
                 if daemon == Daemon::Master { ("master", "HMaster") } else { ("regionserver", "HRegionServer") };

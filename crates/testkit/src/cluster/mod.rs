@@ -2,6 +2,7 @@
 
 mod builder;
 mod daemon;
+mod failover;
 mod ha;
 mod hadoop1;
 mod hbase;
@@ -26,11 +27,13 @@ use std::time::Duration;
 pub use builder::Builder;
 pub use daemon::Daemon;
 use daemon::Process;
+pub use failover::{Failover, Make};
 pub use ha::Ha;
 pub use hadoop1::{OldClient, OldEntry};
 pub use replicas::Replica;
 pub(crate) use site::Site;
 
+use crate::cable::Cable;
 use crate::judge::{Judge, JudgeProcess};
 use crate::jvm::Jvm;
 use crate::kerberos::Realm;
@@ -47,6 +50,8 @@ pub struct Cluster {
     site: Site,
     jvm: Jvm,
     daemons: BTreeMap<Daemon, Process>,
+    /// From a NameNode and its controller to another daemon.
+    cables: BTreeMap<(usize, Daemon), Cable>,
     own_judge: OnceLock<Arc<JudgeProcess>>,
     hbase_judge: OnceLock<Arc<JudgeProcess>>,
     sandbox: Sandbox,
@@ -68,12 +73,14 @@ impl Cluster {
         let sandbox = Sandbox::create();
         let realm = plan.kerberos.as_ref().map(|kerberos| kerberos.realm.clone().unwrap_or_else(Realm::start));
         let jvm = Jvm::new(&sandbox, plan.hadoop, plan.tuning, realm.as_deref());
-        let (site, daemons, own_judge, hbase_judge) = Default::default();
+        let (site, daemons, cables, own_judge, hbase_judge) = Default::default();
         let mut cluster =
-            Self { plan, site, jvm, daemons, own_judge, hbase_judge, sandbox, realm, ports: Ports::claim() };
+            Self { plan, site, jvm, daemons, cables, own_judge, hbase_judge, sandbox, realm, ports: Ports::claim() };
         cluster.ports.host = cluster.plan.host;
         cluster.lay_out();
-        if cluster.plan.ha.is_some() {
+        if let Some(failover) = &cluster.plan.failover {
+            cluster.start_by_the_book(failover);
+        } else if cluster.plan.ha.is_some() {
             cluster.start_ha();
         }
         // These give up unless HDFS and ZooKeeper serve.
@@ -107,6 +114,9 @@ impl Cluster {
         }
         if self.plan.gateway {
             self.lay_out_gateway();
+        }
+        if let Some(failover) = self.plan.failover.clone() {
+            self.lay_out_failover(&failover);
         }
         self.site.extend(self.plan.properties.clone());
         self.site.write(&self.sandbox, "conf");
@@ -224,7 +234,7 @@ impl Cluster {
             }
             Daemon::NameNode(_) => self.namenode_is_ready(daemon),
             Daemon::DataNode(_) => self.datanode_is_ready(daemon),
-            Daemon::JournalNode(_) => TcpStream::connect(self.address(daemon)).is_ok(),
+            Daemon::JournalNode(_) | Daemon::Controller(_) => TcpStream::connect(self.address(daemon)).is_ok(),
             Daemon::ZooKeeper | Daemon::Master | Daemon::RegionServer(_) => self.hbase_is_ready(daemon),
             Daemon::Kms => self.kms_is_ready(),
             Daemon::ResourceManager | Daemon::NodeManager => self.yarn_is_ready(),

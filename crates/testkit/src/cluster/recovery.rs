@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
+use std::process::Command;
 
 use super::hadoop1::NAMENODE;
 use super::{Cluster, Daemon};
@@ -12,9 +13,16 @@ impl Cluster {
     /// `hdfs namenode ARGS`, on that NameNode's host.
     #[track_caller]
     pub fn namenode_command(&self, namenode: Daemon, args: &[&str]) {
+        run(self.namenode_program(namenode).args(args));
+    }
+
+    /// `hdfs namenode`, on that NameNode's host.
+    pub fn namenode_program(&self, namenode: Daemon) -> Command {
         let directory = format!("-Ddfs.namenode.name.dir={}", self.data_dir(namenode).display());
         let id = format!("-Ddfs.ha.namenode.id={}", namenode.to_string().replace("NameNode", "nn"));
-        run(self.java(NAMENODE).args([directory, id]).args(args));
+        let mut command = self.java(NAMENODE);
+        command.args([directory, id]);
+        command
     }
 
     /// For the daemons that start from now on, over the cluster's own settings, and in place of earlier changes.

@@ -30,6 +30,7 @@ const SOURCES: Sources = sources![
     "judge/Server.java",
     "judge/Tools.java",
     "judge/Writes.java",
+    "load/Mkdirs.java",
 ];
 
 pub(crate) fn own_classes() -> PathBuf {

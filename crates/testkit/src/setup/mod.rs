@@ -21,8 +21,8 @@ pub(crate) use jdk::Jdk;
 pub use npm::{biome, typescript};
 pub use object_stores::OPENSSL;
 pub(crate) use object_stores::{MINIO, NODE, azurite};
-pub(crate) use packages::{CHROMIUM, IPROUTE};
-pub use packages::{FAKETIME, KERBEROS, PROMETHEUS, Package, RCLONE, RESTIC, SHELLCHECK};
+pub(crate) use packages::{CHROMIUM, IPROUTE, OPENSSH};
+pub use packages::{FAKETIME, KERBEROS, PROMETHEUS, Package, RCLONE, RESTIC, SHELLCHECK, STRACE};
 pub use run::run;
 
 /// Fetches ahead what the tests would fetch on first use, so that the wait and any failure are in plain sight.

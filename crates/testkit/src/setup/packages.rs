@@ -29,6 +29,14 @@ pub(crate) const CHROMIUM: Package =
 /// For promtool, which conda-forge's package lacks.
 pub const PROMETHEUS: Package =
     Package { title: "Prometheus", conda: "", apt: &["prometheus"], dnf: &["golang-github-prometheus"] };
+/// conda-forge's lacks the account that sshd wants when root runs it.
+pub(crate) const OPENSSH: Package = Package {
+    title: "OpenSSH",
+    conda: "",
+    apt: &["openssh-server", "psmisc"],
+    dnf: &["openssh-server", "openssh-clients", "psmisc"],
+};
+pub const STRACE: Package = Package { title: "strace", conda: "strace", apt: &["strace"], dnf: &["strace"] };
 pub const RCLONE: Package = Package { title: "rclone", conda: "rclone", apt: &["rclone"], dnf: &["rclone"] };
 pub const RESTIC: Package = Package { title: "restic", conda: "restic", apt: &["restic"], dnf: &["restic"] };
 pub const FAKETIME: Package =

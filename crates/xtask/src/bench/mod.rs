@@ -5,6 +5,7 @@ mod clusters;
 mod contestant;
 mod continuous;
 mod goal;
+mod ha;
 mod hbase;
 mod listings;
 mod mirror;
@@ -33,7 +34,7 @@ use crate::workspace::{HowdahChoice, build};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The rows to run [default: all but those of a million files, and hbase-tenfold]
+    /// The rows to run [default: all but those of a million files, hbase-tenfold and ha-frozen]
     names: Vec<Name>,
     /// Which peers to time
     #[arg(long, default_value = "fastest")]

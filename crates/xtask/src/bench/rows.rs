@@ -89,6 +89,12 @@ pub enum Name {
     Hbase,
     /// Their memory at ten times the size
     HbaseTenfold,
+    /// A JournalNode's CPU, latency and memory, beside Java's
+    HaJournal,
+    /// From kill -9 to an active standby, and the controller's memory, beside Java's daemons
+    HaKilled,
+    /// From SIGSTOP to an active standby, at Hadoop's time-outs
+    HaFrozen,
 }
 
 pub enum Plan {
@@ -103,7 +109,12 @@ impl Name {
     pub fn runs_by_default(self) -> bool {
         !matches!(
             self,
-            Self::Million | Self::MirrorMillion | Self::RepositoryMillion | Self::Metadata | Self::HbaseTenfold
+            Self::Million
+                | Self::MirrorMillion
+                | Self::RepositoryMillion
+                | Self::Metadata
+                | Self::HbaseTenfold
+                | Self::HaFrozen
         )
     }
 
@@ -154,6 +165,9 @@ impl Name {
             Self::Hbase if matches!(peers, Peers::None) => return Plan::Alone(hbase::alone),
             Self::Hbase => return Plan::Alone(hbase::beside_the_recipe),
             Self::HbaseTenfold => return Plan::Alone(hbase::tenfold),
+            Self::HaJournal => return Plan::Alone(super::ha::journal),
+            Self::HaKilled => return Plan::Alone(super::ha::killed),
+            Self::HaFrozen => return Plan::Alone(super::ha::frozen),
             Self::ServeIdle => return Plan::Own(service::idle),
             Self::ServeRuns => return Plan::Own(service::growth),
             Self::Continuous => return Plan::Own(continuous::run),

@@ -127,9 +127,7 @@ impl<'a> Served<'a> {
 
     /// Resident.
     pub fn memory_mib(&self) -> f64 {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.process.id())).expect("the service runs");
-        let kib = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.trim().strip_suffix(" kB")?.parse().ok());
-        kib.map(|kib: f64| kib / 1024.0).expect("the kernel tells its memory")
+        testkit::resident_mib_of(self.process.id())
     }
 
     fn descriptors(&self) -> usize {

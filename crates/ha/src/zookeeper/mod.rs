@@ -1,0 +1,193 @@
+//! A ZooKeeper session, and the few calls that an election needs.
+//!
+//! The libraries that speak Kerberos link its C library at build time, and howdah must start without that.
+
+mod keeper;
+mod settings;
+mod wire;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::{Buf, Bytes};
+use hadoop::Address;
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::task::AbortHandle;
+use tokio::time::timeout;
+
+use self::keeper::{Keeper, Request};
+pub(crate) use self::settings::Settings;
+use self::wire::Record;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("cannot reach ZooKeeper at {0}")]
+    Unreachable(String),
+    /// The call may have run.
+    #[error("the connection to ZooKeeper was lost")]
+    Lost,
+    #[error("the session in ZooKeeper has expired")]
+    Expired,
+    #[error("ZooKeeper has no such node; run `howdah ha format-zk`")]
+    NoNode,
+    #[error("ZooKeeper has that node already")]
+    Exists,
+    #[error("ZooKeeper denies access; check ha.zookeeper.auth and ha.zookeeper.acl")]
+    Denied,
+    #[error("ZooKeeper refuses, with code {0}")]
+    Other(i32),
+}
+
+pub(crate) struct Session {
+    pub id: i64,
+    settings: Arc<Settings>,
+    requests: mpsc::UnboundedSender<Request>,
+    /// Marked when a watch fires, and when the connection is new and has none.
+    changes: watch::Receiver<()>,
+    task: AbortHandle,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Stat {
+    pub version: i32,
+    /// The session, if the node ends with one.
+    pub owner: i64,
+}
+
+pub(crate) enum Change<'a> {
+    Create {
+        path: &'a str,
+        data: &'a [u8],
+        is_ephemeral: bool,
+    },
+    /// Without a version, any will do.
+    Delete {
+        path: &'a str,
+        version: Option<i32>,
+    },
+    /// Changes nothing, but like a change it takes a majority's word.
+    Check {
+        path: &'a str,
+    },
+}
+
+impl Error {
+    fn check(code: i32) -> Result<(), Error> {
+        Err(match code {
+            0 => return Ok(()),
+            -4 => Error::Lost,
+            -101 => Error::NoNode,
+            -110 => Error::Exists,
+            -112 => Error::Expired,
+            -102 | -114 | -115 | -124 => Error::Denied,
+            other => Error::Other(other),
+        })
+    }
+}
+
+impl From<bytes::TryGetError> for Error {
+    fn from(_: bytes::TryGetError) -> Error {
+        Error::Lost
+    }
+}
+
+impl Session {
+    /// Tries each of the servers once.
+    pub async fn open(settings: &Arc<Settings>, servers: &[Address]) -> Result<Session, Error> {
+        let mut keeper = Keeper::new(settings.clone(), servers);
+        let link = keeper.connect().await?;
+        let (id, (requests, queue), (changed, changes)) = (keeper.id, mpsc::unbounded_channel(), watch::channel(()));
+        let task = tokio::spawn(keeper.keep(link, queue, changed)).abort_handle();
+        Ok(Session { id, settings: settings.clone(), requests, changes, task })
+    }
+
+    /// If no server hears of it soon, the session is left to expire.
+    pub async fn close(self) {
+        let _ = timeout(Duration::from_secs(2), self.call(wire::CLOSE, Record::default())).await;
+    }
+
+    async fn call(&self, operation: i32, body: Record) -> Result<Bytes, Error> {
+        let (answer, answered) = oneshot::channel();
+        self.requests.send(Request { operation, body, answer }).map_err(|_| Error::Expired)?;
+        timeout(self.settings.session_timeout, answered).await.map_err(|_| Error::Lost)?.map_err(|_| Error::Lost)?
+    }
+
+    fn at(&self, path: &str) -> Record {
+        Record::default().bytes(format!("{}{path}", self.settings.root))
+    }
+
+    pub async fn read(&self, path: &str) -> Result<Option<(Bytes, Stat)>, Error> {
+        let Some(mut reply) = unless_absent(self.call(wire::GET_DATA, self.at(path).flag(false)).await)? else {
+            return Ok(None);
+        };
+        Ok(Some((wire::take_bytes(&mut reply)?, stat(reply)?)))
+    }
+
+    pub async fn stat(&self, path: &str) -> Result<Option<Stat>, Error> {
+        self.exists(path, false).await
+    }
+
+    async fn exists(&self, path: &str, watches: bool) -> Result<Option<Stat>, Error> {
+        unless_absent(self.call(wire::EXISTS, self.at(path).flag(watches)).await)?.map(stat).transpose()
+    }
+
+    /// Outlasts any outage that the session outlasts.
+    pub async fn wait_until(&self, path: &str, holds: impl Fn(Option<Stat>) -> bool) -> Result<(), Error> {
+        let mut changes = self.changes.clone();
+        loop {
+            changes.mark_unchanged();
+            match self.exists(path, true).await {
+                Ok(stat) if holds(stat) => return Ok(()),
+                Ok(_) => changes.changed().await.map_err(|_| Error::Expired)?,
+                Err(Error::Lost) => {}
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    /// Returns the new version.
+    pub async fn write(&self, path: &str, data: &[u8], version: i32) -> Result<i32, Error> {
+        Ok(stat(self.call(wire::SET_DATA, self.at(path).bytes(data).int(version)).await?)?.version)
+    }
+
+    pub async fn set_acl(&self, path: &str) -> Result<(), Error> {
+        self.call(wire::SET_ACL, self.at(path).then(&self.settings.acl).int(-1)).await.map(drop)
+    }
+
+    /// All of them, or none.
+    pub async fn change(&self, changes: &[Change<'_>]) -> Result<(), Error> {
+        let mut record = Record::default();
+        for change in changes {
+            let (operation, body) = match *change {
+                Change::Create { path, data, is_ephemeral } => {
+                    (wire::CREATE, self.at(path).bytes(data).then(&self.settings.acl).int(is_ephemeral.into()))
+                }
+                Change::Delete { path, version } => (wire::DELETE, self.at(path).int(version.unwrap_or(-1))),
+                Change::Check { path } => (wire::CHECK, self.at(path).int(-1)),
+            };
+            record = record.int(operation).flag(false).int(-1).then(&body);
+        }
+        let mut reply = self.call(wire::MULTI, record.int(-1).flag(true).int(-1)).await?;
+        // If one fails, every result is a code, and those before the cause are zero.
+        while let (-1, 0, _) = (reply.try_get_i32()?, reply.try_get_u8()?, reply.try_get_i32()?) {
+            Error::check(reply.try_get_i32()?)?;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+fn unless_absent(reply: Result<Bytes, Error>) -> Result<Option<Bytes>, Error> {
+    if reply == Err(Error::NoNode) { Ok(None) } else { reply.map(Some) }
+}
+
+fn stat(mut reply: Bytes) -> Result<Stat, Error> {
+    let (_changes, _times) = (reply.try_get_u128()?, reply.try_get_u128()?);
+    let (version, _other_versions, owner) = (reply.try_get_i32()?, reply.try_get_u64()?, reply.try_get_i64()?);
+    Ok(Stat { version, owner })
+}

@@ -1,0 +1,9 @@
+//! High availability: copies from a nameservice, and `howdah ha` with real NameNodes.
+
+mod copies;
+mod daemons;
+mod fencing;
+mod migration;
+mod rig;
+mod soak;
+mod upkeep;
