@@ -97,6 +97,9 @@ impl Cluster {
             self.lay_out_controllers();
         }
         for n in 0..self.namenode_count() {
+            // Hadoop 2 has one web principal, and the JDK asks for a ticket by the host as it is written.
+            let key = format!("dfs.namenode.http-address.{}.nn{n}", self.site.get("dfs.nameservices"));
+            self.site.set(&key, format!("localhost:{}", self.web_address(Daemon::NameNode(n)).port()));
             // A short one is for the tests' own clients.
             self.process(Daemon::NameNode(n)).add_property("ipc.client.rpc-timeout.ms", "120000");
             if failover.has_cables {
