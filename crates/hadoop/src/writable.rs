@@ -7,13 +7,17 @@ const LARGEST_SHORT: usize = 127;
 const NO_BYTES_FOLLOW: u8 = 0x90;
 
 pub fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
-    let count = (bytes.len() as u64).to_be_bytes();
-    let width = count.iter().skip_while(|&&byte| byte == 0).count().max(1);
-    if bytes.len() > LARGEST_SHORT {
+    put_count(out, bytes.len());
+    out.extend_from_slice(bytes);
+}
+
+pub fn put_count(out: &mut Vec<u8>, count: usize) {
+    let bytes = (count as u64).to_be_bytes();
+    let width = bytes.iter().skip_while(|&&byte| byte == 0).count().max(1);
+    if count > LARGEST_SHORT {
         out.push(NO_BYTES_FOLLOW - width as u8);
     }
-    out.extend_from_slice(&count[count.len() - width..]);
-    out.extend_from_slice(bytes);
+    out.extend_from_slice(&bytes[bytes.len() - width..]);
 }
 
 pub fn take_bytes<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {

@@ -1,4 +1,4 @@
-//! Hadoop's SequenceFile, version 6. It is written without compression, and read with or without.
+//! Hadoop's SequenceFile, version 6. It is read with or without compression, and a writer that wants any does its own.
 
 mod read;
 
@@ -19,17 +19,35 @@ const BYTES_BETWEEN_MARKS: usize = 100 << 10;
 #[derive(Clone, Copy)]
 pub struct Mark([u8; 16]);
 
+impl From<[u8; 16]> for Mark {
+    fn from(bytes: [u8; 16]) -> Mark {
+        Mark(bytes)
+    }
+}
+
 impl Mark {
     pub fn random() -> Mark {
         Mark(uuid::Uuid::new_v4().into_bytes())
     }
 
     pub fn header(self, key_class: &str, value_class: &str) -> Vec<u8> {
+        self.header_with(key_class, value_class, None)
+    }
+
+    /// For a file that is compressed block by block.
+    pub fn header_of_blocks(self, key_class: &str, value_class: &str, codec_class: &str) -> Vec<u8> {
+        self.header_with(key_class, value_class, Some(codec_class))
+    }
+
+    fn header_with(self, key_class: &str, value_class: &str, codec_class: Option<&str>) -> Vec<u8> {
         let mut header = [MAGIC, &[VERSION]].concat();
         put_text(&mut header, key_class.as_bytes());
         put_text(&mut header, value_class.as_bytes());
-        // Two flags for compression, and a count of metadata.
-        header.extend([0; 6]);
+        // Whether it is compressed, and whether in blocks.
+        header.extend([u8::from(codec_class.is_some()); 2]);
+        codec_class.inspect(|class| put_text(&mut header, class.as_bytes()));
+        // A count of metadata.
+        header.extend([0; 4]);
         header.extend(self.0);
         header
     }
