@@ -17,6 +17,7 @@ mod cable;
 mod cloud;
 mod cluster;
 mod cpu;
+mod flume;
 mod judge;
 mod jvm;
 mod kerberos;
@@ -26,12 +27,14 @@ mod ports;
 mod sandbox;
 pub mod setup;
 mod sshd;
+mod small_disk;
 mod wait;
 
 pub use browser::Browser;
 pub use cloud::{Azurite, Bucket, FakeGcs, Minio, Mishap};
 pub use cluster::{Builder, Cluster, Daemon, Failover, Ha, Make, OldClient, OldEntry, Replica};
 pub use cpu::{cpu_time_of, resident_mib_of};
+pub use flume::{Flume, FlumeAgent, Sending};
 pub use judge::{
     Aspect, ChecksumType, Entry, FileSpec, Judge, Kind, ListedFile, OpenFile, TokenFormat, ToolOutput, Tree,
 };
@@ -43,4 +46,5 @@ pub use namespace::Namespace;
 pub use sandbox::Sandbox;
 pub use setup::{HBase, Hadoop};
 pub use sshd::Sshd;
+pub use small_disk::SmallDisk;
 pub use wait::wait_until;

@@ -43,6 +43,7 @@ pub fn lint_java() {
     let flags = ["-Xlint:all,-path,-classfile", "-Werror"];
     compile(SOURCES, &Hadoop::default().classpath(), scratch.path(), &flags);
     HBase::default().compile(scratch.path(), &flags);
+    super::flume::compile(scratch.path(), &flags);
 }
 
 pub(super) fn compile(sources: Sources, classpath: &str, dir: &Path, flags: &[&str]) {

@@ -4,6 +4,7 @@ mod authority;
 mod cache;
 #[macro_use]
 mod classes;
+pub(crate) mod flume;
 mod hbase;
 mod jars;
 mod jdk;
@@ -22,7 +23,7 @@ pub use npm::{biome, typescript};
 pub use object_stores::OPENSSL;
 pub(crate) use object_stores::{MINIO, NODE, azurite};
 pub(crate) use packages::{CHROMIUM, IPROUTE, OPENSSH};
-pub use packages::{FAKETIME, KERBEROS, PROMETHEUS, Package, RCLONE, RESTIC, SHELLCHECK, STRACE};
+pub use packages::{FAKETIME, KERBEROS, LOGGER, PROMETHEUS, Package, RCLONE, RESTIC, SHELLCHECK, STRACE};
 pub use run::run;
 
 /// Fetches ahead what the tests would fetch on first use, so that the wait and any failure are in plain sight.
@@ -33,6 +34,7 @@ pub fn prepare(releases: &[Hadoop]) {
     }
     Hadoop::default().gateway_classpath();
     HBase::default().judge_classes();
+    flume::client_classes();
     authority();
     own_classes();
     KERBEROS.program("krb5kdc");

@@ -37,6 +37,7 @@ pub(crate) const OPENSSH: Package = Package {
     dnf: &["openssh-server", "openssh-clients", "psmisc"],
 };
 pub const STRACE: Package = Package { title: "strace", conda: "strace", apt: &["strace"], dnf: &["strace"] };
+pub const LOGGER: Package = Package { title: "logger", conda: "util-linux", apt: &["bsdutils"], dnf: &["util-linux"] };
 pub const RCLONE: Package = Package { title: "rclone", conda: "rclone", apt: &["rclone"], dnf: &["rclone"] };
 pub const RESTIC: Package = Package { title: "restic", conda: "restic", apt: &["restic"], dnf: &["restic"] };
 pub const FAKETIME: Package =
