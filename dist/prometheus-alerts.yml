@@ -69,6 +69,32 @@ groups:
         annotations:
           summary: "The backups of {{ $labels.job_name }} keep outlasting their interval"
 
+      - alert: HowdahIngestRefuses
+        expr: howdah_ingest_running == 0 or howdah_ingest_pushing_back == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "The ingest {{ $labels.ingest }} takes no events"
+
+      - alert: HowdahIngestBehind
+        expr: howdah_ingest_backlog_age_seconds > 1800
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.destination }} is over half an hour behind"
+
+      - alert: HowdahIngestSpoolFails
+        expr: howdah_ingest_spool_failed == 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "A file stays in the spool of {{ $labels.ingest }}"
+
+      - alert: HowdahIngestLostEvents
+        expr: increase(howdah_ingest_lost_events_total[1d]) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: "Damage to the log has kept events from {{ $labels.destination }}"
+
       - alert: HowdahLeftPaused
         expr: howdah_paused == 1
         for: 1d

@@ -3,20 +3,21 @@
 use std::io::{self, BufWriter, Write};
 
 use backup::needs::{self, AnyJob, NameNodeJob, Report, Section, Verdict};
+use futures_util::future::join_all;
 use serde_json::{Value, json};
 use server::one_line;
 use store::Result;
 
 use crate::exit::{Exit, unwritten};
-use crate::jobs::{Configuration, JobsFile, Named};
+use crate::jobs::{JobsFile, Named};
 use crate::points::backup::{namenode_request_of, request_of};
-use crate::{interrupt, serve};
+use crate::{ingest, interrupt, serve};
 
 const MOST_THINGS_SHOWN: usize = 20;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Jobs in howdah.toml [default: all]
+    /// Jobs and ingests in howdah.toml [default: all]
     #[arg(value_name = "JOB")]
     names: Vec<String>,
 
@@ -25,13 +26,16 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
-    let configuration = arguments.jobs.all()?;
+    let mut configuration = arguments.jobs.all()?;
     serve::validate(&configuration)?;
     let file = configuration.file.display().to_string();
-    let chosen = choose(configuration, &arguments.names)?;
-    let jobs = chosen.into_iter().map(|named| (named.name.clone(), move || job_of(&named))).collect();
-    let report = needs::check(jobs, &interrupt::listen()?).await?;
-    let exit = match report.verdict() {
+    configuration.narrow(&arguments.names)?;
+    let (ingests, stop) = (ingest::served::plan(&configuration)?, interrupt::listen()?);
+    let jobs = configuration.jobs.into_iter().map(|named| (named.name.clone(), move || job_of(&named))).collect();
+    let (report, ingests) =
+        tokio::join!(needs::check(jobs, &stop), join_all(ingests.into_iter().map(ingest::check::examine)));
+    let report = report?;
+    let exit = match ingests.iter().map(Section::verdict).fold(report.verdict(), Verdict::max) {
         Verdict::Fine | Verdict::Note => Exit::Done,
         Verdict::Failed => Exit::Failed,
         Verdict::Unreachable => Exit::Unreachable,
@@ -39,16 +43,10 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     };
     let mut out = BufWriter::new(io::stdout());
     let printed = match as_json {
-        true => writeln!(out, "{}", to_json(&file, &report, exit)),
-        false => print(&mut out, &file, &report),
+        true => writeln!(out, "{}", to_json(&file, &report, &ingests, exit)),
+        false => print(&mut out, &file, &report, &ingests),
     };
     printed.and_then(|()| out.flush()).map_err(unwritten).map(|()| exit)
-}
-
-fn choose(mut configuration: Configuration, names: &[String]) -> Result<Vec<Named>> {
-    names.iter().try_for_each(|name| configuration.position(name).map(drop))?;
-    configuration.jobs.retain(|named| names.is_empty() || names.contains(&named.name));
-    Ok(configuration.jobs)
 }
 
 fn job_of(named: &Named) -> Result<AnyJob> {
@@ -73,9 +71,9 @@ fn word(verdict: Verdict) -> &'static str {
 }
 
 /// Servers choose some of the words, so each text is kept to its line.
-fn print(out: &mut impl Write, file: &str, report: &Report) -> io::Result<()> {
+fn print(out: &mut impl Write, file: &str, report: &Report, ingests: &[Section]) -> io::Result<()> {
     writeln!(out, "{file} is valid")?;
-    let jobs = report.jobs.iter().map(|job| ("job ", job));
+    let jobs = report.jobs.iter().map(|job| ("job ", job)).chain(ingests.iter().map(|ingest| ("ingest ", ingest)));
     for (kind, section) in report.clusters.iter().map(|cluster| ("", cluster)).chain(jobs) {
         writeln!(out, "\n{kind}{}", one_line(&section.name))?;
         for finding in &section.findings {
@@ -92,11 +90,11 @@ fn print(out: &mut impl Write, file: &str, report: &Report) -> io::Result<()> {
         let more = if things.len() > MOST_THINGS_SHOWN { " and more, which --json names" } else { "" };
         writeln!(out, "  {} {shown}{more}\n    fix: {}", gap.title(), gap.fix())?;
     }
-    let count = |mark| report.jobs.iter().filter(|job| word(job.verdict()) == mark).count();
+    let count = |mark| report.jobs.iter().chain(ingests).filter(|job| word(job.verdict()) == mark).count();
     writeln!(out, "\njobs: {} ok, {} with notes, {} failed", count("ok"), count("note"), count("failed"))
 }
 
-fn to_json(file: &str, report: &Report, exit: Exit) -> Value {
+fn to_json(file: &str, report: &Report, ingests: &[Section], exit: Exit) -> Value {
     let section = |section: &Section| {
         let findings = section
             .findings
@@ -111,6 +109,7 @@ fn to_json(file: &str, report: &Report, exit: Exit) -> Value {
         "file": file,
         "clusters": Vec::from_iter(report.clusters.iter().map(section)),
         "jobs": Vec::from_iter(report.jobs.iter().map(section)),
+        "ingests": Vec::from_iter(ingests.iter().map(section)),
         "uncovered": Vec::from_iter(uncovered),
     })
 }

@@ -35,6 +35,7 @@ pub struct JobsFile {
 struct Settings {
     cluster: BTreeMap<String, Side>,
     job: BTreeMap<String, Job>,
+    ingest: BTreeMap<String, crate::ingest::Table>,
     serve: Serving,
 }
 
@@ -44,6 +45,9 @@ pub struct Configuration {
     pub file: PathBuf,
     pub serve: Serving,
     pub jobs: Vec<Named>,
+    pub ingests: BTreeMap<String, crate::ingest::Table>,
+    /// No job, and the way to each cluster.
+    pub clusters: Named,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -146,7 +150,8 @@ impl JobsFile {
 
 impl Configuration {
     pub fn read(file: &Path) -> Result<Configuration> {
-        let Settings { cluster, job, serve } = read(file)?;
+        let Settings { cluster, job, ingest: mut ingests, serve } = read(file)?;
+        ingests.values_mut().for_each(|table| table.zone = table.zone.take().or(serve.zone.clone()));
         let clusters = Arc::new(cluster);
         let named = |(name, job): (&String, &Job)| Named {
             name: name.clone(),
@@ -156,7 +161,25 @@ impl Configuration {
         };
         let mut jobs = Vec::from_iter(job.iter().map(named));
         twins::find(&jobs).into_iter().zip(&mut jobs).for_each(|(twin, named)| named.twin = twin);
-        Ok(Configuration { file: std::path::absolute(file).map_err(crate::exit::system)?, serve, jobs })
+        let clusters = Named { name: String::new(), job: Job::default(), twin: None, clusters };
+        Ok(Configuration {
+            file: std::path::absolute(file).map_err(crate::exit::system)?,
+            serve,
+            jobs,
+            ingests,
+            clusters,
+        })
+    }
+
+    /// Leaves only the jobs and ingests of these names, if there are any.
+    pub fn narrow(&mut self, names: &[String]) -> Result<()> {
+        names
+            .iter()
+            .filter(|name| !self.ingests.contains_key(*name))
+            .try_for_each(|name| self.position(name).map(drop))?;
+        self.jobs.retain(|named| names.is_empty() || names.contains(&named.name));
+        self.ingests.retain(|name, _| names.is_empty() || names.contains(name));
+        Ok(())
     }
 
     pub fn position(&self, name: &str) -> Result<usize> {
@@ -213,6 +236,10 @@ impl Named {
         self.cluster_of(url).map_or(side.clone(), |(_, cluster)| side.clone().or(cluster))
     }
 
+    pub fn sides(&self) -> BTreeMap<String, Side> {
+        (*self.clusters).clone()
+    }
+
     pub fn cluster_of(&self, url: &str) -> Option<(&String, &Side)> {
         let authority = url.split_once("://").and_then(|(_, rest)| rest.split('/').next()).unwrap_or_default();
         let named = |name: &str| self.clusters.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
@@ -233,6 +260,7 @@ fn read(file: &Path) -> Result<Settings> {
     let directory = &std::path::absolute(file).map_err(|error| invalid(&error))?.with_file_name("");
     settings.cluster.values_mut().for_each(|side| side.start_paths_from(directory));
     settings.job.values_mut().for_each(|job| job.start_paths_from(directory));
+    settings.ingest.values_mut().for_each(|table| table.start_paths_from(directory));
     settings.serve.start_paths_from(directory);
     Ok(settings)
 }

@@ -18,7 +18,7 @@ pub fn start(verbosity: u8, is_a_service: bool) {
     let level = [Level::WARN, Level::INFO].get(usize::from(verbosity)).copied().unwrap_or(Level::DEBUG);
     // Libraries may log URLs and headers that hold secrets.
     let own_crates = Targets::new().with_targets(
-        ["howdah", "backup", "repository", "distcp", "copy", "store", "hdfs", "hbase", "hadoop"]
+        ["howdah", "backup", "ingest", "repository", "distcp", "copy", "store", "hdfs", "hbase", "hadoop"]
             .map(|name| (name, level)),
     );
     let own_crates = own_crates

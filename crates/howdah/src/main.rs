@@ -7,6 +7,7 @@ mod distcp_command;
 mod exit;
 mod ha;
 mod hbase;
+mod ingest;
 mod interrupt;
 mod job_source;
 mod jobs;
@@ -77,6 +78,8 @@ enum Command {
     /// Archive an HBase table in chunks of time, and bring any range back
     #[command(subcommand)]
     Hbase(Box<hbase::Command>),
+    /// Take events and files, and write each to several clusters exactly once
+    Ingest(Box<ingest::Arguments>),
     /// Validate howdah.toml, and try what each job needs
     Check(check::Arguments),
     /// Make a key, or add, list and remove a repository's keys
@@ -103,7 +106,7 @@ fn main() -> ExitCode {
             Err(error) => return exit::misused(&error).into(),
         };
     let is_a_daemon = matches!(&command, Command::Ha(command) if command.is_a_daemon());
-    log::start(verbose, is_a_daemon || matches!(command, Command::Serve(_)));
+    log::start(verbose, is_a_daemon || matches!(command, Command::Serve(_) | Command::Ingest(_)));
     // Hundreds of files are under way at once, with two sockets each.
     let _ = getrlimit(Resource::RLIMIT_NOFILE).and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));
     let outcome = runtime::start().map_err(exit::system).and_then(|runtime| {
@@ -129,6 +132,7 @@ async fn run(command: Command, json: bool) -> store::Result<ExitCode> {
         Command::Prune(arguments) => points::prune::run(arguments, json).await,
         Command::Pin(arguments) => points::pin::run(arguments, json).await,
         Command::Hbase(command) => hbase::run(*command, json).await,
+        Command::Ingest(arguments) => ingest::run(*arguments, json).await,
         Command::Check(arguments) => check::run(arguments, json).await,
         Command::Key(arguments) => points::key::run(arguments, json).await,
         Command::Serve(arguments) => serve::run(arguments, json).await,

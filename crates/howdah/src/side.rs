@@ -8,7 +8,7 @@ use repository::{Access, Secret};
 use serde::Deserialize;
 use store::{Credentials, Error, ErrorKind, Place, Time};
 
-#[derive(clap::Args, Clone, Default, Deserialize)]
+#[derive(clap::Args, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[command(next_help_heading = "Cluster")]
 pub struct Side {

@@ -8,6 +8,7 @@ mod budget;
 mod errand;
 mod history;
 mod home;
+mod ingests;
 mod job;
 mod memory;
 mod notify;
@@ -23,6 +24,7 @@ pub mod web;
 
 pub use budget::Budget;
 pub use home::Home;
+pub use ingests::ShownIngest;
 pub use job::{Job, Outcome, Peril, Point, Task, Triggers, Work};
 pub use memory::{Following, Waiting};
 pub use notify::{Channels, Messenger, Webhook, one_line};

@@ -16,6 +16,7 @@ use tokio::time::sleep;
 use crate::budget::Budget;
 use crate::history::History;
 use crate::home::Home;
+use crate::ingests::ShownIngest;
 use crate::job::{Job, Point};
 use crate::memory::Memory;
 use crate::notify::{Channel, Channels};
@@ -65,6 +66,7 @@ struct Current {
     seats: BTreeMap<String, Arc<Seat>>,
     tasks: Vec<JoinHandle<()>>,
     configuration_error: Option<String>,
+    ingests: Vec<ShownIngest>,
 }
 
 impl Service {
@@ -111,6 +113,10 @@ impl Service {
         self.tick();
     }
 
+    pub fn show_ingests(&self, ingests: Vec<ShownIngest>) {
+        self.current().ingests = ingests;
+    }
+
     pub fn refuse_reload(&self, error: &Error) {
         self.current().configuration_error = Some(error.to_string());
     }
@@ -123,8 +129,10 @@ impl Service {
     }
 
     pub fn overview(&self) -> Overview {
-        let (now, current) = ((self.0.clock)(), self.current());
+        let (now, ingests) = ((self.0.clock)(), self.current().ingests.clone());
+        let (ingests, current) = (ingests.iter().map(|ingest| ingest.status(now)).collect(), self.current());
         Overview {
+            ingests,
             now,
             started: self.0.started,
             configuration_error: current.configuration_error.clone(),

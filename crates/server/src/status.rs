@@ -21,6 +21,7 @@ pub struct Overview {
     /// Bytes a second that all jobs share just now.
     pub bandwidth: Option<u64>,
     pub jobs: Vec<JobStatus>,
+    pub ingests: Vec<ingest::Status>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

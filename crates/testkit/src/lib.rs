@@ -26,8 +26,8 @@ mod namespace;
 mod ports;
 mod sandbox;
 pub mod setup;
-mod sshd;
 mod small_disk;
+mod sshd;
 mod wait;
 
 pub use browser::Browser;
@@ -45,6 +45,6 @@ pub use link::{Fault, Lane, Link};
 pub use namespace::Namespace;
 pub use sandbox::Sandbox;
 pub use setup::{HBase, Hadoop};
-pub use sshd::Sshd;
 pub use small_disk::SmallDisk;
+pub use sshd::Sshd;
 pub use wait::wait_until;

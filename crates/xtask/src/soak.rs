@@ -31,17 +31,20 @@ enum Test {
     Following,
     /// Write to an HA cluster on howdah's daemons through kills, freezes and partitions
     Ha,
+    /// Feed two clusters while ingest is killed, a cluster goes down and the disk fills up
+    Ingest,
 }
 
 pub fn run(options: &Options) {
     setup::prepare(&[Hadoop::V3_4_2]);
     let module = match options.test {
-        Test::Faults => "soak::",
+        Test::Faults => "soak::no_fault",
         Test::Distcp => "differential::",
         Test::Backups => "backups::histories::every_point",
         Test::Repositories => "backups::histories::so_does",
         Test::Ha => "ha::soak::",
         Test::Following => "continuous::histories",
+        Test::Ingest => "ingest::soak",
     };
     let mut test = cargo(&["test", "-p", "howdah", "--test", "cli", "--", "--nocapture", module]);
     test.args(matches!(options.test, Test::Ha).then_some("--ignored"));

@@ -63,20 +63,20 @@ impl Need {
         format!("{self:?}").to_lowercase()
     }
 
-    pub(super) fn fine(self, text: impl Display) -> Finding {
+    pub fn fine(self, text: impl Display) -> Finding {
         Finding { need: self, verdict: Verdict::Fine, text: text.to_string(), fix: None }
     }
 
-    pub(super) fn note(self, text: impl Display, fix: impl Display) -> Finding {
+    pub fn note(self, text: impl Display, fix: impl Display) -> Finding {
         self.fine(text).judged(Verdict::Note).with_fix(fix)
     }
 
-    pub(super) fn failed(self, text: impl Display, fix: impl Display) -> Finding {
+    pub fn failed(self, text: impl Display, fix: impl Display) -> Finding {
         self.note(text, fix).judged(Verdict::Failed)
     }
 
     /// An error ends with its next step, if it has one.
-    pub(super) fn error(self, error: Error) -> Finding {
+    pub fn error(self, error: Error) -> Finding {
         let (cause, fix) = error.cause.rsplit_once("; ").unwrap_or((&error.cause, usual_fix(error.kind)));
         let in_a_job = |text: &str| KEYS.iter().fold(text.to_owned(), |text, (option, key)| text.replace(option, key));
         let finding = self.failed(Error { cause: in_a_job(cause), ..error.clone() }, in_a_job(fix));

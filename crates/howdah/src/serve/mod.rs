@@ -13,7 +13,7 @@ use std::convert::Infallible;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use copy::Bandwidth;
+use copy::{Bandwidth, CancellationToken};
 use jiff::Timestamp;
 use serde_json::json;
 use server::web::Web;
@@ -23,6 +23,7 @@ use store::Result;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::exit::{Exit, system};
+use crate::ingest::served::{self, Ingests, Planned};
 use crate::interrupt;
 use crate::jobs::{Configuration, JobsFile};
 use crate::points::{invalid, say};
@@ -47,6 +48,7 @@ struct Loaded {
     home: Home,
     web: server::web::Settings,
     plan: Plan,
+    ingests: Vec<Planned>,
 }
 
 /// Finds every mistake that can be found without a cluster.
@@ -57,12 +59,22 @@ pub fn validate(configuration: &Configuration) -> Result<()> {
 pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     let (stop, mut hangups) = (interrupt::listen()?, signal(SignalKind::hangup()).map_err(system)?);
     let (listen, bandwidth) = (arguments.listen.as_ref(), Bandwidth::new(None));
-    let Loaded { file, home, web, plan } = Loaded::new(&arguments.jobs.all()?, listen, &bandwidth)?;
+    let Loaded { file, home, web, plan, ingests: planned } = Loaded::new(&arguments.jobs.all()?, listen, &bandwidth)?;
     if arguments.dry_run {
         return status::print_next_runs(&plan, &home, as_json).await.map(|()| Exit::Done);
     }
     let (web, jobs) = (Web::bind(&web).await?, crate::summary::count(plan.jobs.len() as u64, "job", "jobs"));
-    let service = Service::start(home.clone(), plan, bandwidth.clone(), Arc::new(Timestamp::now), stop).await?;
+    let service = Service::start(home.clone(), plan, bandwidth.clone(), Arc::new(Timestamp::now), stop.clone()).await?;
+    let jobs = match planned.len() {
+        0 => jobs,
+        ingests => format!("{jobs} and {}", crate::summary::count(ingests as u64, "ingest", "ingests")),
+    };
+    let mut ingests = Ingests::default();
+    if let Err(error) = ingests.adopt(planned, &service, &stop).await {
+        stop.cancel();
+        tokio::join!(service.ended(), ingests.end());
+        return Err(error);
+    }
     tokio::spawn(hand_memory_back());
     let url = web.url();
     // Nobody need be reading.
@@ -72,12 +84,15 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
         if loaded.home != home {
             return Err(invalid("its `state` has changed, and that takes a restart").at(file.display()));
         }
-        web.reload(&loaded.web).map(|()| loaded.plan)
+        web.reload(&loaded.web).map(|()| (loaded.plan, loaded.ingests))
+    };
+    let served = async {
+        keep_reloading(&service, &mut ingests, &mut hangups, &stop, load).await;
+        tokio::join!(service.ended(), ingests.end());
     };
     tokio::select! {
-        () = service.ended() => Ok(Exit::Done),
+        () = served => Ok(Exit::Done),
         _ = web.serve(service.clone()) => Ok(Exit::Failed),
-        never = keep_reloading(&service, &mut hangups, load) => match never {},
     }
 }
 
@@ -89,12 +104,19 @@ async fn hand_memory_back() -> Infallible {
     }
 }
 
-async fn keep_reloading(service: &Service, hangups: &mut Signal, load: impl Fn() -> Result<Plan>) -> Infallible {
-    loop {
-        hangups.recv().await;
+async fn keep_reloading(
+    service: &Service,
+    ingests: &mut Ingests,
+    hangups: &mut Signal,
+    stop: &CancellationToken,
+    load: impl Fn() -> Result<(Plan, Vec<Planned>)>,
+) {
+    while stop.run_until_cancelled(hangups.recv()).await.is_some() {
         match load() {
-            Ok(plan) => {
+            Ok((plan, planned)) => {
                 service.reload(plan).await;
+                // One that does not start says why, in the log and on the page.
+                let _ = ingests.adopt(planned, service, stop).await;
                 tracing::info!("the configuration is reloaded");
             }
             Err(error) => {
@@ -110,6 +132,7 @@ impl Loaded {
         let Configuration { file, serve, .. } = configuration;
         let web = serve.web(listen).map_err(|error| invalid(error).at(file.display()))?;
         web.check()?;
-        Ok(Loaded { file: file.clone(), home: serve.home(file), web, plan: plan::of(configuration, bandwidth)? })
+        let (plan, ingests) = (plan::of(configuration, bandwidth)?, served::plan(configuration)?);
+        Ok(Loaded { file: file.clone(), home: serve.home(file), web, plan, ingests })
     }
 }

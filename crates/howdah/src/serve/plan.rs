@@ -31,7 +31,7 @@ pub fn of(configuration: &Configuration, bandwidth: &Bandwidth) -> Result<Plan> 
 pub fn jobs(configuration: &Configuration, bandwidth: &Bandwidth) -> Result<Vec<Arc<Job>>> {
     let file = Arc::<Path>::from(configuration.file.as_path());
     // A file that is being written is empty for a moment, and a reload then must not end every job.
-    if configuration.jobs.is_empty() {
+    if configuration.jobs.is_empty() && configuration.ingests.is_empty() {
         return Err(invalid("it has no jobs; add a table such as [job.NAME]").at(file.display()));
     }
     let one = |named: &Named| {

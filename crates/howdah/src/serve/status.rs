@@ -1,8 +1,10 @@
 //! `howdah status`.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use copy::Bandwidth;
+use ingest::Status;
 use jiff::Timestamp;
 use serde_json::json;
 use server::{Home, JobStatus, Objective, Plan, Run, Survey, Task, Verdict};
@@ -19,7 +21,7 @@ const HEADINGS: [&str; 8] = ["JOB", "POINT'S AGE", "RPO", "OBJECTIVE", "LAST BAC
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Jobs in howdah.toml [default: all]
+    /// Jobs and ingests in howdah.toml [default: all]
     #[arg(value_name = "JOB")]
     names: Vec<String>,
 
@@ -27,32 +29,54 @@ pub struct Arguments {
     #[arg(long, value_name = "TIME", default_value = USUAL_PATIENCE)]
     timeout: String,
 
+    /// Show only the `howdah ingest` that has this data directory
+    #[arg(long, value_name = "DIR", conflicts_with = "names")]
+    data: Option<PathBuf>,
+
     #[command(flatten)]
     jobs: JobsFile,
 }
 
-pub async fn run(Arguments { names, timeout, jobs }: Arguments, as_json: bool) -> Result<Exit> {
+pub async fn run(Arguments { names, timeout, data, jobs }: Arguments, as_json: bool) -> Result<Exit> {
     let patience = backup::when::length(&timeout).map_err(|cause| invalid(cause).at("--timeout"))?;
-    let configuration = jobs.all()?;
+    if let Some(data) = data {
+        data.metadata()
+            .map_err(|error| invalid(format!("{error}; name an ingest's data directory")).at(data.display()))?;
+        return tell(&[], &[Status::read(&data.display().to_string(), &data, Timestamp::now())], None, as_json);
+    }
+    let mut configuration = jobs.all()?;
     let (home, mut jobs) =
         (configuration.serve.home(&configuration.file), plan::jobs(&configuration, &Bandwidth::default())?);
-    names.iter().try_for_each(|name| configuration.position(name).map(drop))?;
+    configuration.narrow(&names)?;
     jobs.retain(|job| names.is_empty() || names.contains(&job.name));
     let Survey { is_served, mut jobs } = server::survey(&jobs, &home, patience).await;
     let is_idle = !matches!(is_served, Ok(true));
     jobs.iter_mut().filter(|_| is_idle).for_each(|job| (job.next, job.waiting) = Default::default());
-    let is_out =
-        |job: &JobStatus| matches!(job.objective, Objective::Missed | Objective::Unconfirmed) || job.peril.is_some();
-    let exit = if jobs.iter().any(is_out) { Exit::Failed } else { Exit::Done };
-    if as_json {
-        say(json!({ "exit_code": exit as u8, "is_served": is_served.as_ref().ok(), "jobs": jobs }))?;
-    } else {
-        print_table(Vec::from_iter([HEADINGS.map(String::from)].into_iter().chain(jobs.iter().map(row))))?;
-    }
+    let ingests = configuration.ingests.iter().map(|(name, table)| Status::read(name, &table.data, Timestamp::now()));
+    let exit = tell(&jobs, &Vec::from_iter(ingests), is_served.as_ref().ok().copied(), as_json)?;
     match is_served {
         Ok(true) => {}
         Ok(false) => log::line("howdah: `howdah serve` is not running, so no run starts by itself"),
         Err(error) => log::line(format_args!("howdah: only the targets could be asked: {error}")),
+    }
+    Ok(exit)
+}
+
+fn tell(jobs: &[JobStatus], ingests: &[Status], is_served: Option<bool>, as_json: bool) -> Result<Exit> {
+    let is_out =
+        |job: &JobStatus| matches!(job.objective, Objective::Missed | Objective::Unconfirmed) || job.peril.is_some();
+    let exit =
+        if jobs.iter().any(is_out) || ingests.iter().any(Status::has_trouble) { Exit::Failed } else { Exit::Done };
+    if as_json {
+        let report = json!({ "exit_code": exit as u8, "is_served": is_served, "jobs": jobs, "ingests": ingests });
+        return say(report).map(|()| exit);
+    }
+    if !jobs.is_empty() {
+        print_table(Vec::from_iter([HEADINGS.map(String::from)].into_iter().chain(jobs.iter().map(row))))?;
+    }
+    if !ingests.is_empty() {
+        jobs.first().map_or(Ok(()), |_| say(""))?;
+        print_table(crate::ingest::status::rows(ingests))?;
     }
     Ok(exit)
 }
@@ -144,7 +168,7 @@ fn since(time: Timestamp) -> String {
     length(Duration::try_from(Timestamp::now().duration_since(time)).unwrap_or_default().as_secs())
 }
 
-fn length(seconds: u64) -> String {
+pub fn length(seconds: u64) -> String {
     let (whole, unit, rest, small) = match seconds {
         0..60 => (seconds, "s", 0, ""),
         60..3600 => (seconds / 60, "min", seconds % 60, "s"),

@@ -26,6 +26,7 @@ mod faults;
 mod ha;
 mod hbase;
 mod in_place;
+mod ingest;
 mod layout;
 mod listings;
 mod lists;

@@ -29,7 +29,12 @@ pub fn copy_as_plain_user(source: &Spot, target: &Spot) -> Howdah {
     if fs::exists(target.parent().on_disk()).unwrap() {
         chown(target.parent().on_disk(), Some(NOBODY), Some(NOBODY)).unwrap();
     }
-    let mut howdah = howdah_at(&*REACHABLE_PROGRAM, ["copy", &source.url, &target.url]).as_user("backup");
+    as_nobody(&["copy", &source.url, &target.url])
+}
+
+/// It takes root.
+pub fn as_nobody(arguments: &[&str]) -> Howdah {
+    let mut howdah = howdah_at(&*REACHABLE_PROGRAM, arguments).as_user("backup");
     howdah.0.uid(NOBODY).gid(NOBODY);
     howdah
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::atomic::AtomicU64;
 
+use ingest::{DestinationStatus, Status};
 use jiff::Timestamp;
 use prometheus_client::encoding::prometheus_text;
 pub(super) use prometheus_client::encoding::prometheus_text::CONTENT_TYPE;
@@ -29,6 +30,8 @@ pub(super) fn encode(overview: &Overview) -> Result<String, fmt::Error> {
     scrape.conditions(overview.now);
     scrape.runs(overview.now);
     scrape.totals();
+    scrape.ingests(&overview.ingests);
+    scrape.destinations(&overview.ingests);
     let mut text = String::new();
     prometheus_text::encode(&mut text, &scrape.registry).map(|()| text)
 }
@@ -132,6 +135,52 @@ impl Scrape<'_> {
         }
         self.registry.register("runs", "Runs that have ended", runs);
         self.registry.register("copied_bytes", "What the runs that have ended copied", bytes);
+    }
+
+    fn ingests(&mut self, ingests: &[Status]) {
+        let each =
+            |value: fn(&Status) -> u64| ingests.iter().map(move |it| (vec![("ingest", it.name.clone())], value(it)));
+        let mut gauge = |name, help, value| self.gauge(name, help, each(value).map(|(labels, it)| (labels, it as f64)));
+        gauge("ingest_running", "1 if the ingest runs", |it| it.is_running.into());
+        gauge("ingest_pushing_back", "1 if the log has no room for events", |it| it.pushback.is_some().into());
+        gauge("ingest_spool_failed", "1 if a file cannot be taken from the spool", |it| {
+            it.spool_error.is_some().into()
+        });
+        gauge("ingest_log_bytes", "What the log takes on disk", |it| it.log_bytes);
+        gauge("ingest_disk_limit_bytes", "The most that the log may take", |it| it.disk_limit);
+        self.counter("ingest_accepted_events", "Those that were acknowledged", each(|it| it.accepted));
+        self.counter(
+            "ingest_refused_requests",
+            "Those that were too large or malformed, or met a full log",
+            each(|it| it.refused),
+        );
+        self.counter("ingest_diverted_events", "Those that went to an overflow path", each(|it| it.diverted));
+    }
+
+    fn destinations(&mut self, ingests: &[Status]) {
+        let each = |value: fn(&DestinationStatus) -> u64| {
+            let pairs = ingests.iter().flat_map(|ingest| ingest.destinations.iter().map(move |it| (ingest, it)));
+            pairs.map(move |(ingest, it)| {
+                (vec![("ingest", ingest.name.clone()), ("destination", it.url.clone())], value(it))
+            })
+        };
+        let mut gauge = |name, help, value| self.gauge(name, help, each(value).map(|(labels, it)| (labels, it as f64)));
+        gauge("ingest_backlog_events", "Those that the destination has yet to get", |it| it.events);
+        gauge("ingest_backlog_files", "The spooled files that the destination has yet to get", |it| it.files);
+        gauge("ingest_backlog_bytes", "What the backlog holds on the local disk", |it| it.bytes);
+        gauge("ingest_backlog_age_seconds", "Since the oldest of the backlog arrived", |it| it.age_seconds);
+        gauge("ingest_destination_failed", "1 if the last try at a delivery failed", |it| it.error.is_some().into());
+        self.counter(
+            "ingest_lost_events",
+            "Those that damage to the log has kept from the destination",
+            each(|it| it.lost_events),
+        );
+    }
+
+    fn counter(&mut self, name: &str, help: &str, samples: impl IntoIterator<Item = (Labels, u64)>) {
+        let family = Family::<Labels, Counter>::default();
+        samples.into_iter().for_each(|(labels, value)| _ = family.get_or_create(&labels).inc_by(value));
+        self.registry.register(name, help, family);
     }
 
     fn of_jobs(&mut self, name: &str, help: &str, value: impl Fn(&JobStatus) -> Option<f64>) {

@@ -14,7 +14,7 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 use self::access::Access;
-pub use self::settings::Settings;
+pub use self::settings::{Settings, acceptor, address};
 use crate::service::Service;
 
 pub struct Web {

@@ -22,13 +22,14 @@ use crate::service::Service;
 const JSON: &str = "application/json";
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 
-const PAGE: [(&str, &str, &str); 12] = [
+const PAGE: [(&str, &str, &str); 13] = [
     ("/", "text/html; charset=utf-8", include_str!("page/index.html")),
     ("/style.css", "text/css; charset=utf-8", include_str!("page/style.css")),
     ("/icon.svg", "image/svg+xml", include_str!("page/icon.svg")),
     ("/api.js", SCRIPT, include_str!("page/api.js")),
     ("/dom.js", SCRIPT, include_str!("page/dom.js")),
     ("/health.js", SCRIPT, include_str!("page/health.js")),
+    ("/ingests.js", SCRIPT, include_str!("page/ingests.js")),
     ("/job.js", SCRIPT, include_str!("page/job.js")),
     ("/jobs.js", SCRIPT, include_str!("page/jobs.js")),
     ("/main.js", SCRIPT, include_str!("page/main.js")),

@@ -7,9 +7,12 @@ use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rustls::ServerConfig;
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::WebPkiClientVerifier;
+use rustls::server::danger::ClientCertVerifier;
+use rustls::{RootCertStore, ServerConfig};
 use store::{Error, ErrorKind, Result};
 use tokio_rustls::TlsAcceptor;
 
@@ -33,7 +36,7 @@ impl Settings {
     }
 
     pub(super) fn load(&self) -> Result<(SocketAddr, Access)> {
-        let address = self.address()?;
+        let address = address(&self.listen).map_err(|cause| self.bad_address(cause))?;
         let token = self.token_file.as_deref().map(read_token).transpose()?;
         if token.is_none() && !is_loopback(address.ip()) {
             return Err(self.bad_address(
@@ -41,23 +44,23 @@ impl Settings {
                  `openssl rand -hex 32` in a file, and name that as token_file under [serve]",
             ));
         }
-        let tls = self.tls.as_ref().map(|(certificate, key)| read_identity(certificate, key)).transpose()?;
+        let tls = self.tls.as_ref().map(|(certificate, key)| acceptor(certificate, key, None)).transpose()?;
         Ok((address, Access { token, tls }))
     }
 
     pub(super) fn bad_address(&self, cause: impl Display) -> Error {
         Error::new(ErrorKind::Invalid, cause).at(format_args!("listen {:?}", self.listen))
     }
+}
 
-    fn address(&self) -> Result<SocketAddr> {
-        let bad = |cause: &dyn Display| self.bad_address(format_args!("{cause}; write HOST:PORT, or a port alone"));
-        let listen = self.listen.trim();
-        if let Ok(port) = listen.parse::<u16>() {
-            return Ok((Ipv4Addr::LOCALHOST, port).into());
-        }
-        // The least is IPv4 if there is one, and the same at each reload in whatever order DNS answers.
-        listen.to_socket_addrs().map_err(|error| bad(&error))?.min().ok_or_else(|| bad(&"the host has no address"))
+/// Of `HOST:PORT`, or of a port on loopback.
+pub fn address(listen: &str) -> Result<SocketAddr, String> {
+    let bad = |cause: &dyn Display| format!("{cause}; write HOST:PORT, or a port alone");
+    if let Ok(port) = listen.trim().parse::<u16>() {
+        return Ok((Ipv4Addr::LOCALHOST, port).into());
     }
+    // The least is IPv4 if there is one, and the same at each reload in whatever order DNS answers.
+    listen.trim().to_socket_addrs().map_err(|error| bad(&error))?.min().ok_or_else(|| bad(&"the host has no address"))
 }
 
 fn read_token(file: &Path) -> Result<Token> {
@@ -66,18 +69,34 @@ fn read_token(file: &Path) -> Result<Token> {
     })
 }
 
-fn read_identity(certificate: &Path, key: &Path) -> Result<TlsAcceptor> {
+fn read_certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>> {
     // The parser's own errors may quote a line, and so a part of the key.
-    let chain = CertificateDer::pem_slice_iter(&read_text(certificate)?).collect::<Result<Vec<_>, _>>().ok();
-    let chain = chain.filter(|chain| !chain.is_empty()).ok_or_else(|| {
-        invalid(certificate, "it has no certificate that can be read; make it PEM, with the server's own first")
-    })?;
+    let chain = CertificateDer::pem_slice_iter(&read_text(file)?).collect::<Result<Vec<_>, _>>().ok();
+    let none = || invalid(file, "it has no certificate that can be read; make it PEM, with the server's own first");
+    chain.filter(|chain| !chain.is_empty()).ok_or_else(none)
+}
+
+fn client_verifier(file: &Path, provider: &Arc<CryptoProvider>) -> Result<Arc<dyn ClientCertVerifier>> {
+    let mut authorities = RootCertStore::empty();
+    let unusable = |error: &dyn Display| invalid(file, format_args!("{error}; put the senders' authorities in it"));
+    read_certificates(file)?.into_iter().try_for_each(|it| authorities.add(it)).map_err(|error| unusable(&error))?;
+    WebPkiClientVerifier::builder_with_provider(authorities.into(), provider.clone())
+        .build()
+        .map_err(|it| unusable(&it))
+}
+
+/// With `clients`, a client needs a certificate from one of the authorities in that file.
+pub fn acceptor(certificate: &Path, key: &Path, clients: Option<&Path>) -> Result<TlsAcceptor> {
+    let chain = read_certificates(certificate)?;
     let secret = PrivateKeyDer::from_pem_slice(&read_text(key)?)
         .map_err(|_| invalid(key, "it has no private key that can be read; make it PEM, without a passphrase"))?;
     #[allow(deprecated, reason = "ring lacks only post-quantum key exchange")]
-    let config = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let verifier =
+        clients.map_or(Ok(WebPkiClientVerifier::no_client_auth()), |file| client_verifier(file, &provider))?;
+    let config = ServerConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
-        .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, secret))
+        .and_then(|builder| builder.with_client_cert_verifier(verifier).with_single_cert(chain, secret))
         .map_err(|error| {
             let advice = "name the key of the first certificate in it";
             invalid(key, format_args!("it cannot be used with {} ({error}); {advice}", certificate.display()))

@@ -7,6 +7,7 @@ mod continuous;
 mod goal;
 mod ha;
 mod hbase;
+mod ingest;
 mod listings;
 mod mirror;
 mod namenode;
@@ -34,7 +35,7 @@ use crate::workspace::{HowdahChoice, build};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The rows to run [default: all but those of a million files, hbase-tenfold and ha-frozen]
+    /// The rows to run [default: all but those of a million files, hbase-tenfold, ha-frozen and ingest-backlog]
     names: Vec<Name>,
     /// Which peers to time
     #[arg(long, default_value = "fastest")]

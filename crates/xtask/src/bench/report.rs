@@ -72,7 +72,7 @@ fn sentence(verdict: &Verdict) -> String {
     format!("{outcome:<10}{} (target: {})", verdict.measured, verdict.target)
 }
 
-fn line<const N: usize>(label: &str, cells: [String; N]) {
+pub fn line<const N: usize>(label: &str, cells: [String; N]) {
     println!("  {label:<20}{}", cells.map(|cell| format!("{cell:>17}")).concat());
 }
 

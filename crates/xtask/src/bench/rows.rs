@@ -13,7 +13,7 @@ use super::goal::{Limit, Rival, Verdict};
 use super::race::{Race, Situation};
 use super::route::Route;
 use super::workload::Workload;
-use super::{Peers, continuous, hbase, listings, mirror, namenode, repository, scaling, service};
+use super::{Peers, continuous, hbase, ingest, listings, mirror, namenode, repository, scaling, service};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Name {
@@ -95,6 +95,12 @@ pub enum Name {
     HaKilled,
     /// From SIGSTOP to an active standby, at Hadoop's time-outs
     HaFrozen,
+    /// ingest of a million events to both clusters, beside Flume with memory and with file channels
+    Ingest,
+    /// Its memory with 10 GB of backlog
+    IngestBacklog,
+    /// 10,000 spooled files to both clusters, beside a loop over hdfs dfs -put
+    IngestSpool,
 }
 
 pub enum Plan {
@@ -109,7 +115,8 @@ impl Name {
     pub fn runs_by_default(self) -> bool {
         !matches!(
             self,
-            Self::Million
+            Self::IngestBacklog
+                | Self::Million
                 | Self::MirrorMillion
                 | Self::RepositoryMillion
                 | Self::Metadata
@@ -168,6 +175,9 @@ impl Name {
             Self::HaJournal => return Plan::Alone(super::ha::journal),
             Self::HaKilled => return Plan::Alone(super::ha::killed),
             Self::HaFrozen => return Plan::Alone(super::ha::frozen),
+            Self::Ingest => return Plan::Alone(ingest::events),
+            Self::IngestBacklog => return Plan::Alone(ingest::backlog),
+            Self::IngestSpool => return Plan::Alone(ingest::spool),
             Self::ServeIdle => return Plan::Own(service::idle),
             Self::ServeRuns => return Plan::Own(service::growth),
             Self::Continuous => return Plan::Own(continuous::run),

@@ -171,7 +171,8 @@ fn idle_connections_are_few_at_once_and_are_closed() {
 fn metrics() -> String {
     let (source, mirror) = pair(&["a"]);
     let fine = job("fine", &source, &mirror, "schedule = \"every 1d\"\ncontinuous = true\nrpo = \"1h\"");
-    let served = Site::new(&(fine + &odd_job())).serve();
+    let ingest = "[ingest.logs]\ndata = 'data'\nhttp = 0\nto = ['./logs']\n";
+    let served = Site::new(&(fine + &odd_job() + ingest)).serve();
     served.wait_for("fine", |job| job["objective"] == "met" && job["following"]["caught_up_to"].is_string());
     served.wait_for(ODD_NAME, |job| job["last"]["backup"].is_object() && job["objective"] == "missed");
     let reply = send(&served, "GET /metrics", "Host: localhost");
@@ -190,7 +191,7 @@ fn the_metrics_have_each_job_and_all_that_the_example_rules_use() {
     assert!(samples.contains(&(r#"howdah_runs_total{job_name="fine",task="backup",verdict="failed"}"#, "0")));
     assert!(samples.contains(&(r#"howdah_rpo_seconds{job_name="fine"}"#, "3600.0")), "{metrics}");
     let rules = fs::read_to_string(ALERTS).unwrap();
-    for name in rules.split([' ', '(', '{']).filter(|word| word.starts_with("howdah_")) {
+    for name in rules.split([' ', '(', '{', '[']).filter(|word| word.starts_with("howdah_")) {
         assert!(samples.iter().any(|(series, _)| series.split('{').next() == Some(name)), "no metric is called {name}");
     }
 }

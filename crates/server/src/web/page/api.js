@@ -5,7 +5,34 @@
  * @typedef {"running" | "done" | "incomplete" | "failed" | "interrupted"} Verdict
  * @typedef {Record<"copied" | "appended" | "updated" | "unchanged" | "deleted" | "vanished" | "failed" | "bytes", number>} Counters
  * @typedef {{ path: string, error: string }} FailedPath
- * @typedef {{ now: string, configuration_error: string | null, bandwidth: number | null, jobs: Job[] }} Overview
+ * @typedef {{ now: string, configuration_error: string | null, bandwidth: number | null, jobs: Job[], ingests: Ingest[] }} Overview
+ */
+
+/**
+ * @typedef {object} Ingest
+ * @property {string} name
+ * @property {boolean} is_running
+ * @property {string | null} error
+ * @property {boolean} is_in_memory
+ * @property {number} accepted
+ * @property {number} diverted
+ * @property {number} log_bytes
+ * @property {number} disk_limit
+ * @property {string | null} pushback
+ * @property {string | null} spool_error
+ * @property {Destination[]} destinations
+ */
+
+/**
+ * @typedef {object} Destination
+ * @property {string} url
+ * @property {number} events
+ * @property {number} files
+ * @property {number} bytes
+ * @property {string | null} oldest
+ * @property {number} age_seconds
+ * @property {string | null} error
+ * @property {{ text: string } | null} damage
  */
 
 /**

@@ -4,6 +4,7 @@
 import { ask, reason } from "./api.js";
 import { onClick, part, plain, show } from "./dom.js";
 import { needsAttention } from "./health.js";
+import { drawIngests, isTroubled } from "./ingests.js";
 import { JobView } from "./job.js";
 import { drawJobs, filterBy } from "./jobs.js";
 import { bytes, moment, secondsOf, span, ZONE } from "./words.js";
@@ -23,7 +24,7 @@ let wake = () => {};
 function draw() {
   drawContact();
   if (!overview) return;
-  const { now, jobs, bandwidth, configuration_error: refusal } = overview;
+  const { now, jobs, ingests, bandwidth, configuration_error: refusal } = overview;
   const limit = bandwidth !== null && `Bandwidth limit ${bytes(bandwidth)}/s · `;
   show("clock", limit, `As of ${moment(now)}, ${ZONE}`);
   const refused = "The configuration file was refused, and the old one still runs: ";
@@ -32,11 +33,15 @@ function draw() {
   part("job").hidden = view === undefined;
   if (view) view.draw(overview);
   else drawJobs(jobs, secondsOf(now));
+  drawIngests(ingests);
+  for (const id of ["loss", "tools"]) part(id).hidden = jobs.length === 0 && ingests.length > 0;
 }
 
 function drawContact() {
   const now = secondsOf(overview?.now ?? "");
-  const troubled = overview?.jobs.filter((job) => needsAttention(job, now)).length;
+  const troubled =
+    overview &&
+    overview.jobs.filter((job) => needsAttention(job, now)).length + overview.ingests.filter(isTroubled).length;
   document.title = `${loss ? "No contact · " : troubled ? `(${troubled}) ` : ""}howdah`;
   document.body.classList.toggle("stale", loss !== undefined);
   if (loss === undefined) return show("contact");

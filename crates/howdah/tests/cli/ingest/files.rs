@@ -1,0 +1,122 @@
+//! The spool.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+
+use testkit::{Aspect, wait_until};
+
+use super::{Ingesting, Yard, files_under};
+use crate::clusters::{FAR, NEAR};
+use crate::command::diff;
+use crate::spot::Spot;
+
+fn start<S: AsRef<std::ffi::OsStr>>(yard: &Yard, to: impl IntoIterator<Item = S>, settle: &str) -> Ingesting {
+    yard.start_by(yard.command(to, &["--spool", &yard.url("spool"), "--settle", settle]), yard.path("data"))
+}
+
+#[test]
+fn files_reach_two_clusters_with_their_paths_and_the_disk_is_freed() {
+    let (yard, spots) = (Yard::new(), [Spot::on(&NEAR), Spot::on(&FAR).with(&["d/there"])]);
+    let large = "0123456789".repeat(300_000);
+    [("a.csv", "a"), ("d/e/é b", &large), ("d/_SUCCESS", ""), ("at 12:00", "noon")]
+        .iter()
+        .for_each(|(name, text)| yard.spool(name, text));
+    fs::set_permissions(yard.path("spool/a.csv"), fs::Permissions::from_mode(0o600)).unwrap();
+    let ingest = start(&yard, &spots, "0");
+    wait_until("the spool is empty", || yard.texts("spool").is_empty());
+    ingest.stop().exits(0);
+
+    spots[1].judge.delete(&spots[1].at("d/there"));
+    assert_eq!(spots[0].files(), ["a.csv", "at 12%3A00", "d/_SUCCESS", "d/e/é b"]);
+    assert_eq!(spots[1].judge.read(&spots[1].at("d/e/é b")), large.as_bytes());
+    spots[0].describe().assert_same(&spots[1].describe(), &[Aspect::Content]);
+    diff(&spots[0], &spots[1]).args(["--content-only"]).run().exits(0);
+    assert_eq!(["a.csv", "d"].map(|name| spots[0].list()[name].mode), [0o600, 0o755]);
+    assert!(files_under(&yard.path("data")).iter().all(|file| !file.to_string_lossy().contains("/queue/")));
+    assert!(files_under(&yard.path("data/claimed")).is_empty() && yard.path("spool/d/e").exists());
+}
+
+#[test]
+fn a_file_is_left_alone_while_it_is_temporary_open_or_fresh() {
+    let yard = Yard::new();
+    let ingest = start(&yard, [yard.url("to")], "0");
+    let temporary = [".hidden", "a.TMP", "b.part", "c._COPYING_", "d.tmp/inside"];
+    temporary.iter().for_each(|name| yard.spool(name, "not yet"));
+    let mut open = File::create(yard.path("spool/.open")).unwrap();
+    fs::rename(yard.path("spool/.open"), yard.path("spool/open")).unwrap();
+    std::os::unix::fs::symlink("../log", yard.path("spool/link")).unwrap();
+    for name in ["first", "second"] {
+        yard.spool(&format!("{name}.tmp"), name);
+        fs::rename(yard.path(&format!("spool/{name}.tmp")), yard.path(&format!("spool/{name}"))).unwrap();
+        wait_until("a later file has arrived", || yard.path("to").join(name).exists());
+    }
+    ingest.wait_for("the symlink is told of", |status| {
+        status["spool_error"].as_str().is_some_and(|it| it.contains("symlink"))
+    });
+    fs::remove_file(yard.path("spool/link")).unwrap();
+    open.write_all(b"whole").unwrap();
+    drop(open);
+    wait_until("the closed file has arrived", || yard.path("to/open").exists());
+    ingest.stop().exits(0);
+    assert_eq!(Vec::from_iter(yard.texts("to").into_values()), ["first", "whole", "second"]);
+    assert_eq!(Vec::from_iter(yard.texts("spool").into_keys()), temporary);
+
+    let (_ingest, began) = (start(&yard, [yard.url("to")], "2s"), std::time::Instant::now());
+    yard.spool("fresh", "");
+    wait_until("it has settled", || yard.path("to/fresh").exists());
+    assert!(began.elapsed().as_millis() > 1950);
+}
+
+#[test]
+fn a_second_file_of_one_name_replaces_none_that_is_queued_or_delivered() {
+    let yard = Yard::new();
+    let ingest = start(&yard, [yard.url("up"), yard.shut("down")], "100ms");
+    for (count, text) in (1..).zip(["one", "two", "six"]) {
+        yard.spool("d/a.csv.gz", text);
+        yard.spool(&format!("d/{text}"), "");
+        ingest.wait_for("it is queued", |it| {
+            it["destinations"][1]["files"] == 2 * count && it["destinations"][0]["files"] == 0
+        });
+    }
+    let queued = Vec::from_iter(files_under(&yard.path("data")).into_iter().filter(|file| file.ends_with("a.csv.gz")));
+    assert_eq!(Vec::from_iter(queued.iter().map(|file| file.metadata().unwrap().nlink())), [1, 1, 1]);
+    ingest.kill();
+
+    yard.open("down");
+    start(&yard, [yard.url("up"), yard.url("down")], "0").drain(0);
+    let texts = yard.texts("up");
+    assert_eq!(texts, yard.texts("down"));
+    let tagged =
+        Vec::from_iter(texts.iter().filter(|(name, _)| name.starts_with("d/a-2") && name.ends_with("Z.csv.gz")));
+    assert_eq!((&*texts["d/a.csv.gz"], &**tagged[0].1, &**tagged[1].1, texts.len()), ("one", "two", "six", 6));
+}
+
+#[test]
+#[ignore = "needs root, to make files of another user"]
+fn another_users_file_is_taken_only_on_trust_and_then_copied() {
+    let yard = Yard::new();
+    yard.spool("roots", "text");
+    ["", "spool"]
+        .iter()
+        .for_each(|name| fs::set_permissions(yard.path(name), fs::Permissions::from_mode(0o777)).unwrap());
+    let start = |more: &[&str]| {
+        let options = [
+            "ingest",
+            "--data",
+            &yard.url("data"),
+            "--to",
+            &yard.url("to"),
+            "--spool",
+            &yard.url("spool"),
+            "--settle",
+            "0",
+        ];
+        yard.start_by(crate::plain_user::as_nobody(&options).args(more), yard.path("data"))
+    };
+    start(&[])
+        .wait_for("it says why", |status| status["spool_error"].as_str().is_some_and(|it| it.contains("CAP_LEASE")));
+    let _ingest = start(&["--trust-writers"]);
+    wait_until("the file has arrived", || yard.path("to/roots").exists());
+    assert_eq!(fs::read_to_string(yard.path("to/roots")).unwrap(), "text");
+}

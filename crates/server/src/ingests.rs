@@ -1,0 +1,34 @@
+//! The ingests that run beside the jobs. The service only shows them.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use ingest::Status;
+use jiff::Timestamp;
+
+#[derive(Clone)]
+pub struct ShownIngest {
+    pub name: String,
+    data: PathBuf,
+    /// Why it does not run.
+    failure: Arc<Mutex<Option<String>>>,
+}
+
+impl ShownIngest {
+    pub fn new(name: String, data: PathBuf) -> ShownIngest {
+        ShownIngest { name, data, failure: Arc::default() }
+    }
+
+    /// Returns whether that is news.
+    pub fn set_failure(&self, failure: Option<String>) -> bool {
+        std::mem::replace(&mut *self.failure.lock().unwrap_or_else(PoisonError::into_inner), failure.clone()) != failure
+    }
+
+    pub(crate) fn status(&self, now: Timestamp) -> Status {
+        let status = Status::read(&self.name, &self.data, now);
+        match self.failure.lock().unwrap_or_else(PoisonError::into_inner).clone() {
+            Some(failure) => Status { is_running: false, error: Some(failure), ..status },
+            None => status,
+        }
+    }
+}
