@@ -35,6 +35,7 @@ impl Data {
             let cause = format!("{error}; name a data directory that this user can write to, on a disk with room");
             Error::new(ErrorKind::Invalid, cause).at(path.display())
         };
+        let path = &std::path::absolute(path).map_err(failed)?;
         let made = Vec::from_iter(path.ancestors().take_while(|it| !it.exists()));
         DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(failed)?;
         made.iter().filter_map(|it| it.parent()).try_for_each(sync_directory).map_err(failed)?;

@@ -109,6 +109,16 @@ fn on_a_full_disk_it_refuses_events_and_still_delivers_and_starts() {
 }
 
 #[test]
+fn paths_may_be_relative() {
+    let yard = Yard::new();
+    let mut command = crate::command::howdah("ingest --data new/data --spool spool --settle 0 --to to%%".split(' '));
+    command.0.current_dir(yard.path(""));
+    yard.spool("file", "text");
+    let _ingest = yard.start_by(command, yard.path("new/data"));
+    testkit::wait_until("the file has arrived", || yard.path("to%/file").exists());
+}
+
+#[test]
 fn mistakes_are_refused_before_anything_is_made() {
     let yard = Yard::new();
     let (to, spool) = (yard.url("to"), yard.url("spool"));
