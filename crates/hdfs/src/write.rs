@@ -156,8 +156,11 @@ impl FileWriter {
                 Box::pin(write_group(&self.client, striping, &located, &mut feed, block_size, expected)).await?
             } else {
                 let opening = Opening::New { expected: expected.min(block_size) };
-                let pipeline = Pipeline::open(&self.client, &located, opening, feed.scheme).await?;
-                pipeline.fill(&mut feed, block_size).await?
+                let pipeline = Pipeline::open(&self.client, &located, opening, feed.scheme).await;
+                if pipeline.is_err() {
+                    self.abandon(&located.block).await;
+                }
+                pipeline?.fill(&mut feed, block_size).await?
             };
             written += length;
             last = Some(Block { length, ..located.block });
@@ -211,6 +214,16 @@ impl FileWriter {
                 }
                 Err(error) => return Err(error),
             }
+        }
+    }
+
+    /// For a block that no DataNode has heard of. Even once its file is deleted, the NameNode would count a whole block
+    /// against their disks for up to 20 minutes, and enough of those make it turn every writer away.
+    async fn abandon(&self, block: &Block) {
+        let (block, path, client) = (block.clone(), self.path.clone(), self.client.0.name.clone());
+        let request = AbandonBlockRequest { block, path, client, file_id: self.status.id };
+        if let Err(error) = Box::pin(self.client.tell("abandonBlock", request)).await {
+            tracing::debug!(%error, "a block was not abandoned");
         }
     }
 

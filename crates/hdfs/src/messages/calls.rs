@@ -168,6 +168,13 @@ messages! {
         1 located: LocatedBlock = (message, required),
     }
 
+    AbandonBlockRequest {
+        1 block: Block = (message, required),
+        2 path: String = (string, required),
+        3 client: String = (string, required),
+        4 file_id: u64 = (uint64),
+    }
+
     CompleteRequest {
         1 path: String = (string, required),
         2 client: String = (string, required),
