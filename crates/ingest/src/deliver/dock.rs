@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use store::{Detail, ErrorKind, Name, Place, Result};
 
 use super::merge::{Clash, merge};
-use super::{Courier, connect};
+use super::{Courier, Top, connect};
 use crate::slate;
 
 const STAGING: &str = ".howdah-ingest-";
@@ -33,7 +33,7 @@ pub(super) struct Dock<'a, D> {
     courier: &'a Courier,
     file: PathBuf,
     pub book: Book<D>,
-    top: Option<Place>,
+    top: Top,
     /// The staging directory that the book names is known to be gone.
     is_clear: bool,
 }
@@ -45,23 +45,23 @@ impl<D> Book<D> {
 }
 
 impl<'a, D: Clone + Serialize + DeserializeOwned + Send + Sync + 'static> Dock<'a, D> {
-    pub async fn open(courier: &'a Courier, file: PathBuf) -> Result<Dock<'a, D>> {
+    pub async fn open(courier: &'a Courier, top: Top, file: PathBuf) -> Result<Dock<'a, D>> {
         let name = file.clone();
         // A process that was killed may have written it and not synced it.
         let book =
             courier.data.work(move || slate::read(&name).and_then(|book| slate::write(&name, &book).map(|()| book)));
-        Ok(Dock { courier, book: book.await?, file, top: None, is_clear: false })
+        Ok(Dock { courier, book: book.await?, file, top, is_clear: false })
     }
 
-    pub async fn top(&mut self) -> Result<Place> {
-        if let Some(top) = &self.top {
+    pub async fn top(&self) -> Result<Place> {
+        if let Some(top) = self.top.get() {
             return Ok(top.clone());
         }
         let top = connect(&self.courier.destination).await?;
         if top.stat(Detail::Brief).await?.is_some_and(|entry| !entry.is_directory()) {
             return Err(top.error(ErrorKind::Invalid, "it is not a directory; move it away"));
         }
-        Ok(self.top.insert(top).clone())
+        Ok(self.top.get_or_init(|| top).clone())
     }
 
     /// Returns a new, empty staging directory.
@@ -116,7 +116,7 @@ impl<'a, D: Clone + Serialize + DeserializeOwned + Send + Sync + 'static> Dock<'
         Ok(self.top().await?.child(&Name::own(name)))
     }
 
-    async fn staging(&mut self) -> Result<Option<Place>> {
+    async fn staging(&self) -> Result<Option<Place>> {
         let Some(name) = self.book.staging.clone().and_then(Name::new) else { return Ok(None) };
         Ok(Some(self.top().await?.child(&name)))
     }

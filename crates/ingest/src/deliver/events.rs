@@ -13,16 +13,17 @@ use store::{
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
-use super::Courier;
 use super::dock::Dock;
 use super::merge::Clash;
 use super::rendering::{Bytes, Rendered, SMALL, render};
+use super::{Courier, Top};
 use crate::data::locked;
 use crate::log::{Cursor, Log, Parcel, Scan};
 
 const FILES_AT_ONCE: usize = 16;
 /// Of those that take a megabyte or more of memory: a large one under way, or any one that is being compressed.
 const COSTLY_AT_ONCE: usize = 2;
+const MOST_TRIES: usize = 3;
 const PIECE: u64 = 512 << 10;
 /// Between looks at a log in which no file closes.
 const PAUSE: Duration = Duration::from_millis(250);
@@ -39,8 +40,8 @@ struct Load<'a> {
 /// Where the log is damaged, and how many events that costs.
 type Loss = (u64, u64);
 
-pub(super) async fn deliver(courier: &Courier, log: &Log) -> Result<Infallible> {
-    let mut dock = Dock::<Cursor>::open(courier, courier.home.events()).await?;
+pub(super) async fn deliver(courier: &Courier, top: Top, log: &Log) -> Result<Infallible> {
+    let mut dock = Dock::<Cursor>::open(courier, top, courier.home.events()).await?;
     let resume = |cursor: &Cursor| step(courier, log, Scan::resume(log.segments.clone(), cursor));
     // First, so that the backlog's age shows while the destination is down.
     let (mut scan, mut parcels) = resume(&dock.book.done).await?;
@@ -117,7 +118,18 @@ async fn carry(
 }
 
 impl Load<'_> {
+    /// A DataNode that fails one file is avoided from then on, and need not cost all the others.
     async fn add(&self, parcel: Parcel) -> Result<Option<Loss>> {
+        for _ in 1..MOST_TRIES {
+            match self.try_to_add(parcel.clone()).await {
+                Err(error) if error.kind == ErrorKind::Unavailable => tracing::debug!("{error}"),
+                outcome => return outcome,
+            }
+        }
+        self.try_to_add(parcel).await
+    }
+
+    async fn try_to_add(&self, parcel: Parcel) -> Result<Option<Loss>> {
         let (Courier { data, destination, .. }, expected) = (self.courier, parcel.events);
         let (segments, end, scratch) = (self.log.segments.clone(), self.log.tip().synced.position, data.path.clone());
         let (first, mut turn) = (parcel.records.first().copied(), self.costly.acquire().await.ok());
@@ -142,7 +154,11 @@ impl Load<'_> {
                     .await?
             }
         };
-        self.write(&place, &*upload, bytes).await.map(|()| loss)
+        let written = self.write(&place, &*upload, bytes).await;
+        if written.as_ref().is_err_and(|error| error.kind == ErrorKind::Unavailable) {
+            upload.abort().await?;
+        }
+        written.map(|()| loss)
     }
 
     async fn make_parents(&self, path: &Path) -> Result<()> {

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use copy::{Asked, Attribute, CancellationToken, Keeping, Options};
 use store::{Place, Result};
 
-use super::Courier;
 use super::dock::Dock;
 use super::merge::Clash;
+use super::{Courier, Top};
 use crate::spool::Queue;
 
-pub(super) async fn deliver(courier: &Courier, queue: &Arc<Queue>) -> Result<Infallible> {
-    let mut dock = Dock::<String>::open(courier, courier.home.files()).await?;
+pub(super) async fn deliver(courier: &Courier, top: Top, queue: &Arc<Queue>) -> Result<Infallible> {
+    let mut dock = Dock::<String>::open(courier, top, courier.home.files()).await?;
     let own = queue.clone();
     courier.data.work(move || own.waiting()).await?;
     loop {

@@ -7,7 +7,7 @@ mod merge;
 mod rendering;
 
 use std::convert::Infallible;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -23,6 +23,9 @@ use crate::roster::Home;
 use crate::spool::Queue;
 use crate::status::{Board, Standing};
 
+/// The destination's, once it has answered.
+type Top = Arc<OnceLock<Place>>;
+
 pub struct Courier {
     pub data: Arc<Data>,
     pub board: Arc<Board>,
@@ -34,23 +37,27 @@ pub struct Courier {
 
 impl Courier {
     pub async fn carry_events(self: Arc<Self>, log: Arc<Log>) -> Infallible {
-        self.persist(|standing| &mut standing.events_error, || events::deliver(&self, &log).boxed()).await
+        self.persist(|standing| &mut standing.events_error, |top| events::deliver(&self, top, &log).boxed()).await
     }
 
     pub async fn carry_files(self: Arc<Self>, queue: Arc<Queue>) -> Infallible {
-        self.persist(|standing| &mut standing.files_error, || files::deliver(&self, &queue).boxed()).await
+        self.persist(|standing| &mut standing.files_error, |top| files::deliver(&self, top, &queue).boxed()).await
     }
 
     /// Each try starts from what the local disk says, as it would after a crash. It clears `error` when it gets on.
     async fn persist<'a>(
         &self,
         error: fn(&mut Standing) -> &mut Option<String>,
-        deliver: impl Fn() -> BoxFuture<'a, Result<Infallible>>,
+        deliver: impl Fn(Top) -> BoxFuture<'a, Result<Infallible>>,
     ) -> Infallible {
         let fresh = Backoff::new(Duration::from_millis(100), Duration::from_secs(3), Duration::MAX);
-        let mut backoff = fresh.clone();
+        let (mut backoff, mut top) = (fresh.clone(), Top::default());
         loop {
-            let Err(failure) = deliver().await;
+            let Err(failure) = deliver(top.clone()).await;
+            // The client knows which DataNodes to avoid. After any other failure a new configuration or login may help.
+            if failure.kind != ErrorKind::Unavailable {
+                top = Top::default();
+            }
             if !self.board.of(self.number).is_failing() {
                 tracing::warn!("{} takes nothing now, and is tried until it does: {failure}", self.destination.url);
             }

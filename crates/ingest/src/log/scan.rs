@@ -28,7 +28,7 @@ pub struct Cursor {
 }
 
 /// A file, as the log has it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Parcel {
     pub records: Vec<u64>,
     pub events: u64,

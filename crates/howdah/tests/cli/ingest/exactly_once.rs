@@ -6,9 +6,10 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 use testkit::setup::STRACE;
-use testkit::{Bucket, Sending, wait_until};
+use testkit::{Bucket, Daemon, Sending, wait_until};
 
 use super::{FLUME, Ingesting, LISTENERS, QUICKLY, Yard, files_under, lines_at, numbered, numbers_in, status_of};
+use crate::breakable::Breakable;
 use crate::clouds::MINIO;
 use crate::clusters::NEAR;
 use crate::command::{diff, howdah, howdah_at};
@@ -152,6 +153,29 @@ fn a_destination_with_a_backlog_leaves_only_when_it_is_detached() {
     yard.start([&kept], &[]).wait_for("the log is freed", |status| status["log_bytes"] == 0);
     assert!(files_under(&yard.path("data")).iter().all(|file| !file.ends_with("file")));
     assert_eq!(status_of(&yard.path("data"))["destinations"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+#[ignore = "restarts three DataNodes"]
+fn a_dead_datanode_and_a_failover_cost_only_time_and_failed_tries_give_their_blocks_back() {
+    let (stage, yard) = (Breakable::take(), Yard::new());
+    let (cluster, spot) = (stage.cluster, Spot::on(stage.cluster));
+    let abandoned = || cluster.rpc_calls().get("abandonBlock").copied().unwrap_or(0);
+    let command = yard.command([&spot], &["--roll-count", "1"]).args(LISTENERS).env(cluster.client_env());
+    let ingest = yard.start_by(command, yard.path("data"));
+    cluster.fail_over();
+    cluster.kill(Daemon::DataNode(0));
+    assert_eq!(ingest.post(&numbered(0..10)), 200);
+    ingest.drain(10);
+
+    [1, 2].iter().for_each(|number| cluster.kill(Daemon::DataNode(*number)));
+    let before = abandoned();
+    assert_eq!(ingest.post(&numbered(10..11)), 200);
+    ingest.wait_for("it has tried several times", |status| status["destinations"][0]["error"].is_string());
+    wait_until("their blocks are given back", || abandoned() >= before + 3);
+    cluster.heal();
+    ingest.drain(11);
+    assert_eq!(numbers_in(lines_at(&spot)), Vec::from_iter(0..11));
 }
 
 #[test]

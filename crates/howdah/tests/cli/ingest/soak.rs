@@ -120,6 +120,11 @@ impl Round<'_> {
         let mut command =
             inside(self.disk).args(["ingest", "--roll-interval", "150ms", "--settle", "0"]).args(LISTENERS);
         command.0.args(["--roll-count", &self.roll_count.to_string()]).arg("--data").arg(own.join("data"));
+        // For up to 20 minutes a NameNode holds a whole block's room for each that a killed writer had begun.
+        let blocks = "<configuration><property><name>dfs.blocksize</name><value>1m</value></property></configuration>";
+        put(&self.yard.path("conf/hdfs-site.xml"), blocks);
+        put(&self.yard.path("conf/core-site.xml"), "<configuration/>");
+        command.0.arg("--conf").arg(self.yard.path("conf"));
         command.0.arg("--spool").arg(own.join("spool"));
         self.spots.iter().for_each(|spot| _ = command.0.args(["--to", &spot.join("%{host}").url]));
         self.yard.start_by(command, self.disk.outside().join(&self.name).join("data"))
