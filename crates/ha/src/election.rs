@@ -136,6 +136,9 @@ async fn prepare(election: &Election, session: &Session, force: bool, is_dry: bo
         // What is above may be another's.
         outcome.or_else(|error| if path == parent { Err(error) } else { Ok(()) })?;
     }
+    if !force && !is_dry && last_active.is_some() {
+        session.set_acl(crumb).await?;
+    }
     if force && !is_dry && last_active.is_some() {
         // Taking the lock in the same step shows that nobody has come since.
         let [clear, release] = [crumb, lock].map(|path| Change::Delete { path, version: None });

@@ -62,32 +62,73 @@ pub async fn hand_over(
         by_controllers: nameservice.is_automatic,
         fenced: Vec::new(),
     };
-    if to.is_some() && handover.from.as_deref() == to {
+    if let Some(second) = all.iter().filter(|it| it.role() == Some(Role::Active)).nth(1) {
+        let (first, second) = (handover.from.unwrap_or_default(), &second.member.id);
+        return Err(Error::new(
+            ErrorKind::Refused,
+            format_args!("both {first} and {second} are active; stop one of them"),
+        ));
+    } else if to.is_some() && handover.from.as_deref() == to {
         return Ok(handover);
     }
     let successor = choose(&all, to).await?;
     handover.to = successor.member.id.clone();
-    nameservice.check_shared_edits(identity).await.map_err(|cause| Error::new(ErrorKind::Refused, cause))?;
+    nameservice.check_shared_edits(identity, By::User).await.map_err(|cause| Error::new(ErrorKind::Refused, cause))?;
     let limits = Limits::read(nameservice.config())?;
     if nameservice.is_automatic {
+        for seen in [Some(successor), active] {
+            let unelected = || {
+                Error::new(
+                    ErrorKind::Refused,
+                    "no NameNode is active, and the controllers must choose one; see their logs",
+                )
+            };
+            let member = seen.ok_or_else(unelected)?.member;
+            if let Some(state @ ("down" | "out")) = nameservice.controller_of(member).await {
+                return Err(Error::new(
+                    ErrorKind::Refused,
+                    format_args!("the controller of {} is {state}; start it, or see its log", member.id),
+                ));
+            }
+        }
         if !is_dry {
             ask_controller(successor.member, identity, limits).await?;
+            // A controller that holds the lock says yes, whatever has become of its NameNode.
+            if !successor.namenode.report(limits.health).await.is_ok_and(|it| it.role == Role::Active) {
+                return Err(failed(format_args!(
+                    "{} is not active, though its controller says so; see their logs",
+                    handover.to
+                )));
+            }
         }
         return Ok(handover);
     }
+    // On a standby this changes nothing. It shows that such requests are taken, before anything is fenced for them.
+    if !is_dry {
+        successor.namenode.demote(By::User, limits.step_down).await.map_err(|cause| untouched(successor, cause))?;
+    }
     // Where none is seen to be active, any that is silent may be.
     for other in all.iter().filter(|it| it.role().map_or(active.is_none(), |role| role == Role::Active)) {
-        let has_stepped_down =
-            other.report.is_ok() && (is_dry || other.namenode.demote(By::User, limits.step_down).await.is_ok());
-        if !has_stepped_down {
-            fence(other.member, nameservice, is_dry).await?;
-            handover.fenced.push(other.member.id.clone());
+        let is_asked = other.report.is_ok() && !is_dry;
+        let failure = if is_asked { other.namenode.demote(By::User, limits.step_down).await.err() } else { None };
+        match failure {
+            Some(cause) if cause.is_denied() => return Err(untouched(other, cause)),
+            None if other.report.is_ok() => continue,
+            _ => fence(other.member, nameservice, is_dry).await?,
         }
+        handover.fenced.push(other.member.id.clone());
     }
     if !is_dry {
         promote(successor, active.filter(|_| handover.fenced.is_empty()), limits).await?;
     }
     Ok(handover)
+}
+
+fn untouched(refuser: &Seen, cause: Failure) -> Error {
+    Error::new(
+        ErrorKind::Refused,
+        format_args!("{} takes no change of state: {cause}; nothing was changed", refuser.member.id),
+    )
 }
 
 async fn look<'a>(nameservice: &'a Nameservice, identity: &Identity) -> Result<Vec<Seen<'a>>> {
@@ -115,9 +156,6 @@ async fn choose<'a>(all: &'a [Seen<'a>], to: Option<&str>) -> Result<&'a Seen<'a
     let ids = Vec::from_iter(all.iter().map(|it| &*it.member.id)).join(", ");
     Err(match to {
         Some(id) if causes.is_empty() => invalid(format_args!("there is no NameNode {id}; choose one of {ids}")),
-        _ if causes.is_empty() => {
-            Error::new(ErrorKind::Refused, format_args!("{ids} are all active; stop all but one"))
-        }
         _ => Error::new(ErrorKind::Refused, format_args!("{}; nothing was changed", causes.join("; "))),
     })
 }

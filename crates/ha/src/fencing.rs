@@ -1,14 +1,14 @@
 //! Making sure that a NameNode has stopped, by the methods of `dfs.ha.fencing.methods`.
 
 use std::io;
-use std::net::ToSocketAddrs;
+use std::net::SocketAddr;
 use std::process::Stdio;
 use std::time::Duration;
 
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use store::Result;
-use tokio::net::TcpStream;
+use tokio::net::{TcpStream, lookup_host};
 use tokio::process::Command;
 use tokio::time::timeout;
 
@@ -16,6 +16,8 @@ use crate::invalid;
 use crate::nameservice::Member;
 
 pub(crate) const METHODS: &str = "dfs.ha.fencing.methods";
+const A_MOMENT: Duration = Duration::from_secs(1);
+const NOTHING_TO_KILL: i32 = 10;
 const TIME_LIMIT: &str = "howdah.ha.fencing.timeout";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -97,19 +99,20 @@ impl Fencer {
     /// What the method prints goes to standard error.
     pub async fn try_method(&self, index: usize, target: &Member, nameservice: &str) -> Result<(), String> {
         let fencing = async {
+            let address = (&*target.address.host, target.address.port);
             match &self.methods[index] {
-                Method::Shell(command) => run(shell(command, target, nameservice)).await,
+                Method::Shell(command) => {
+                    let resolved = timeout(A_MOMENT, lookup_host(address)).await.ok().and_then(|it| it.ok()?.next());
+                    run(shell(command, target, resolved, nameservice), &[0]).await.map(drop)
+                }
                 Method::Ssh { user, port } => {
-                    run(self.ssh(user.as_deref(), *port, target)).await?;
+                    let has_killed = run(self.ssh(user.as_deref(), *port, target), &[0, NOTHING_TO_KILL]).await? == 0;
                     // Behind a forwarded port, the host's own table would not show it.
-                    match timeout(
-                        Duration::from_secs(1),
-                        TcpStream::connect((&*target.address.host, target.address.port)),
-                    )
-                    .await
-                    {
+                    match timeout(A_MOMENT, TcpStream::connect(address)).await {
                         Ok(Ok(_)) => Err(io::Error::other("its port still takes connections")),
-                        _ => Ok(()),
+                        Ok(Err(cause)) if cause.kind() == io::ErrorKind::ConnectionRefused => Ok(()),
+                        _ if has_killed => Ok(()),
+                        _ => Err(io::Error::other("no process was found, and its port is not seen to be closed")),
                     }
                 }
             }
@@ -123,9 +126,10 @@ impl Fencer {
     fn ssh(&self, user: Option<&str>, ssh_port: u16, target: &Member) -> Command {
         let port = target.address.port;
         let script = format!(
-            "PATH=$PATH:/sbin:/usr/sbin; fuser -v -k -n tcp {port}; test -r /proc/net/tcp || exit 2; n=0; \
+            "PATH=$PATH:/sbin:/usr/sbin; code=0; fuser -v -k -n tcp {port} || code={NOTHING_TO_KILL}; \
+             test -r /proc/net/tcp || exit 2; n=0; \
              while cat /proc/net/tcp /proc/net/tcp6 2>/dev/null | grep -q \":{port:04X} [0-9A-F]*:0000 0A \"; do \
-             n=$((n + 1)); test $n -lt 200 || exit 1; sleep 0.1; done"
+             n=$((n + 1)); test $n -lt 200 || exit 1; sleep 0.1; done; exit $code"
         );
         let connect_limit = format!("ConnectTimeout={}", self.connect_limit.as_secs().max(1));
         let options = [
@@ -143,27 +147,35 @@ impl Fencer {
     }
 }
 
-fn shell(command: &str, Member { id, address, config, .. }: &Member, nameservice: &str) -> Command {
+fn shell(
+    command: &str,
+    Member { id, address, config, .. }: &Member,
+    resolved: Option<SocketAddr>,
+    nameservice: &str,
+) -> Command {
     let mut bash = Command::new("bash");
     bash.args(["-e", "-c", command]);
     for key in config.keys_with_prefix("").filter(|key| !key.contains('=')) {
         bash.env(key.replace('.', "_"), config.get(key).ok().flatten().unwrap_or_default());
     }
-    let resolved = (&*address.host, address.port).to_socket_addrs().into_iter().flatten().next();
     let javas_spelling = format!("{}/{}", address.host, resolved.map_or(address.to_string(), |it| it.to_string()));
     bash.env("target_host", &address.host).env("target_port", address.port.to_string());
     bash.env("target_address", javas_spelling).env("target_nameserviceid", nameservice).env("target_namenodeid", id);
     bash
 }
 
-async fn run(mut command: Command) -> io::Result<()> {
+/// Fails unless the exit code is one of those expected.
+async fn run(mut command: Command, expected: &[i32]) -> io::Result<i32> {
     let program = command.as_std().get_program().display().to_string();
     let child = command.stdin(Stdio::null()).stdout(io::stderr()).process_group(0).spawn();
     let mut child = child.map_err(|cause| io::Error::other(format!("cannot run {program}: {cause}")))?;
     let mut group = KillOnDrop(child.id().map(|id| Pid::from_raw(id.cast_signed())));
     let status = child.wait().await?;
     group.0 = None;
-    if status.success() { Ok(()) } else { Err(io::Error::other(format!("{program} ended with {status}"))) }
+    status
+        .code()
+        .filter(|code| expected.contains(code))
+        .ok_or_else(|| io::Error::other(format!("{program} ended with {status}")))
 }
 
 #[cfg(test)]

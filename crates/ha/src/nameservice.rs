@@ -123,9 +123,9 @@ impl Nameservice {
     fn read(name: String, config: &Config) -> Result<Nameservice> {
         let members = views(config, &name)?.into_iter().map(|(id, view)| Member::read(&name, id, view));
         let members = members.collect::<Result<Vec<_>>>()?;
-        if members.len() < 2 {
+        if !(2..=64).contains(&members.len()) {
             return Err(invalid(format_args!(
-                "dfs.ha.namenodes.{name} does not name two NameNodes; check the nameservice's name"
+                "dfs.ha.namenodes.{name} does not name 2 to 64 NameNodes; check the nameservice's name"
             )));
         }
         let named = config.get("dfs.ha.namenode.id")?;

@@ -67,8 +67,11 @@ pub enum Step {
     Examine,
     /// Ends in `Crumb`.
     ReadCrumb,
-    /// Asks the other NameNodes, and ends in `Found`.
-    FindActive,
+    /// Asks the NameNodes whose bits are clear, and ends in `Found`. With no crumb, silence may count as active.
+    FindActive {
+        except: u64,
+        has_no_crumb: bool,
+    },
     /// Whether a NameNode answers that it is not active.
     Sound(usize),
     /// Whether ZooKeeper's majority says that the lock is ours.
@@ -168,11 +171,14 @@ pub struct Controller {
     is_ready: bool,
     crumb: Option<Crumb>,
     predecessor: usize,
+    /// A bit for our own NameNode, and for each that has been dealt with since the crumb was read.
+    deposed: u64,
     /// The last report called our NameNode a standby, while we lead. One such may be older than the promotion.
     was_contradicted: bool,
 }
 
 impl Controller {
+    /// There are at most 64 NameNodes.
     pub fn new(own: usize, methods: Vec<usize>) -> Controller {
         Controller {
             own,
@@ -185,6 +191,7 @@ impl Controller {
             is_ready: false,
             crumb: None,
             predecessor: own,
+            deposed: 0,
             was_contradicted: false,
         }
     }
@@ -203,7 +210,7 @@ impl Controller {
             Phase::Doubting | Phase::Recalling => Step::ReadCrumb,
             Phase::Yielding | Phase::SteppingDown => Step::Demote,
             Phase::Examining | Phase::Reexamining(_) => Step::Examine,
-            Phase::Searching => Step::FindActive,
+            Phase::Searching => Step::FindActive { except: self.deposed, has_no_crumb: self.crumb.is_none() },
             Phase::Sounding => Step::Sound(peer),
             Phase::ConfirmingToAsk | Phase::ConfirmingToFence(_) => Step::Confirm,
             Phase::Asking => Step::Ask { peer, briefly: self.is_marked(Mark::Silent) },
@@ -280,7 +287,7 @@ impl Controller {
                 Recalling
             }
             (Recalling, Outcome::Crumb(crumb)) => {
-                self.crumb = crumb;
+                (self.crumb, self.deposed) = (crumb, 1 << self.own);
                 match crumb.filter(|crumb| crumb.owner != self.own) {
                     Some(crumb) => self.depose(crumb.owner),
                     None if Rule::AnUnrecordedActiveIsSought.holds() => Searching,
@@ -299,6 +306,7 @@ impl Controller {
             }
             (ConfirmingToFence(method), Done) => Fencing(method),
             (Fencing(method), Failed) if Rule::FencingMustSucceed.holds() => self.fence(method + 1),
+            (Asking, Done) | (Fencing(_), _) if self.crumb.is_none_or(|it| it.owner == self.own) => Searching,
             (Searching, Outcome::Found(None)) | (Asking, Done) | (Fencing(_), _) => self.take_over(),
 
             (Connecting, Done) if Rule::TheCrumbComesFirst.holds() => Claiming,
@@ -326,7 +334,7 @@ impl Controller {
 
     /// A standby in safe mode may follow a NameNode that is not active, as after a restart of both, but oust none.
     fn depose(&mut self, peer: usize) -> Phase {
-        self.predecessor = peer;
+        (self.predecessor, self.deposed) = (peer, self.deposed | 1 << peer);
         if self.is_ready { self.confirmed(Phase::ConfirmingToAsk, Phase::Asking) } else { Phase::Sounding }
     }
 

@@ -1,7 +1,8 @@
 //! Two or three of the controllers that ship, beside models of ZooKeeper and of NameNodes on a shared directory, where
 //! an active one is a writer. Everything crashes, freezes and is cut off; calls are lost, and arrive late.
 //!
-//! One thing is taken for granted: a NameNode does not run a promotion after a later change from the same host.
+//! Two things are taken for granted: a NameNode does not run a promotion after a later change from the same host, and
+//! a fencing method takes no time.
 
 use fastrand::Rng;
 
@@ -20,7 +21,8 @@ struct World {
     sessions: Vec<bool>,
     lock: Option<usize>,
     crumb: Option<Crumb>,
-    has_had_a_crumb: bool,
+    /// As with a shared directory. Without it the crumb alone must keep a second NameNode from becoming active.
+    distrusts_silence: bool,
     /// Changes of role on their way: the host, the NameNode's run, and the role.
     late: Vec<(usize, u32, Role)>,
 }
@@ -79,7 +81,8 @@ fn schedule(seed: u64) -> Verdict {
     let mut random = Rng::with_seed(seed);
     let mut hosts = Vec::from_iter((0..random.usize(2..=3)).map(|_| Host::default()));
     // As when automatic failover is first turned on.
-    hosts[0].role = (random.u8(..8) == 0).then_some(Role::Active);
+    let distrusts_silence = random.u8(..4) == 0;
+    hosts[0].role = (distrusts_silence && random.bool()).then_some(Role::Active);
     let (mishaps, pauses_anywhere, faults) = (random.u32(..150), random.bool(), random.u32(10..150));
     let mut world = World {
         random,
@@ -89,7 +92,7 @@ fn schedule(seed: u64) -> Verdict {
         sessions: vec![],
         lock: None,
         crumb: None,
-        has_had_a_crumb: false,
+        distrusts_silence,
         late: vec![],
     };
     for _ in 0..1500 {
@@ -259,15 +262,17 @@ impl World {
             Step::Write { mark, over } => {
                 let version = over.map_or(0, |version| version + 1);
                 self.crumb = Some(Crumb { owner: index, mark, version });
-                self.has_had_a_crumb = true;
                 Outcome::Written(version)
             }
             Step::Erase(version) => done_if(self.crumb.take_if(|it| it.version == version).is_some()),
             Step::Examine if self.hosts[index].answers() && !self.hosts[index].is_fit() => Outcome::NotReady,
             Step::Examine => done_if(self.hosts[index].answers()),
-            // No rule covers a NameNode that was made active by hand and cannot be reached.
-            Step::FindActive => {
-                Outcome::Found(self.actives().find(|it| *it != index && (!self.has_had_a_crumb || reaches(self, *it))))
+            Step::FindActive { except, has_no_crumb } => {
+                let is_suspect = |peer: &usize| match reaches(self, *peer) {
+                    true => self.hosts[*peer].role == Some(Role::Active),
+                    false => has_no_crumb && self.distrusts_silence,
+                };
+                Outcome::Found((0..self.hosts.len()).filter(|peer| except & 1 << peer == 0).find(is_suspect))
             }
             Step::Sound(peer) => done_if(reaches(self, peer) && self.hosts[peer].role != Some(Role::Active)),
             Step::Ask { peer, .. } => {

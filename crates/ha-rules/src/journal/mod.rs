@@ -33,14 +33,16 @@ use crate::rule::Rule;
 const PROMISED: &str = "current/last-promised-epoch";
 const WRITER: &str = "current/last-writer-epoch";
 const COMMITTED: &str = "current/committed-txid";
-/// The file of the last commit is a hint that is never synced. Writing it for each batch would cost a tenth of the CPU.
+/// The file of the last commit is a hint that is seldom synced. Writing it for each batch would cost a tenth of the CPU.
 const COMMITS_UNWRITTEN: u64 = 64;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("it is not formatted; format it with the NameNode, or copy another JournalNode's current/VERSION")]
+    #[error(
+        "it is not formatted; only a new cluster may be, so in a running one give this node a peer's whole `current`"
+    )]
     NotFormatted,
     #[error("{0}")]
     OutOfSync(String),
@@ -103,6 +105,7 @@ pub struct Journal<D: Disk> {
 impl<D: Disk> Journal<D> {
     /// Finishes or undoes whatever a crash has interrupted.
     pub fn open(disk: D, options: Options) -> Result<Journal<D>> {
+        disk.remove(DOWNLOADS)?;
         let (at, extents, recent) = Default::default();
         let (storage, serial, committed_file, open) = (None, None, None, None);
         let mut journal = Journal {
@@ -129,7 +132,6 @@ impl<D: Disk> Journal<D> {
         if self.storage.is_none() {
             return Ok(());
         }
-        self.disk.remove(DOWNLOADS)?;
         for dir in [DOWNLOADS, recovery::PAXOS] {
             self.disk.make_dir(dir)?;
         }
@@ -141,6 +143,7 @@ impl<D: Disk> Journal<D> {
         let committed = disk::read_small(&self.disk, COMMITTED)?.and_then(|bytes| bytes.try_into().ok());
         self.at.committed = committed.and_then(|bytes| i64::from_be_bytes(bytes).try_into().ok());
         self.finish_acceptances()?;
+        self.set_twins_aside()?;
         self.find_last_segment().map(drop)
     }
 
@@ -206,7 +209,7 @@ impl<D: Disk> Journal<D> {
 
     fn read_epoch(&self, path: &str) -> io::Result<u64> {
         let Some(bytes) = disk::read_small(&self.disk, path)? else { return Ok(0) };
-        let problem = "holds no number; copy the file from the JournalNode that has the highest";
+        let problem = "holds no number; give this node a peer's whole `current`";
         String::from_utf8_lossy(&bytes).trim().parse().map_err(|_| disk::invalid(path, problem))
     }
 
@@ -214,15 +217,21 @@ impl<D: Disk> Journal<D> {
         disk::replace(&self.disk, path, format!("{epoch}\n").as_bytes())
     }
 
-    /// If the file is at least this far off.
+    /// If the file is at least this far behind. It names no edit that this node lacks, so that a flaw before that edit
+    /// cannot be a torn write.
     fn write_committed(&mut self, slack: u64) -> io::Result<()> {
-        let is_due = |now: &u64| self.committed_file.as_ref().is_none_or(|(_, was)| now.abs_diff(*was) >= slack);
-        let Some(committed) = self.at.committed.filter(is_due) else { return Ok(()) };
+        let is_due = |now: &u64| self.committed_file.as_ref().is_none_or(|(_, was)| now < was || now - was >= slack);
+        let Some(committed) = self.at.committed.map(|it| it.min(self.at.highest)).filter(is_due) else { return Ok(()) };
+        // A higher one that came back would be untrue.
+        let may_have_fallen = self.committed_file.as_ref().is_none_or(|(_, was)| committed < *was);
         let file = match self.committed_file.take() {
             Some((file, _)) => file,
             None => self.disk.open(COMMITTED)?.map_or_else(|| self.disk.create(COMMITTED), Ok)?,
         };
         file.write(0, &committed.to_be_bytes())?;
+        if may_have_fallen {
+            file.sync()?;
+        }
         self.committed_file = Some((file, committed));
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::io;
 
 use metadata::Storage;
 
-use super::segments::{Extent, finalized_path, unfinished_path};
+use super::segments::{Extent, finalized_path, unfinished};
 use super::{Disk, File, Journal, Result, Segment, disk, scan};
 
 /// The directory for files on their way in.
@@ -62,11 +62,21 @@ impl<D: Disk> Journal<D> {
             return Ok(false);
         }
         disk::rename(&self.disk, &copy.path, &finalized_path(start, end))?;
-        // Java refuses to serve either of two files with one start.
-        if self.disk.open(&unfinished_path(start))?.is_some() {
-            self.set_aside(start, "stale")?;
-        }
+        self.set_twins_aside()?;
         self.at.highest = self.at.highest.max(end);
         Ok(true)
+    }
+
+    /// Java refuses to serve either of two files with one start.
+    pub(super) fn set_twins_aside(&mut self) -> Result<()> {
+        let listing = self.listing()?;
+        for name in self.names()? {
+            if let Some((start, "")) =
+                unfinished(&name).filter(|(start, _)| listing.get(start).is_some_and(Option::is_some))
+            {
+                self.set_aside(start, "stale")?;
+            }
+        }
+        Ok(())
     }
 }

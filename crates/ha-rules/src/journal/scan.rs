@@ -23,6 +23,8 @@ pub(super) struct Scan {
 pub(super) struct Debris {
     pub bytes: Vec<u8>,
     pub has_records: bool,
+    /// It is too long for one batch, and `bytes` are only the first.
+    pub goes_on: bool,
 }
 
 pub(super) fn is_readable(layout: Layout) -> bool {
@@ -83,6 +85,6 @@ impl Scan {
         let has_records = (0..last).any(|at| is_a_later_record(&bytes[at..]));
         // A record's CRC may end in what looks like filling.
         bytes.truncate(last + 1 + size_of::<u32>());
-        Ok(Some(Debris { bytes, has_records }))
+        Ok(Some(Debris { bytes, has_records, goes_on: file.length()? > self.length + SEARCHED as u64 }))
     }
 }

@@ -101,9 +101,9 @@ impl<D: Disk> Journal<D> {
         let mut extent =
             Extent { end: (scan.next > start).then(|| scan.next - 1), length: scan.length, is_damaged: false };
         if let Some(debris) = scan.debris(&file, self.storage()?.layout)? {
-            extent.is_damaged = debris.has_records && self.at.committed >= Some(scan.next);
+            extent.is_damaged = debris.goes_on || debris.has_records && self.at.committed >= Some(scan.next);
             if extent.is_damaged {
-                tracing::warn!("{path} is damaged at the committed edit {}, and counts in no recovery", scan.next);
+                tracing::warn!("{path} is damaged at edit {}, and counts in no recovery", scan.next);
                 return Ok(extent);
             }
             tracing::warn!("{path} is torn at edit {}; the rest is moved to {path}.torn", scan.next);
@@ -112,6 +112,15 @@ impl<D: Disk> Journal<D> {
         file.truncate(extent.length)?;
         sync()?;
         Ok(extent)
+    }
+
+    /// Whether it would refuse to take part in a recovery.
+    pub fn is_damaged(&self) -> bool {
+        self.open.is_none()
+            && self
+                .extents
+                .last_key_value()
+                .is_some_and(|(start, it)| it.is_damaged && it.end.unwrap_or(*start) >= self.at.highest)
     }
 
     pub(super) fn refuse_damage(&self, start: u64) -> Result<()> {
@@ -216,8 +225,6 @@ impl<D: Disk> Journal<D> {
         (self.extents, self.recent) = Default::default();
         self.at.committed = Some(first - 1);
         self.write_committed(0)?;
-        // A higher one that came back would refuse the next writer.
-        self.committed_file.iter().try_for_each(|(file, _)| file.sync())?;
         self.find_last_segment().map(drop)
     }
 }

@@ -26,13 +26,19 @@ impl<D: Disk> Journal<D> {
                 disk::rename(&self.disk, dir, "current")?;
             }
             ([dir @ ("removed.tmp" | "finalized.tmp")], true, false) => self.disk.remove(dir)?,
-            _ => return Err(disk::invalid("the directory", "is in no state that an upgrade leaves; copy a peer's")),
+            _ => {
+                return Err(disk::invalid(
+                    "the directory",
+                    "is in no state that an upgrade leaves; give this node a peer's",
+                ));
+            }
         }
         self.read_version(VERSION)
     }
 
     fn read_version(&self, path: &str) -> io::Result<Option<Storage>> {
-        let unreadable = || disk::invalid(path, "is not a JournalNode's, or is damaged; copy a peer's");
+        let unreadable =
+            || disk::invalid(path, "is not a JournalNode's, or is damaged; give this node a peer's whole `current`");
         let parse = |bytes: Vec<u8>| parse_version(&String::from_utf8_lossy(&bytes)).ok_or_else(unreadable);
         disk::read_small(&self.disk, path)?.map(parse).transpose()
     }

@@ -64,7 +64,9 @@ fn rot_among_committed_edits_is_not_taken_for_a_torn_tail() {
     spoil_edit_6(&journal);
     let mut journal = reopened(&journal);
     assert_eq!(journal.new_epoch(&storage(), 6).unwrap(), Some(4));
-    assert!(journal.prepare(next(&journal, None), 4).unwrap_err().to_string().contains("damaged"));
+    assert!(
+        journal.prepare(next(&journal, None), 4).unwrap_err().to_string().contains("damaged") && journal.is_damaged()
+    );
 
     let (stamp, chosen) = (next(&journal, None), Segment { start: 4, end: 9, is_finalized: false });
     assert_eq!(journal.accept(stamp, chosen).unwrap(), Acceptance::NeedsCopy);
@@ -74,6 +76,15 @@ fn rot_among_committed_edits_is_not_taken_for_a_torn_tail() {
     file.write(8, &edits(4..=11)).unwrap();
     journal.accept_copy(stamp, chosen, &Verified::check("edits.sync/1", &file, chosen).unwrap().unwrap()).unwrap();
     assert_eq!(journal.prepare(next(&journal, None), 4).unwrap().segment, Some(chosen));
+}
+
+#[test]
+fn a_lagging_nodes_torn_batch_is_not_taken_for_rot() {
+    let mut journal = written();
+    journal.append(next(&journal, Some(500)), 4, 10, 3, &edits(10..=12)).unwrap();
+    journal.existing(&unfinished_path(4)).unwrap().write(8 + edits(4..=9).len() as u64, &[0xFF; 8]).unwrap();
+    let mut journal = reopened(&journal);
+    assert_eq!(journal.prepare(next(&journal, None), 4).unwrap().segment.unwrap().end, 9);
 }
 
 #[test]

@@ -24,7 +24,7 @@ use crate::{Nameservice, failed, invalid, listen, zookeeper};
 
 const OFFER: Offer = Offer { service: CONTROLLER, acl_key: "security.zkfc.protocol.acl", client_principal_key: None };
 
-/// What does not change while the controller runs.
+/// What the steps and the RPC threads share.
 struct Post {
     nameservice: Nameservice,
     own: usize,
@@ -33,6 +33,8 @@ struct Post {
     limits: Limits,
     /// For each NameNode.
     fencers: Vec<Fencer>,
+    /// Whether the newest session is connected.
+    is_connected: watch::Sender<watch::Receiver<bool>>,
 }
 
 enum Input {
@@ -79,7 +81,9 @@ pub async fn start(nameservice: Nameservice) -> Result<Running> {
     let mut address = nameservice.members[own].controller.clone();
     address.host = bind_host.unwrap_or(address.host);
     let listener = listen(&address, "dfs.ha.zkfc.port")?;
-    let post = Arc::new(Post { nameservice, own, identity, election, limits: Limits::read(&config)?, fencers });
+    let is_connected = watch::Sender::new(watch::channel(false).1);
+    let post =
+        Arc::new(Post { is_connected, nameservice, own, identity, election, limits: Limits::read(&config)?, fencers });
     let (sender, inputs) = mpsc::unbounded_channel();
     let (view, watched) = watch::channel(View {
         health: Health::Unhealthy,

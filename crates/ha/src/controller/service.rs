@@ -44,6 +44,8 @@ impl Handler for Service {
 
     fn metrics(&self) -> Option<String> {
         let (view, mut page) = (self.view.borrow().clone(), Page::new("howdah_zkfc"));
+        let link = self.post.is_connected.borrow().clone();
+        let is_connected = link.has_changed().is_ok() && *link.borrow();
         let labels = || [("namenode", self.post.nameservice.members[self.post.own].id.clone())];
         for (name, help, holds) in [
             (
@@ -53,10 +55,14 @@ impl Handler for Service {
             ),
             (
                 "in_election",
-                "1 if it holds the lock or waits for it",
-                !matches!(view.standing, Standing::Out | Standing::Leaving),
+                "1 if it reaches ZooKeeper, and holds the lock or waits for it",
+                is_connected && !matches!(view.standing, Standing::Out | Standing::Leaving),
             ),
-            ("leading", "1 if it holds the lock and has promoted its NameNode", view.standing == Standing::Leading),
+            (
+                "leading",
+                "1 if it holds the lock and has promoted its NameNode",
+                is_connected && view.standing == Standing::Leading,
+            ),
         ] {
             page.gauge(name, help, [(labels(), holds.into())]);
         }

@@ -9,6 +9,7 @@ use tokio::time::sleep;
 
 use super::Post;
 use crate::failed;
+use crate::nameservice::SharedEdits;
 use crate::remote::{By, Remote};
 use crate::zookeeper::{self, Change, Session};
 
@@ -46,10 +47,7 @@ impl<'a> Steps<'a> {
             Step::Rest => sleep(REST).await,
             Step::Join => return self.join().await,
             Step::Follow => self.session()?.wait_until(&election.lock, |lock| lock.is_none()).await?,
-            Step::Lead => {
-                let session = self.session()?;
-                session.wait_until(&election.lock, |lock| lock.is_none_or(|it| it.owner != session.id)).await?;
-            }
+            Step::Lead => self.lock_is_lost().await?,
             Step::Confirm => {
                 let session = self.session()?;
                 session.change(&[Change::Check { path: &election.lock }]).await?;
@@ -69,14 +67,19 @@ impl<'a> Steps<'a> {
             }
 
             Step::Examine => return Ok(self.post.why_not_ready().await?.map_or(Outcome::Done, |_| Outcome::NotReady)),
-            Step::FindActive => {
-                let others = (0..nameservice.members.len()).filter(|index| index != own);
-                let roles = join_all(others.map(async |index| (index, self.role_of(index).await))).await;
-                return Ok(Outcome::Found(roles.into_iter().find(|it| it.1 == Some(Role::Active)).map(|it| it.0)));
+            Step::FindActive { except, has_no_crumb } => {
+                // With JournalNodes, the epoch stops a writer that is overlooked.
+                let distrusts_silence =
+                    has_no_crumb && matches!(nameservice.shared_edits, Some(SharedEdits::Directory(_)));
+                let others = (0..nameservice.members.len()).filter(|index| except & 1 << index == 0);
+                let states = join_all(others.map(async |index| (index, self.is_active(index).await))).await;
+                return Ok(Outcome::Found(
+                    states.into_iter().find(|it| it.1.unwrap_or(distrusts_silence)).map(|it| it.0),
+                ));
             }
             Step::Sound(peer) => {
                 let held_back = || failed(format_args!("{} is not ousted for a standby in safe mode", id(peer)));
-                self.role_of(peer).await.filter(|role| *role != Role::Active).ok_or_else(held_back)?;
+                self.is_active(peer).await.filter(|is_active| !is_active).ok_or_else(held_back)?;
             }
             Step::Ask { peer, briefly } => {
                 let limit = if briefly { LAST_CHANCE.min(limits.step_down) } else { limits.step_down };
@@ -85,10 +88,14 @@ impl<'a> Steps<'a> {
                 tracing::info!("{} has stepped down", id(peer));
             }
             Step::Fence { peer, method } => {
-                fencers[peer]
-                    .try_method(method, &nameservice.members[peer], &nameservice.name)
-                    .await
-                    .map_err(failed)?;
+                let lost =
+                    || failed(format_args!("the fencing of {} is broken off, since the lock may be lost", id(peer)));
+                let session = self.session()?;
+                tokio::select! {
+                    outcome = fencers[peer].try_method(method, &nameservice.members[peer], &nameservice.name) => outcome.map_err(failed)?,
+                    _ = self.lock_is_lost() => return Err(lost()),
+                    () = session.in_doubt() => return Err(lost()),
+                }
                 tracing::info!("{} is fenced, by method {}", id(peer), method + 1);
             }
             Step::Connect => {
@@ -114,14 +121,20 @@ impl<'a> Steps<'a> {
         self.session.as_ref().ok_or(zookeeper::Error::Expired)
     }
 
-    async fn role_of(&self, index: usize) -> Option<Role> {
-        Some(self.post.namenode(index).ok()?.report(A_GLANCE).await.ok()?.role)
+    async fn lock_is_lost(&self) -> Result<(), zookeeper::Error> {
+        let session = self.session()?;
+        session.wait_until(&self.post.election.lock, |lock| lock.is_none_or(|it| it.owner != session.id)).await
+    }
+
+    /// Nothing if it does not say.
+    async fn is_active(&self, index: usize) -> Option<bool> {
+        Some(self.post.namenode(index).ok()?.report(A_GLANCE).await.ok()?.role == Role::Active)
     }
 
     async fn join(&mut self) -> Result<Outcome> {
         let Post { nameservice, own, election, .. } = self.post;
         if self.session.is_none() {
-            self.session = Some(election.join().await?);
+            self.post.is_connected.send_replace(self.session.insert(election.join().await?).connectedness());
         }
         let data = &nameservice.record_of(*own, Mark::Settled);
         match self.session()?.change(&[Change::Create { path: &election.lock, data, is_ephemeral: true }]).await {
@@ -149,8 +162,10 @@ impl Post {
     /// Fails if the local NameNode could not serve at all.
     pub(super) async fn why_not_ready(&self) -> Result<Option<String>> {
         let namenode = Remote::lifeline(&self.nameservice.members[self.own], &self.identity)?;
-        let (report, edits) =
-            tokio::join!(namenode.examine(self.limits.health), self.nameservice.check_shared_edits(&self.identity));
+        let (report, edits) = tokio::join!(
+            namenode.examine(self.limits.health),
+            self.nameservice.check_shared_edits(&self.identity, By::Controller)
+        );
         let unfit = |cause: String| failed(format_args!("the local NameNode is not fit to serve: {cause}"));
         let report = report.map_err(|cause| unfit(cause.to_string()))?;
         match report.role {

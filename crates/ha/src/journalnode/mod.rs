@@ -75,10 +75,15 @@ pub fn start(config: Config) -> Result<Running> {
         alarm: sender,
         config,
     });
-    if node.config.keys_with_prefix(EDITS_DIR).all(|key| key.ends_with(".perm")) {
+    let has_a_directory = |key: &str| node.config.get(key).is_ok_and(|it| it.is_some());
+    if has_a_directory(EDITS_DIR) || node.config.keys_with_prefix(EDITS_DIR).all(|key| key.ends_with(".perm")) {
         node.directory(None)?;
     }
-    for name in node.configured.keys().filter(|name| node.directory(node.nameservice_of(name)).is_ok()) {
+    // With a directory for each nameservice, one that has none is not served here.
+    let is_served = |it: &Configured| {
+        has_a_directory(EDITS_DIR) || it.nameservice.iter().any(|it| has_a_directory(&format!("{EDITS_DIR}.{it}")))
+    };
+    for (name, _) in node.configured.iter().filter(|(_, it)| is_served(it)) {
         node.journal(name, None, false)?;
     }
     ports.serve(&node)?;
@@ -154,6 +159,11 @@ impl Node {
             return Ok(None);
         }
         let hosted = Arc::new(Hosted::open(name, disk, self.options, self.alarm.clone())?);
+        if !self.configured.contains_key(name) {
+            tracing::warn!(
+                "{name} is in no dfs.namenode.shared.edits.dir here, so its peers are unknown and no hole is filled"
+            );
+        }
         journals.insert(name.into(), hosted.clone());
         Ok(Some(hosted))
     }

@@ -15,6 +15,10 @@ fn lag(at: &Position) -> u64 {
     at.committed.unwrap_or(0).saturating_sub(at.highest)
 }
 
+fn is_damaged(hosted: &Hosted) -> bool {
+    hosted.with(|it| Ok(it.is_damaged())).unwrap_or(false)
+}
+
 impl Node {
     fn positions(&self) -> Vec<(Arc<Hosted>, Position)> {
         self.hosted().into_iter().filter_map(|it| Some((it.clone(), it.with(|it| it.position()).ok()?))).collect()
@@ -30,6 +34,8 @@ impl Node {
         gauge("writer_epoch", "The epoch of the last writer to start a segment", |at| at.writer);
         gauge("highest_txid", "The last edit on this disk", |at| at.highest);
         gauge("lag_edits", "Edits that are committed, and beyond the last one on this disk", lag);
+        let damage = all.iter().map(|(hosted, _)| (labels(hosted), is_damaged(hosted).into()));
+        page.gauge("damaged", "1 if its last segment is damaged, and counts in no recovery", damage);
         let mut counter = |name, help, unit: f64, count: fn(&Counts) -> &AtomicU64| {
             page.counter(
                 name,
@@ -55,6 +61,8 @@ impl Node {
                 "LastWriterEpoch": at.writer,
                 "HighestWrittenTxId": at.highest,
                 "CurrentLagTxns": lag(&at),
+                "BatchesWritten": hosted.counts.batches.load(Relaxed),
+                "Damaged": is_damaged(&hosted),
             })
         });
         json!({ "beans": Vec::from_iter(beans.filter(|it| query.is_none_or(|name| name.contains('*') || it["name"] == name))) })

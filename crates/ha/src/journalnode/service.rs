@@ -146,7 +146,7 @@ impl Node {
         let (hosted, began) = (self.find(&caller.journal, &caller.nameservice)?, Instant::now());
         let outcome = hosted.run(|it| it.append(caller.stamp(), segment, first, count, &records));
         outcome.inspect_err(|refusal| tracing::warn!("edits are refused: {}", refusal.message))?;
-        hosted.counts.batches.fetch_add(1, Relaxed);
+        hosted.counts.batches.fetch_add((count > 0).into(), Relaxed);
         hosted.counts.edits.fetch_add(count.into(), Relaxed);
         hosted.counts.bytes.fetch_add(records.len() as u64, Relaxed);
         hosted.counts.writing_nanos.fetch_add(began.elapsed().as_nanos() as u64, Relaxed);

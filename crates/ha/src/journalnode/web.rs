@@ -113,16 +113,22 @@ fn namenode_principals(config: &Config) -> Result<Vec<String>> {
 
 async fn accept(listener: TcpListener, tls: Option<TlsAcceptor>, router: Router) {
     let places = Arc::new(Semaphore::new(MOST_CONNECTIONS));
+    let mut by_host = HashMap::<_, Arc<()>>::new();
     while let Ok(place) = places.clone().acquire_owned().await {
-        let Ok((socket, _)) = listener.accept().await else {
+        let Ok((socket, client)) = listener.accept().await else {
             sleep(Duration::from_millis(100)).await;
             continue;
         };
+        by_host.retain(|_, share| Arc::strong_count(share) > 1);
+        let share = by_host.entry(client.ip()).or_default().clone();
+        if Arc::strong_count(&share) > MOST_CONNECTIONS / 4 {
+            continue;
+        }
         let (tls, router, _) = (tls.clone(), router.clone(), socket.set_nodelay(true));
         // Or a reader that has vanished in the middle of a segment would keep its place.
         let _ = socket2::SockRef::from(&socket).set_tcp_user_timeout(Some(20 * PATIENCE));
         tokio::spawn(async move {
-            let _place = place;
+            let _held = (place, share);
             let Some(tls) = tls else { return converse(socket, router).await };
             if let Ok(Ok(secured)) = timeout(PATIENCE, tls.accept(socket)).await {
                 converse(secured, router).await;

@@ -43,6 +43,8 @@ pub struct NameNode {
 pub struct JournalNode {
     pub address: String,
     pub is_up: bool,
+    /// Since it started. Until it has, it has no open segment.
+    pub has_written: Option<bool>,
     pub problem: Option<String>,
     pub epoch: Option<u64>,
     pub txid: Option<u64>,
@@ -64,6 +66,7 @@ pub struct ZooKeeper {
 #[derive(Default, Serialize)]
 pub struct CanLose {
     pub namenodes: usize,
+    /// Nothing if there are none, or one does not say whether it takes edits.
     pub journalnodes: Option<usize>,
     /// Without ZooKeeper the active NameNode goes on, and none can replace it.
     pub zookeeper_servers: Option<usize>,

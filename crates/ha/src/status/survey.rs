@@ -2,19 +2,18 @@
 
 use std::time::{Duration, SystemTime};
 
-use futures_util::future::join_all;
-use hadoop::{Address, Dialer, Identity, rpc};
+use futures_util::future::{OptionFuture, join_all};
+use hadoop::{Address, Identity, rpc};
 use metadata::Web;
 use serde_json::Value;
 use store::Result;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::{sleep, timeout};
 
 use super::{JournalNode, NameNode, Status, ZooKeeper};
 use crate::election::Election;
 use crate::journalnode::messages::{JournalState, List, Listing};
 use crate::nameservice::{Member, SharedEdits, web_url};
-use crate::remote::{Failure, PATIENCE, Remote};
+use crate::remote::{By, Failure, PATIENCE, Remote};
 use crate::zookeeper::{self, Session};
 use crate::{Nameservice, failed};
 
@@ -35,8 +34,10 @@ pub(super) async fn survey(nameservice: &Nameservice, identity: &Identity) -> Re
     let active = namenodes.iter().find(|it| it.state == "active").and_then(|it| it.txid);
     let newest = active.or(journalnodes.iter().filter_map(|it| it.txid).max());
     namenodes.iter_mut().for_each(|it| it.lag = newest.zip(it.txid).map(|(newest, own)| newest.saturating_sub(own)));
+    let directory = journalnodes.is_empty().then(|| nameservice.check_shared_edits(identity, By::User));
+    let obstacles = OptionFuture::from(directory).await.and_then(Result::err).into_iter().collect();
     let (nameservice, is_automatic) = (nameservice.name.clone(), nameservice.is_automatic);
-    Ok(Status { nameservice, is_automatic, namenodes, journalnodes, zookeeper, ..Status::default() })
+    Ok(Status { nameservice, is_automatic, namenodes, journalnodes, zookeeper, obstacles, ..Status::default() })
 }
 
 impl Surveyor<'_> {
@@ -49,7 +50,7 @@ impl Surveyor<'_> {
         };
         let namenode = Remote::namenode(member, self.identity)?;
         let report;
-        (report, seen.controller) = tokio::join!(namenode.report(PATIENCE), self.controller(member));
+        (report, seen.controller) = tokio::join!(namenode.report(PATIENCE), self.nameservice.controller_of(member));
         let report = match report {
             Ok(report) => report,
             Err(cause @ Failure::Rpc(rpc::Error::Login { .. })) => {
@@ -58,8 +59,7 @@ impl Surveyor<'_> {
             Err(cause) => return Ok(NameNode { problem: Some(cause.to_string()), ..seen }),
         };
         seen.state = ["active", "standby", "observer"][report.role as usize];
-        let is_denied = |it: &Failure| matches!(it, Failure::Rpc(error) if error.is("AccessControlException"));
-        let illness = namenode.examine(PATIENCE).await.err().filter(|it| !is_denied(it));
+        let illness = namenode.examine(PATIENCE).await.err().filter(|it| !it.is_denied());
         seen.problem = illness.map(|it| it.to_string()).or(report.unready.filter(|_| seen.state == "standby"));
 
         let Ok(url) = member.web_url() else { return Ok(seen) };
@@ -86,29 +86,6 @@ impl Surveyor<'_> {
                 Value::Null
             }
         }
-    }
-
-    /// Java's has no call that only asks, but any RPC server answers HTTP, and needs no login for it.
-    async fn controller(&self, member: &Member) -> Option<&'static str> {
-        let dialer = Dialer::new(&member.config).ok().filter(|_| self.nameservice.is_automatic)?;
-        let mut page = Vec::new();
-        let asking = async {
-            let mut socket = dialer.connect(&member.controller.host, member.controller.port).await?;
-            socket.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").await?;
-            socket.take(1 << 16).read_to_end(&mut page).await
-        };
-        // Java's hangs up with the request unread, which can reset the connection before its answer is read.
-        let was_reset =
-            matches!(timeout(PATIENCE, asking).await, Ok(Err(it)) if it.kind() == std::io::ErrorKind::ConnectionReset);
-        let page = String::from_utf8_lossy(&page);
-        let is_out = page.lines().any(|line| line.starts_with("howdah_zkfc_in_election") && line.ends_with(" 0"));
-        Some(if is_out {
-            "out"
-        } else if was_reset || page.starts_with("HTTP") {
-            "up"
-        } else {
-            "down"
-        })
     }
 
     async fn journalnodes(&self) -> Result<Vec<JournalNode>> {
@@ -147,24 +124,36 @@ impl Surveyor<'_> {
             let state: JournalState = remote.call("getJournalState", &request, PATIENCE).await?;
             // Java cannot list a stale unfinished segment and later ones together.
             let finalized = last_of(1, false).await?.unwrap_or(0);
-            Ok((state.promised, last_of(finalized + 1, true).await.ok().flatten().unwrap_or(finalized)))
+            Ok::<_, Failure>((state, last_of(finalized + 1, true).await.ok().flatten().unwrap_or(finalized)))
         };
-        let seen = JournalNode { address: node.to_string(), is_up: true, ..Default::default() };
-        Ok(match asking.await {
-            Ok((epoch, txid)) => JournalNode { epoch: Some(epoch), txid: Some(txid), ..seen },
-            // It lets only NameNodes in. Its web port is known unless several share the host.
-            Err(refusal @ Failure::Rpc(rpc::Error::Login { .. })) => {
-                let is_alone = all.iter().filter(|it| it.host == node.host).count() == 1;
-                let bean = match web_url(config, "dfs.journalnode", [8480, 8481], &node.host).ok().filter(|_| is_alone)
-                {
-                    Some(url) => self.bean(&url, "JournalNode", &format!("Journal-{journal}")).await,
-                    None => Value::Null,
-                };
-                let (epoch, txid) = (bean["LastPromisedEpoch"].as_u64(), bean["HighestWrittenTxId"].as_u64());
-                JournalNode { epoch, txid, problem: epoch.is_none().then(|| refusal.to_string()), ..seen }
+        let mut seen = JournalNode { address: node.to_string(), is_up: true, ..Default::default() };
+        let url = match asking.await {
+            Ok((state, txid)) => {
+                (seen.epoch, seen.txid) = (Some(state.promised), Some(txid));
+                let web = Address { port: state.web_port as u16, ..node.clone() };
+                metadata::web_url(state.web_url.starts_with("https:"), &web).ok()
             }
-            Err(cause) => JournalNode { is_up: false, problem: Some(cause.to_string()), ..seen },
-        })
+            // It lets only NameNodes in. Its web port is known unless several share the host.
+            Err(refusal) if refusal.is_of_the_policy() => {
+                seen.problem = Some(refusal.to_string());
+                let is_alone = all.iter().filter(|it| it.host == node.host).count() == 1;
+                web_url(config, "dfs.journalnode", [8480, 8481], &node.host).ok().filter(|_| is_alone)
+            }
+            Err(cause) => return Ok(JournalNode { is_up: false, problem: Some(cause.to_string()), ..seen }),
+        };
+        let Some(url) = url else { return Ok(seen) };
+        let bean = self.bean(&url, "JournalNode", &format!("Journal-{journal}")).await;
+        (seen.epoch, seen.txid) =
+            (seen.epoch.or(bean["LastPromisedEpoch"].as_u64()), seen.txid.or(bean["HighestWrittenTxId"].as_u64()));
+        seen.has_written = bean["BatchesWritten"].as_u64().map(|batches| batches > 0);
+        seen.is_up = bean["Damaged"] != true;
+        seen.problem = match seen.has_written {
+            _ if !seen.is_up => Some("its last segment is damaged; `hdfs dfsadmin -rollEdits` begins a new one".into()),
+            Some(false) => Some("it takes no edits until the next segment; run `hdfs dfsadmin -rollEdits`".into()),
+            Some(true) => None,
+            None => seen.problem,
+        };
+        Ok(seen)
     }
 
     /// A server that is cut off from the majority opens no session.

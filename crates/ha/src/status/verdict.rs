@@ -71,9 +71,9 @@ impl Status {
         if all > 0 && up.clone().count() < majority(all) {
             obstacles.push(format!("only {} of {all} JournalNodes serve", up.clone().count()));
         }
-        // One that has missed edits takes no more until the next segment.
-        let in_step = up.filter(|it| it.lag.is_none_or(|lag| lag == 0)).count();
-        self.can_lose.journalnodes = (all > 0).then(|| in_step.saturating_sub(majority(all)));
+        // One that has restarted or missed edits takes no more until the next segment.
+        let in_step = up.map(|it| Some(usize::from(it.lag? == 0 && it.has_written?))).sum::<Option<usize>>();
+        self.can_lose.journalnodes = in_step.filter(|_| all > 0).map(|in_step| in_step.saturating_sub(majority(all)));
 
         if let Some(zookeeper) = &self.zookeeper {
             self.can_lose.zookeeper_servers = Some(zookeeper.servers_up.saturating_sub(majority(zookeeper.servers)));
@@ -102,7 +102,9 @@ mod tests {
         Status {
             is_automatic: true,
             namenodes: [("a", "active"), ("b", "standby"), ("c", "observer")].map(namenode).into(),
-            journalnodes: [(); 5].map(|()| JournalNode { is_up: true, lag: Some(0), ..Default::default() }).into(),
+            journalnodes: [(); 5]
+                .map(|()| JournalNode { is_up: true, lag: Some(0), has_written: Some(true), ..Default::default() })
+                .into(),
             zookeeper: Some(ZooKeeper {
                 servers: 3,
                 servers_up: 3,
@@ -116,9 +118,10 @@ mod tests {
     #[test]
     fn each_fault_costs_its_margin_or_stands_in_the_way() {
         type Strike = fn(&mut Status);
-        let cases: [(Strike, _, &str); 8] = [
+        let cases: [(Strike, _, &str); 9] = [
             (|_| {}, (1, 2, 1), ""),
             (|it| it.journalnodes[0].lag = Some(9), (1, 1, 1), ""),
+            (|it| it.journalnodes[0].has_written = Some(false), (1, 1, 1), ""),
             (|it| it.zookeeper.as_mut().unwrap().servers_up = 2, (1, 2, 0), ""),
             (|it| it.journalnodes[..3].iter_mut().for_each(|it| it.is_up = false), (0, 0, 1), "only 2 of 5"),
             (|it| it.namenodes[1].problem = Some("safe mode".into()), (0, 2, 1), "no standby"),

@@ -31,7 +31,7 @@ pub(super) struct Keeper {
     pub id: i64,
     password: Bytes,
     /// As the server has granted it.
-    timeout: Duration,
+    pub timeout: Duration,
     /// A server that has not come this far turns the session away.
     last_change: i64,
     last_call: i32,
@@ -102,20 +102,27 @@ impl Keeper {
         mut self,
         mut link: Link,
         mut queue: mpsc::UnboundedReceiver<Request>,
-        changed: watch::Sender<()>,
+        changed: watch::Sender<bool>,
     ) {
         loop {
             let Err(cause) = self.serve(link, &mut queue, &changed).await;
             tracing::debug!("the connection to ZooKeeper has ended: {cause}");
+            changed.send_replace(false);
+            let (since, mut has_warned) = (Instant::now(), false);
             link = loop {
                 sleep(Duration::from_millis(100)).await;
                 match self.connect().await {
                     Ok(link) => break link,
                     Err(Error::Expired) => return,
+                    Err(error) if since.elapsed() > self.timeout && !has_warned => {
+                        tracing::warn!("no failover can happen here: {error}");
+                        // An ensemble that was rebuilt would turn the session away for ever, and never call it expired.
+                        (self.last_change, has_warned) = (0, true);
+                    }
                     Err(error) => tracing::debug!("{error}"),
                 }
             };
-            changed.send_replace(());
+            changed.send_replace(true);
         }
     }
 
@@ -123,7 +130,7 @@ impl Keeper {
         &mut self,
         mut link: Link,
         queue: &mut mpsc::UnboundedReceiver<Request>,
-        changed: &watch::Sender<()>,
+        changed: &watch::Sender<bool>,
     ) -> io::Result<Infallible> {
         let (mut waiting, mut heard, mut spoke) = (VecDeque::new(), Instant::now(), Instant::now());
         loop {
@@ -153,11 +160,11 @@ impl Keeper {
         &mut self,
         mut reply: Bytes,
         waiting: &mut VecDeque<(i32, oneshot::Sender<Result<Bytes, Error>>)>,
-        changed: &watch::Sender<()>,
+        changed: &watch::Sender<bool>,
     ) -> io::Result<()> {
         let (id, change, code) = (reply.try_get_i32()?, reply.try_get_i64()?, reply.try_get_i32()?);
         match id {
-            NOTIFICATION_ID => changed.send_replace(()),
+            NOTIFICATION_ID => _ = changed.send_replace(true),
             PING_ID => {}
             _ => {
                 let next = waiting.pop_front().filter(|(expected, _)| *expected == id);

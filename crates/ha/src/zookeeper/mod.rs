@@ -42,8 +42,9 @@ pub(crate) struct Session {
     pub id: i64,
     settings: Arc<Settings>,
     requests: mpsc::UnboundedSender<Request>,
-    /// Marked when a watch fires, and when the connection is new and has none.
-    changes: watch::Receiver<()>,
+    /// Whether it is connected. It is also marked as changed when a watch fires.
+    changes: watch::Receiver<bool>,
+    granted: Duration,
     task: AbortHandle,
 }
 
@@ -96,14 +97,29 @@ impl Session {
     pub async fn open(settings: &Arc<Settings>, servers: &[Address]) -> Result<Session, Error> {
         let mut keeper = Keeper::new(settings.clone(), servers);
         let link = keeper.connect().await?;
-        let (id, (requests, queue), (changed, changes)) = (keeper.id, mpsc::unbounded_channel(), watch::channel(()));
+        let (id, (requests, queue), (changed, changes)) = (keeper.id, mpsc::unbounded_channel(), watch::channel(true));
+        let granted = keeper.timeout;
         let task = tokio::spawn(keeper.keep(link, queue, changed)).abort_handle();
-        Ok(Session { id, settings: settings.clone(), requests, changes, task })
+        Ok(Session { id, settings: settings.clone(), requests, changes, granted, task })
     }
 
     /// If no server hears of it soon, the session is left to expire.
     pub async fn close(self) {
         let _ = timeout(Duration::from_secs(2), self.call(wire::CLOSE, Record::default())).await;
+    }
+
+    pub fn connectedness(&self) -> watch::Receiver<bool> {
+        self.changes.clone()
+    }
+
+    /// Returns once the session may have expired. Two thirds of its time can pass before a silence is noticed.
+    pub async fn in_doubt(&self) {
+        let mut changes = self.connectedness();
+        while changes.wait_for(|is_connected| !is_connected).await.is_ok()
+            && timeout(self.granted / 3, changes.wait_for(|is_connected| *is_connected))
+                .await
+                .is_ok_and(|it| it.is_ok())
+        {}
     }
 
     async fn call(&self, operation: i32, body: Record) -> Result<Bytes, Error> {

@@ -1,4 +1,4 @@
-//! A web server's own certificate and key, from the stores that `ssl-server.xml` names.
+//! A host's own certificate and key, and a web server's TLS settings from `ssl-server.xml`.
 
 use std::fs;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use crate::{Config, ConfigError};
 
 const SHA1_BYTES: usize = 20;
 
-type Keyed = (Vec<CertificateDer<'static>>, Vec<u8>);
+pub(super) type Keyed = (Vec<CertificateDer<'static>>, Vec<u8>);
 
 pub fn server_tls_settings(config: &Config) -> Result<ServerConfig, ConfigError> {
     let name = config.get("dfs.https.server.keystore.resource")?.unwrap_or_else(|| "ssl-server.xml".into());
@@ -44,7 +44,7 @@ pub fn server_tls_settings(config: &Config) -> Result<ServerConfig, ConfigError>
         .map_err(|error| failed(format!("the key in {location} cannot be used ({error})")))
 }
 
-fn key_store(location: &str, password: &str, key_password: &str) -> Result<Keyed, String> {
+pub(super) fn key_store(location: &str, password: &str, key_password: &str) -> Result<Keyed, String> {
     let store = fs::read(location).map_err(|cause| format!("cannot be read ({cause})"))?;
     let keyless = "has no private key";
     if let Some(entries) = store.strip_prefix(JKS_MAGIC) {

@@ -4,10 +4,11 @@ use std::fs;
 use std::sync::Arc;
 
 use p12_keystore::{KeyStore, KeyStoreEntry, Pkcs12ImportPolicy};
-use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, RootCertStore};
 
+use super::key_store::{Keyed, key_store};
 use crate::{Config, ConfigError};
 
 pub(super) const JKS_MAGIC: &[u8] = b"\xfe\xed\xfe\xed\0\0\0\x02";
@@ -44,7 +45,21 @@ fn settings(config: &Config, always_trusts_the_system: bool) -> Result<(ClientCo
     let builder = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
         .with_safe_default_protocol_versions()
         .map_err(|error| ConfigError::Tls { problem: error.to_string() })?;
-    Ok((builder.with_root_certificates(authorities).with_no_client_auth(), advice))
+    let builder = builder.with_root_certificates(authorities);
+    let shows_its_own = !always_trusts_the_system && config.flag("hadoop.ssl.require.client.cert")? == Some(true);
+    if let Some(location) = setting("ssl.client.keystore.location")?.filter(|_| shows_its_own) {
+        let password = setting("ssl.client.keystore.password")?.unwrap_or_default();
+        let own =
+            key_store(&location, &password, &setting("ssl.client.keystore.keypassword")?.unwrap_or(password.clone()));
+        let shown = |(chain, key): Keyed| {
+            builder.clone().with_client_auth_cert(chain, PrivateKeyDer::Pkcs8(key.into())).map_err(|it| it.to_string())
+        };
+        match own.and_then(shown) {
+            Ok(settings) => return Ok((settings, advice)),
+            Err(problem) => tracing::warn!("no client certificate is shown, since the key store {location} {problem}"),
+        }
+    }
+    Ok((builder.with_no_client_auth(), advice))
 }
 
 /// Like Java, this goes by the contents and not by `ssl.client.truststore.type`.

@@ -24,7 +24,8 @@ pub fn text(status: &Status) -> String {
     let margins =
         [("NameNodes", Some(namenodes)), ("JournalNodes", journalnodes), ("ZooKeeper servers", zookeeper_servers)];
     let margins = Vec::from_iter(margins.into_iter().filter_map(|(kind, count)| Some(format!("{kind} {}", count?))));
-    lines.push(format!("More failures that it can take: {}", margins.join(", ")));
+    let unknown = if journalnodes.is_none() && !status.journalnodes.is_empty() { "; JournalNodes unknown" } else { "" };
+    lines.push(format!("More failures that it can take: {}{unknown}", margins.join(", ")));
     lines.extend(status.mistakes.iter().map(|mistake| format!("Mistake: {mistake}")));
     lines.push(match status.obstacles.is_empty() {
         true => "A failover would work now.".into(),

@@ -65,12 +65,15 @@ impl Cluster {
 
     /// Resumes the daemons that are paused, and starts those that have ended. It does not wait.
     pub fn revive(&self) {
-        for process in self.daemons.values() {
-            match (process.is_paused(), process.is_running()) {
-                (true, _) => process.set_paused(false),
-                (false, false) => process.start(),
-                (false, true) => {}
-            }
+        self.daemons().for_each(|daemon| self.revive_one(daemon));
+    }
+
+    pub fn revive_one(&self, daemon: Daemon) {
+        let process = self.process(daemon);
+        match (process.is_paused(), process.is_running()) {
+            (true, _) => process.set_paused(false),
+            (false, false) => process.start(),
+            (false, true) => {}
         }
     }
 
@@ -131,15 +134,24 @@ impl Cluster {
         command
     }
 
-    /// The first has its key in a JKS file, and the others in PKCS12.
-    fn keep_the_journal_to_https(&self) {
+    /// The first has its key in a JKS file, and the others in PKCS12. All want a certificate from their clients.
+    fn keep_the_journal_to_https(&mut self) {
+        let mut client = Site::default();
+        for (store, file) in [("keystore", "server.p12"), ("truststore", "trust.p12")] {
+            client.set(&format!("ssl.client.{store}.location"), authority().join(file).display());
+            client.set(&format!("ssl.client.{store}.password"), STORE_PASSWORD);
+        }
+        client.write_whole(&self.sandbox, "conf/ssl-client.xml");
+        self.site.set("hadoop.ssl.require.client.cert", true);
         let mut own = Site::default();
         own.set("ssl.server.keystore.location", authority().join("server.jks").display());
         own.set("ssl.server.keystore.password", STORE_PASSWORD);
+        own.set("ssl.server.truststore.location", authority().join("trust.jks").display());
         own.write_whole(&self.sandbox, "conf/ssl-journal.xml");
         self.process(Daemon::JournalNode(0)).add_property("dfs.https.server.keystore.resource", "ssl-journal.xml");
         for daemon in self.daemons().filter(|daemon| matches!(daemon, Daemon::JournalNode(_))) {
             self.process(daemon).add_property("dfs.http.policy", "HTTPS_ONLY");
+            self.process(daemon).add_property("dfs.client.https.need-auth", "true");
             self.process(daemon).add_property("dfs.journalnode.https-address", &self.web_address(daemon).to_string());
         }
     }

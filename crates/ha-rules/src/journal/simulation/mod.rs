@@ -136,10 +136,9 @@ impl World {
             self.restart(node)?;
         }
         let needed = self.log.len() as u64;
-        // A node that knows of damage stays out of a recovery, and then all of the others are needed.
-        let is_whole = |node: &Node| node.journal.iter().flat_map(|it| it.extents.values()).all(|it| !it.is_damaged);
-        let absent = self.nodes.iter().all(is_whole).then(|| self.random.usize(..self.nodes.len()));
-        absent.iter().for_each(|node| self.nodes[*node].journal = None);
+        let mut order = Vec::from_iter(0..self.nodes.len());
+        self.random.shuffle(&mut order);
+        order.iter().take(order.len() / 2).for_each(|node| self.nodes[*node].journal = None);
         self.start_writer();
         while self.writers.last().unwrap().stamp.committed.is_none() {
             if self.network.is_empty() {

@@ -2,10 +2,11 @@
 //! costs no hand-over between threads.
 
 mod admission;
+mod lobby;
 mod wire;
 
 use std::io;
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::net::TcpListener;
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
@@ -15,6 +16,7 @@ use prost::Message;
 use socket2::{SockRef, TcpKeepalive};
 
 pub use self::admission::Gate;
+use self::lobby::{Lobby, Place};
 use self::wire::{Ending, Wire};
 use super::Service;
 use super::messages::{MethodHeader, PING_CALL_ID};
@@ -86,14 +88,16 @@ impl Exception {
 
 /// Serves until the process ends.
 pub fn start(listener: TcpListener, gate: Gate, handler: Arc<dyn Handler>) -> io::Result<()> {
-    let gate = Arc::new(gate);
+    let (gate, lobby) = (Arc::new(gate), Arc::<Lobby>::default());
     let accept_one = move || {
         let (socket, client) = listener.accept()?;
         if Arc::strong_count(&gate) > MOST_CONNECTIONS {
-            return Err(io::Error::other(format!("{MOST_CONNECTIONS} are open, so {client} is turned away")));
+            tracing::warn!("{MOST_CONNECTIONS} connections are open, so {client} is turned away");
+            return Ok(());
         }
-        let (gate, handler) = (gate.clone(), handler.clone());
-        thread::Builder::new().name("rpc".into()).spawn(move || converse(socket, client, &gate, &*handler)).map(drop)
+        let (gate, handler, wire) = (gate.clone(), handler.clone(), Wire::new(socket.try_clone()?));
+        let place = lobby.enter(client, socket);
+        thread::Builder::new().name("rpc".into()).spawn(move || converse(wire, place, &gate, &*handler)).map(drop)
     };
     let accepting = move || {
         loop {
@@ -106,9 +110,9 @@ pub fn start(listener: TcpListener, gate: Gate, handler: Arc<dyn Handler>) -> io
     thread::Builder::new().name("rpc-listener".into()).spawn(accepting).map(drop)
 }
 
-fn converse(socket: TcpStream, client: SocketAddr, gate: &Gate, handler: &dyn Handler) {
-    let mut wire = Wire::new(socket);
-    match answer_calls(&mut wire, client, gate, handler) {
+fn converse(mut wire: Wire, place: Place, gate: &Gate, handler: &dyn Handler) {
+    let client = place.client;
+    match answer_calls(&mut wire, place, gate, handler) {
         Ok(()) => {}
         Err(Ending::Io(error)) => tracing::debug!("the connection from {client} ended: {error}"),
         Err(Ending::Refused(detail, exception)) => {
@@ -118,7 +122,7 @@ fn converse(socket: TcpStream, client: SocketAddr, gate: &Gate, handler: &dyn Ha
     }
 }
 
-fn answer_calls(wire: &mut Wire, client: SocketAddr, gate: &Gate, handler: &dyn Handler) -> Result<(), Ending> {
+fn answer_calls(wire: &mut Wire, place: Place, gate: &Gate, handler: &dyn Handler) -> Result<(), Ending> {
     let socket = wire.socket();
     socket.set_nodelay(true)?;
     socket.set_read_timeout(Some(PATIENCE))?;
@@ -129,7 +133,8 @@ fn answer_calls(wire: &mut Wire, client: SocketAddr, gate: &Gate, handler: &dyn 
     if preamble.starts_with(b"GET ") {
         return Ok(wire.answer_http(preamble, || handler.metrics())?);
     }
-    let (protocol, user) = gate.admit(wire, preamble, client.ip().to_canonical())?;
+    let (protocol, user) = gate.admit(wire, preamble, place.client.ip().to_canonical())?;
+    drop(place);
     wire.socket().set_read_timeout(None)?;
     loop {
         let (call_id, mut body) = wire.next()?;

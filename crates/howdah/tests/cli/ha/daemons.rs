@@ -26,6 +26,14 @@ fn a_cluster_on_howdahs_daemons_loses_no_write() {
         rig.judge().as_user("alice").tool("org.apache.hadoop.hdfs.tools.DFSHAAdmin", &["-failover", "nn0", "nn1"]);
     assert!(by_alice.code != 0 && by_alice.stderr.contains("dfs.cluster.administrators"), "{by_alice:?}");
 
+    let lingerers =
+        Vec::from_iter((0..80).map(|_| std::net::TcpStream::connect(rig.address(JOURNALNODES[0])).unwrap()));
+    assert_eq!(rig.status()["journalnodes"][0]["is_up"], true);
+    assert_eq!(lingerers[0].peek(&mut [0]).unwrap(), 0, "the oldest has made room");
+    drop(lingerers);
+    // As with the configuration of another cluster. Nothing may be fenced for it.
+    rig.ha("failover -Ddfs.ha.automatic-failover.enabled=false").run().exits(3).says("nothing was changed");
+
     let mistaken = rig.ha("status -Ddfs.ha.fencing.methods=sshfence").run();
     assert!(mistaken.exits(0).stdout.contains("Mistake: dfs.ha.fencing.methods has sshfence alone"), "{mistaken:?}");
     rig.ha("status -Ddfs.ha.fencing.methods=").run().exits(1);
@@ -45,6 +53,13 @@ fn a_cluster_on_howdahs_daemons_loses_no_write() {
     assert_eq!(queries.map(|query| get(query).send().unwrap().status_code), [200, 404, 403, 400]);
     assert!(rig.metric(JOURNALNODES[0], "howdah_journal_batches_total") > 0.0);
     assert_eq!([active, 1 - active].map(|n| rig.metric(Daemon::Controller(n), "howdah_zkfc_leading")), [1.0, 0.0]);
+
+    rig.kill(Daemon::ZooKeeper);
+    wait_until("the controller said so", || {
+        rig.metric(Daemon::Controller(1 - active), "howdah_zkfc_in_election") == 0.0
+    });
+    rig.ha("failover --dry-run").run().exits(3).says("is out");
+    assert_eq!(rig.active(), active);
 }
 
 #[test]
@@ -67,8 +82,12 @@ fn so_does_one_of_hadoop_2_with_kerberos() {
     let rig = Rig::start(plan(1, by_howdah()).hadoop(Hadoop::V2_7_3).kerberos(Kerberos::default()));
     live_through_faults(&rig);
 
-    let journalnode = &rig.status()["journalnodes"][0];
+    let journalnode = &rig.ha("status").report(0)["journalnodes"][0];
     assert!(journalnode["problem"].as_str().unwrap().contains("only accessible by hdfs/"), "{journalnode}");
+    let alone = format!("-Ddfs.namenode.shared.edits.dir=qjournal://{}/ns", rig.address(JOURNALNODES[0]));
+    let by_jmx =
+        rig.ha("status").args([alone, format!("-Ddfs.journalnode.http-address={}", rig.web_address(JOURNALNODES[0]))]);
+    assert!(by_jmx.report(0)["journalnodes"][0]["epoch"].as_u64() > Some(1));
     let url = format!("http://{}/getJournal?jid=ns&segmentTxId=1", rig.web_address(JOURNALNODES[0]));
     assert_eq!(minreq::get(&url).send().unwrap().status_code, 401);
     let by_curl = |user| {
@@ -88,6 +107,9 @@ fn mistakes_are_named_before_anything_is_started() {
     ha("journalnode -Ddfs.journalnode.rpc-address=127.0.0.1:0 -Ddfs.journalnode.http-address=127.0.0.1:0")
         .exits(2)
         .says("dfs.journalnode.edits.dir is no absolute path");
+    ha("journalnode -Ddfs.journalnode.rpc-address=127.0.0.1:0 -Ddfs.journalnode.http-address=127.0.0.1:0 -Ddfs.journalnode.edits.dir=file:///j")
+        .exits(2)
+        .says("is no absolute path");
     let pair = "-Ddfs.nameservices=a -Ddfs.ha.namenodes.a=x,y -Ddfs.namenode.rpc-address=127.0.0.1:1";
     ha(&format!("zkfc {pair}")).exits(2).says("automatic-failover.enabled is not true");
     ha(&format!("zkfc {pair} -Ddfs.ha.automatic-failover.enabled=true")).exits(2).says("set dfs.ha.namenode.id");
@@ -96,7 +118,7 @@ fn mistakes_are_named_before_anything_is_started() {
 
 fn live_through_faults(rig: &Rig) {
     let writer = rig.writer("/written");
-    let status = as_a_namenode(rig, "status").report(0);
+    let status = rig.as_a_namenode("status").report(0);
     assert_eq!(status["zookeeper"]["lock_holder"], "nn0", "{status}");
     assert_eq!(status["can_lose"]["namenodes"], 1, "{status}");
     assert!(
@@ -104,7 +126,7 @@ fn live_through_faults(rig: &Rig) {
         "{status}"
     );
     assert!(status["namenodes"][1]["lag"].is_u64() && status["namenodes"][1]["checkpoint_txid"] == 0, "{status}");
-    as_a_namenode(rig, "format-zk --force").run().exits(3).says("nn0 holds the lock");
+    rig.as_a_namenode("format-zk --force").run().exits(3).says("nn0 holds the lock");
 
     rig.haadmin("-failover nn0 nn1").assert_success();
     assert_eq!(rig.active(), 1);
@@ -126,20 +148,12 @@ fn live_through_faults(rig: &Rig) {
     writer.wait_for_more();
     rig.kill(Daemon::NameNode(1));
     rig.kill(JOURNALNODES[1]);
-    [JOURNALNODES[2], Daemon::NameNode(0)].into_iter().for_each(|daemon| rig.restart(daemon));
-    writer.wait_for_more();
+    rig.restart(JOURNALNODES[2]);
+    rig.wait_for_writes(&writer, 0);
     assert_eq!(rig.status()["can_lose"]["namenodes"], 0);
     rig.wait_until_sound();
     wait_until("the hole was filled", || missed.iter().all(|name| rig.journal_files(JOURNALNODES[2]).contains(name)));
     writer.assert_nothing_is_lost();
-}
-
-/// On a secure cluster, only a NameNode's principal is told everything.
-fn as_a_namenode(rig: &Rig, words: &str) -> crate::command::Howdah {
-    match rig.client_env().len() {
-        1 => rig.ha(words),
-        _ => rig.ha(words).args(["--principal", "hdfs/localhost", "--keytab"]).args([rig.realm().service_keytab()]),
-    }
 }
 
 /// Half a record follows the last whole one.

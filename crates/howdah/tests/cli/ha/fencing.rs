@@ -9,9 +9,9 @@ use super::rig::{Rig, by_howdah, impatient, plan};
 fn a_frozen_namenode_is_replaced_only_for_a_fit_standby_and_once_sshfence_has_killed_it() {
     let sshd = Sshd::start();
     let plan = impatient(plan(1, Failover { shares_a_directory: true, ..by_howdah() }))
-        .property("dfs.ha.fencing.methods", format!("shell(sleep 600)\nsshfence(:{})", sshd.address.port()))
+        .property("dfs.ha.fencing.methods", format!("shell(echo slow; sleep 600)\nsshfence(:{})", sshd.address.port()))
         .property("dfs.ha.fencing.ssh.private-key-files", sshd.private_key().display())
-        .property("howdah.ha.fencing.timeout", "4s");
+        .property("howdah.ha.fencing.timeout", "7s");
     let rig = Rig::start(plan);
     let (writer, old) = (rig.writer("/written"), rig.active());
     let (active, standby, controller) = (Daemon::NameNode(old), Daemon::NameNode(1 - old), Daemon::Controller(1 - old));
@@ -28,7 +28,14 @@ fn a_frozen_namenode_is_replaced_only_for_a_fit_standby_and_once_sshfence_has_ki
     safe_mode("leave").assert_success();
     wait_until("both methods had failed twice", || count("failed_fencings") >= 4.0);
     assert_eq!(rig.state_of(standby).unwrap(), "standby");
-    assert!(rig.log(controller).contains("took over 4s") && rig.log(controller).contains("Permission denied"));
+    assert!(rig.log(controller).contains("took over 7s") && rig.log(controller).contains("Permission denied"));
+
+    let tries = count("failed_takeovers");
+    wait_until("another try had ended", || count("failed_takeovers") > tries);
+    wait_until("the next had begun", || rig.log(controller).lines().last().is_some_and(|line| line == "slow"));
+    rig.pause(Daemon::ZooKeeper);
+    wait_until("a method was broken off", || rig.log(controller).contains("is broken off"));
+    rig.resume(Daemon::ZooKeeper);
 
     sshd.admit();
     writer.wait_for_more();
@@ -38,7 +45,7 @@ fn a_frozen_namenode_is_replaced_only_for_a_fit_standby_and_once_sshfence_has_ki
 
     // With no process to kill, the port's silence is the proof.
     rig.kill(standby);
-    writer.wait_for_more();
+    rig.wait_for_writes(&writer, old);
     writer.assert_nothing_is_lost();
 }
 

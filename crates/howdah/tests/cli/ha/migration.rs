@@ -38,22 +38,35 @@ fn move_there_and_back(plan: Builder) {
             tear_the_open_segment(&rig, daemon);
         }
         rig.swap(daemon);
-        // Java's controller says nothing of when it has joined the election.
+        if let Daemon::Controller(_) = daemon {
+            // The killed one's session lasts this long, and its end may cause a failover.
+            std::thread::sleep(std::time::Duration::from_secs(7));
+        }
+        rig.wait_until_sound();
+        let active = rig.active();
         testkit::wait_until("a failover worked", || {
-            rig.wait_until_sound();
-            let active = rig.active();
-            match step % 2 {
-                0 => rig.ha("failover").run().code == Some(0),
-                _ => rig.haadmin(&format!("-failover nn{active} nn{}", 1 - active)).code == 0,
-            }
+            let (worked, said) = match step % 2 {
+                0 => {
+                    let ended = rig.ha("failover").run();
+                    (ended.code == Some(0), ended.stderr)
+                }
+                _ => {
+                    let ended = rig.haadmin(&format!("-failover nn{active} nn{}", 1 - active));
+                    (ended.code == 0, ended.stderr)
+                }
+            };
+            // Java's controller listens before it has asked its NameNode.
+            assert!(worked || said.contains("is not currently healthy"), "step {step}: {said}");
+            worked
         });
         writer.wait_for_more();
         rig.wait_until_sound();
         // One controller of each make: each must fence for the other's crumb.
         if daemon == Daemon::Controller(0) {
             for _ in 0..2 {
-                rig.kill(Daemon::NameNode(rig.active()));
-                writer.wait_for_more();
+                let active = rig.active();
+                rig.kill(Daemon::NameNode(active));
+                rig.wait_for_writes(&writer, 1 - active);
                 rig.wait_until_sound();
             }
         }

@@ -77,9 +77,19 @@ impl Rig {
         howdah(["ha"]).args(words.split(' ')).env(self.client_env())
     }
 
+    /// On a secure cluster, only a NameNode's principal is told everything.
+    pub fn as_a_namenode(&self, words: &str) -> Howdah {
+        match self.client_env().len() {
+            1 => self.ha(words),
+            _ => {
+                self.ha(words).args(["--principal", "hdfs/localhost", "--keytab"]).args([self.realm().service_keytab()])
+            }
+        }
+    }
+
     /// Whatever its exit code.
     pub fn status(&self) -> Value {
-        let ended = self.ha("status --json").run();
+        let ended = self.as_a_namenode("status --json").run();
         let status: Value = serde_json::from_str(&ended.stdout).unwrap_or_else(|_| panic!("{ended:#?}"));
         assert!(status["obstacles"].is_array(), "{ended:#?}");
         ended.exits((status["obstacles"][0] != Value::Null).into());
@@ -93,7 +103,8 @@ impl Rig {
         wait_until("the nameservice was sound", || {
             self.revive();
             status = self.status();
-            let is_sound = status["obstacles"][0].is_null() && status["can_lose"]["journalnodes"] != 0;
+            let is_sound = status["obstacles"][0].is_null()
+                && (status["can_lose"]["journalnodes"] == 1 || status["journalnodes"][0].is_null());
             let is_sound = is_sound
                 && status["namenodes"]
                     .as_array()
@@ -115,6 +126,16 @@ impl Rig {
         });
         let Some(Daemon::NameNode(n)) = active else { unreachable!() };
         n
+    }
+
+    /// Keeps that NameNode running. One that was once killed as it began a segment of its own ends at its next promotion.
+    #[track_caller]
+    pub fn wait_for_writes(&self, writer: &Writer, namenode: usize) {
+        let before = writer.count();
+        wait_until("more writes were acknowledged", || {
+            self.revive_one(Daemon::NameNode(namenode));
+            writer.count() >= before + 5
+        });
     }
 
     /// `hdfs haadmin`.

@@ -41,7 +41,7 @@ fn no_fault_loses_an_acknowledged_write() {
         }
         sleep(Duration::from_millis(random.u64(..4500)));
         if is_survivable {
-            writer.wait_for_more();
+            rig.wait_for_writes(&writer, 1 - active);
         }
         for fault in faults {
             let Fault::Cut(namenode, other) = fault else { continue };

@@ -28,6 +28,12 @@ pub fn run_confirming(command: &mut Command) {
 fn a_failover_needs_no_controllers_and_a_journalnode_stops_on_a_failed_sync() {
     let rig = manual();
     let writer = rig.writer("/written");
+    // With no standby to ask for a new segment, a JournalNode that restarts is no spare.
+    rig.pause(Daemon::NameNode(1));
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    rig.restart(JOURNALNODES[1]);
+    assert_eq!(rig.status()["journalnodes"][1]["has_written"], false);
+    rig.wait_until_sound();
     assert_eq!(
         rig.ha("failover").report(0),
         json!({ "from": "nn0", "to": "nn1", "by_controllers": false, "fenced": [] })
@@ -69,7 +75,7 @@ fn upgrades_are_rolled_back_and_finalized() {
     let admin = |words: &[&str]| judge.dfsadmin(&[&["-fs", &first], words].concat()).assert_success();
     let while_started_with = |option: &str, work: &dyn Fn()| {
         rig.daemons().filter(Daemon::is_namenode).for_each(|it| rig.kill(it));
-        let mut namenode = rig.namenode_program(FIRST).args(option.split(' ')).spawn().unwrap();
+        let mut namenode = rig.namenode_program(FIRST).args(option.split(' ')).stderr(Stdio::null()).spawn().unwrap();
         wait_until("it had started", || {
             assert!(namenode.try_wait().unwrap().is_none(), "the NameNode has ended");
             rig.haadmin("-transitionToActive --forceactive nn0").code == 0
