@@ -132,8 +132,14 @@ impl Pattern {
                 }
                 Part::Seconds => write!(path, "{}", rounded.as_second()),
                 Part::Milliseconds => write!(path, "{milliseconds}"),
-                // Azure takes a backslash for a slash.
-                Part::Header(name) => path.write_str(&escaped(header(name), &['/', '\\', '%'], LONGEST_VALUE)),
+                Part::Header(name) => {
+                    // Azure takes a backslash for a slash, and Hadoop's jobs skip a name that begins with `_`.
+                    let value = escaped(header(name), &['/', '\\', '%'], LONGEST_VALUE);
+                    match value.strip_prefix('_').filter(|_| path.is_empty() || path.ends_with('/')) {
+                        Some(rest) => write!(path, "%5F{rest}"),
+                        None => path.write_str(&value),
+                    }
+                }
             };
         }
         let shown = |name: &str| match name.strip_prefix('.') {
@@ -205,6 +211,7 @@ mod tests {
             ("x/../../up", "a/x%2F..%2F..%2Fup/b"),
             ("..", "a/%2E./b"),
             (".snapshot", "a/%2Esnapshot/b"),
+            ("_temporary", "a/%5Ftemporary/b"),
             ("", "a/b"),
             ("::1", "a/%3A%3A1/b"),
         ] {

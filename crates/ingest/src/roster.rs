@@ -29,12 +29,15 @@ pub struct Member {
     pub url: String,
     pub home: Home,
     pub cursor: Cursor,
+    promised: Option<Cursor>,
     pub queued: Amount,
 }
 
 pub struct Roster {
     data: Arc<Data>,
     pub members: Vec<Member>,
+    /// Files that are on their way into every queue.
+    claimed: u64,
 }
 
 impl Home {
@@ -50,13 +53,19 @@ impl Home {
         self.0.join("queue")
     }
 
+    fn name(&self, url: &str) -> io::Result<()> {
+        let mut draft = fs::File::create(self.0.join("url.new"))?;
+        draft.write_all(url.as_bytes()).and_then(|()| draft.sync_all())?;
+        fs::rename(self.0.join("url.new"), self.0.join("url")).and_then(|()| sync_directory(&self.0))
+    }
+
     fn read(self) -> io::Result<Member> {
         let (url, book) = (fs::read_to_string(self.0.join("url"))?, slate::read::<Book<Cursor>>(&self.events())?);
         let mut queued = Amount::default();
         for batch in names_in(&self.queue())?.iter().filter(|name| !name.starts_with('.')) {
             queued += measure(&self.queue().join(batch))?;
         }
-        Ok(Member { url, home: self, cursor: book.done, queued })
+        Ok(Member { url, home: self, cursor: book.done, promised: book.promised, queued })
     }
 }
 
@@ -71,7 +80,7 @@ pub fn detach(path: &Path, urls: &[String], is_dry_run: bool) -> Result<Vec<Back
         let cause = format!("it is no destination of {}; name one of [{}]", path.display(), known.join(", "));
         return Err(Error::new(ErrorKind::Invalid, cause).at(url));
     }
-    let events = roster.recover_log()?.1.events;
+    let events = if is_dry_run { crate::status::last_end(path).1 } else { roster.recover_log()?.1.events };
     let leaving = roster.backlogs(events, |url| urls.iter().any(|it| it == url));
     if !is_dry_run {
         roster.dismiss(&leaving)?;
@@ -90,19 +99,21 @@ impl Roster {
                     false => members.push(Home(top.join(name)).read()?),
                 }
             }
-            Ok(members)
+            Ok(Roster { members, claimed: measure(&data.claimed())?.files, data: data.clone() })
         };
-        Ok(Roster { members: read().map_err(|error| data.error(error))?, data: data.clone() })
+        read().map_err(|error| data.error(error))
     }
 
     pub fn recover_log(&self) -> Result<(Segments, log::End)> {
         let (position, events) = crate::status::last_end(&self.data.path);
-        let cursors = Vec::from_iter(self.members.iter().map(|member| &member.cursor));
+        let cursors =
+            Vec::from_iter(self.members.iter().flat_map(|member| member.promised.iter().chain([&member.cursor])));
         log::recover(&self.data, log::End { position, events }, &cursors).map_err(|error| self.data.error(error))
     }
 
     /// Makes the members those that are wanted, in their order. Nothing changes if one with a backlog would be left out.
     pub fn adjust(&mut self, wanted: &[Destination], detached: &[String], end: log::End) -> Result<()> {
+        self.follow_a_new_url(wanted, detached, end)?;
         let leaving = self.backlogs(end.events, |url| wanted.iter().all(|it| it.url != url));
         if let Some(Backlog { url, events, files }) =
             leaving.iter().find(|it| it.events + it.files > 0 && !detached.contains(&it.url))
@@ -129,23 +140,44 @@ impl Roster {
         Ok(())
     }
 
+    /// A destination that is named in a new way must not be taken for a new one, which would get the backlog of another.
+    fn follow_a_new_url(&mut self, wanted: &[Destination], detached: &[String], end: log::End) -> Result<()> {
+        let is_left_out = |url: &String| !detached.contains(url) && wanted.iter().all(|it| it.url != *url);
+        let is_new = |new: &&Destination| self.members.iter().all(|member| member.url != new.url);
+        let new = Vec::from_iter(wanted.iter().filter(is_new));
+        let has_backlog = self.backlogs(end.events, |_| true).iter().any(|it| it.events + it.files > 0);
+        match (&mut Vec::from_iter(self.members.iter_mut().filter(|member| is_left_out(&member.url)))[..], &new[..]) {
+            ([old], [new]) => {
+                old.home.name(&new.url).map_err(|error| self.data.error(error))?;
+                tracing::warn!("{} takes the place of {}, and goes on where that was", new.url, old.url);
+                old.url.clone_from(&new.url);
+                Ok(())
+            }
+            ([old, ..], [_, ..]) if has_backlog => {
+                let cause =
+                    "refused: it cannot be told which new destination takes its place; change one at each start";
+                Err(Error::new(ErrorKind::Refused, cause).at(&old.url))
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn backlogs(&self, events: u64, is_chosen: impl Fn(&str) -> bool) -> Vec<Backlog> {
         let chosen = self.members.iter().filter(|member| is_chosen(&member.url));
         let backlog = |Member { url, cursor, queued, .. }: &Member| Backlog {
             url: url.clone(),
             events: events.saturating_sub(cursor.settled()),
-            files: queued.files,
+            files: queued.files + self.claimed,
         };
         chosen.map(backlog).collect()
     }
 
-    /// It gets all that the slowest of the others has yet to get, so a mistyped URL can be mended without loss.
+    /// It gets all that the slowest of the others has yet to get.
     fn admit(&self, destination: &Destination, end: log::End) -> io::Result<Member> {
         let (top, name) = (self.data.destinations(), format!("{:016x}", fastrand::u64(..)));
         let draft = Home(top.join(format!(".{name}")));
         make_directory(&draft.queue())?;
-        let mut url = fs::File::create(draft.0.join("url"))?;
-        url.write_all(destination.url.as_bytes()).and_then(|()| url.sync_all())?;
+        draft.name(&destination.url)?;
         let slowest = self.members.iter().map(|member| &member.cursor).min_by_key(|cursor| cursor.position());
         slate::write(&draft.events(), &Book::new(slowest.map_or(Cursor::at(end), Cursor::without_losses)))?;
         let mut delivered = String::new();

@@ -17,13 +17,20 @@ pub struct Router {
     prefix: Pattern,
     headers: Vec<String>,
     grain: i64,
-    most_values: usize,
-    /// By a hash of the headers' values, when they last came.
-    seen: HashMap<u64, i64>,
-    swept: i64,
+    seen_values: Seen,
+    /// The paths of events whose times are far from now.
+    seen_strays: Seen,
     /// Events mostly come in runs that share a path.
     last: Option<(Key, Route)>,
     values: Vec<u8>,
+}
+
+/// Up to so many different things in an hour.
+struct Seen {
+    most: usize,
+    /// By a thing's hash, when it last came.
+    times: HashMap<u64, i64>,
+    swept: i64,
 }
 
 struct Key {
@@ -45,9 +52,8 @@ impl Router {
             grain: directory.grain().min(prefix.grain()),
             directory: directory.clone(),
             prefix: prefix.clone(),
-            most_values: *most_paths,
-            seen: HashMap::new(),
-            swept: 0,
+            seen_values: Seen::new(*most_paths),
+            seen_strays: Seen::new(*most_paths),
             last: None,
             values: Vec::new(),
         }
@@ -62,10 +68,15 @@ impl Router {
         {
             return route.clone();
         }
-        let is_diverted = !self.admits(arrived);
+        let is_diverted = !self.seen_values.admits(&self.values, arrived);
         let stem = self.stem(time, |name| if is_diverted { OVERFLOW } else { event.header(name) });
+        let is_stray = self.grain < i64::MAX && (time - arrived).abs() > HOUR;
+        let route = match is_stray && !self.seen_strays.admits(stem.as_bytes(), arrived) {
+            true => self.overflow(arrived),
+            false => Route { stem, is_diverted },
+        };
         let key = Key { span: time / self.grain, arrived, values: self.values.clone() };
-        self.last.insert((key, Route { stem, is_diverted })).1.clone()
+        self.last.insert((key, route)).1.clone()
     }
 
     /// For an event of which nothing may choose the path.
@@ -73,20 +84,26 @@ impl Router {
         Route { stem: self.stem(arrived, |_| OVERFLOW), is_diverted: true }
     }
 
-    fn admits(&mut self, now: i64) -> bool {
-        let hash = self.seen.hasher().hash_one(&self.values);
-        if self.seen.len() >= self.most_values && now.abs_diff(self.swept) >= 1000 {
-            self.seen.retain(|_, came| now - *came < HOUR);
-            self.swept = now;
-        }
-        let has_room = self.seen.len() < self.most_values || self.seen.contains_key(&hash);
-        self.seen.extend(has_room.then_some((hash, now)));
-        has_room
-    }
-
     fn stem<'a>(&self, time: i64, header: impl Fn(&str) -> &'a [u8]) -> Arc<str> {
         let (directory, prefix) = (self.directory.render(time, &header), self.prefix.render(time, &header));
         let prefix = if prefix.is_empty() { USUAL_PREFIX } else { &prefix };
         if directory.is_empty() { prefix.into() } else { format!("{directory}/{prefix}").into() }
+    }
+}
+
+impl Seen {
+    fn new(most: usize) -> Seen {
+        Seen { most, times: HashMap::new(), swept: 0 }
+    }
+
+    fn admits(&mut self, thing: &[u8], now: i64) -> bool {
+        let hash = self.times.hasher().hash_one(thing);
+        if self.times.len() >= self.most && now.abs_diff(self.swept) >= 1000 {
+            self.times.retain(|_, came| now - *came < HOUR);
+            self.swept = now;
+        }
+        let has_room = self.times.len() < self.most || self.times.contains_key(&hash);
+        self.times.extend(has_room.then_some((hash, now)));
+        has_room
     }
 }

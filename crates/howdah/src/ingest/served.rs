@@ -52,8 +52,18 @@ pub fn plan(configuration: &Configuration) -> Result<Vec<Planned>> {
         let settings = table.settings(clusters, &Side::default())?;
         settings.check().map(|()| Planned { name: name.clone(), settings, origin: (table.clone(), clusters.sides()) })
     };
-    let in_file = |name, error| invalid(format!("ingest {name:?}: {error}")).at(configuration.file.display());
-    configuration.ingests.iter().map(|(name, table)| one(name, table).map_err(|error| in_file(name, error))).collect()
+    let in_file =
+        |name: &str, error: store::Error| invalid(format!("ingest {name:?}: {error}")).at(configuration.file.display());
+    let all = configuration.ingests.iter().map(|(name, table)| one(name, table).map_err(|error| in_file(name, error)));
+    let all = all.collect::<Result<Vec<_>>>()?;
+    for (own, spool) in all.iter().filter_map(|it| Some((&it.name, it.settings.spool.as_ref()?))) {
+        for Planned { name, settings, .. } in all.iter().filter(|other| other.name != *own) {
+            if spool.would_take_from(&store::on_this_host(settings.data.as_os_str())?.path)? {
+                return Err(in_file(name, invalid(format!("its data directory is in the spool of {own:?}; move it"))));
+            }
+        }
+    }
+    Ok(all)
 }
 
 impl Ingests {

@@ -95,7 +95,9 @@ impl<'a, D: Clone + Serialize + DeserializeOwned + Send + Sync + 'static> Dock<'
             return self.clear().await;
         };
         if staging.stat(Detail::Brief).await?.is_none() {
-            tracing::warn!("someone has moved or removed {staging}, so all that it held is delivered again");
+            tracing::warn!(
+                "someone has moved or removed {staging}, so its whole delivery is repeated, also any file that had left it"
+            );
             return self.write(Book::new(self.book.done.clone())).await;
         }
         merge(&staging, &self.top().await?, clash).await?;

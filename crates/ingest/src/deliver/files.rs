@@ -4,12 +4,12 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use copy::{Asked, Attribute, CancellationToken, Keeping, Options};
-use store::{Place, Result};
+use store::{Detail, ErrorKind, Place, Result};
 
 use super::dock::Dock;
 use super::merge::Clash;
 use super::{Courier, Top};
-use crate::spool::Queue;
+use crate::spool::{Queue, measure};
 
 pub(super) async fn deliver(courier: &Courier, top: Top, queue: &Arc<Queue>) -> Result<Infallible> {
     let mut dock = Dock::<String>::open(courier, top, courier.home.files()).await?;
@@ -25,11 +25,32 @@ pub(super) async fn deliver(courier: &Courier, top: Top, queue: &Arc<Queue>) -> 
         match next {
             None => queue.arrival().await,
             Some(batch) => {
-                upload(courier, store::on_this_host(queue.path(&batch).as_os_str())?, dock.stage().await?).await?;
+                let (path, staging) = (queue.path(&batch), dock.stage().await?);
+                upload(courier, store::on_this_host(path.as_os_str())?, staging.clone()).await?;
+                // In a bucket an upload succeeds though someone has just removed all that came before it.
+                if staging.store.objects().is_some()
+                    && count_files(&staging).await? != courier.data.work(move || measure(&path)).await?.files
+                {
+                    return Err(staging.error(ErrorKind::Changed, "files were taken from it; leave hidden names alone"));
+                }
                 dock.promise(batch).await?;
             }
         }
     }
+}
+
+async fn count_files(top: &Place) -> Result<u64> {
+    let (mut directories, mut files) = (vec![top.clone()], 0);
+    while let Some(directory) = directories.pop() {
+        let mut listing = directory.list(Detail::Brief);
+        while let Some((name, entry)) = listing.next().await? {
+            match entry.is_directory() {
+                true => directories.push(directory.child(&name)),
+                false => files += 1,
+            }
+        }
+    }
+    Ok(files)
 }
 
 async fn upload(courier: &Courier, batch: Place, staging: Place) -> Result<()> {

@@ -45,7 +45,7 @@ pub async fn converse(stream: Stream, sender: SocketAddr, intake: &Intake) -> io
         let mut reply = if std::mem::replace(&mut is_greeted, true) { Vec::new() } else { HANDSHAKE.to_vec() };
         match call.ok_or_else(not_avro)? {
             Call::Greeting => {}
-            Call::Append(batch) => reply.extend(if intake.offer(batch).await { OK } else { FAILED }),
+            Call::Append(batch) => reply.extend(if intake.offer(batch).await? { OK } else { FAILED }),
             Call::Refused(why) => {
                 intake.refuse("avro", sender, why);
                 reply.extend(FAILED);

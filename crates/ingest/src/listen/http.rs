@@ -1,6 +1,5 @@
 //! Flume's HTTP source: a request is one batch, as a JSON array of events.
 
-use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::time::Duration;
@@ -29,7 +28,7 @@ const LIFE: Duration = Duration::from_secs(3600);
 type Refusal = (StatusCode, String);
 
 pub async fn converse(stream: Stream, sender: SocketAddr, intake: &Intake) -> io::Result<()> {
-    let service = service_fn(|request| async move { Ok::<_, Infallible>(answer(request, sender, intake).await) });
+    let service = service_fn(|request| answer(request, sender, intake));
     let mut builder = http1::Builder::new();
     builder
         .timer(TokioTimer::new())
@@ -44,12 +43,12 @@ pub async fn converse(stream: Stream, sender: SocketAddr, intake: &Intake) -> io
     timeout(2 * intake.patience(), connection).await?.map_err(io::Error::other)
 }
 
-async fn answer(request: Request<Incoming>, sender: SocketAddr, intake: &Intake) -> Response<String> {
+async fn answer(request: Request<Incoming>, sender: SocketAddr, intake: &Intake) -> io::Result<Response<String>> {
     let (mut room, late) = (intake.room(), |_| (StatusCode::REQUEST_TIMEOUT, "the request took too long".to_owned()));
     let batch = timeout(intake.patience(), read(request, intake, &mut room)).await.map_err(late).flatten();
     let (status, why) = match batch {
-        Ok(batch) => match intake.offer(batch).await {
-            true => return Response::new(String::new()),
+        Ok(batch) => match intake.offer(batch).await? {
+            true => return Ok(Response::new(String::new())),
             false => (
                 StatusCode::SERVICE_UNAVAILABLE,
                 "the log has no room, and took none of the batch; send it again".into(),
@@ -69,7 +68,7 @@ async fn answer(request: Request<Incoming>, sender: SocketAddr, intake: &Intake)
         StatusCode::METHOD_NOT_ALLOWED => headers.insert(ALLOW, HeaderValue::from_static("POST, GET")),
         _ => None,
     };
-    response
+    Ok(response)
 }
 
 async fn read(request: Request<Incoming>, intake: &Intake, room: &mut Room<'_>) -> Result<Batch, Refusal> {
@@ -117,7 +116,27 @@ fn decode(bytes: Vec<u8>, charset: &str) -> Result<String, Refusal> {
     ))
 }
 
+/// The parser would round a number that is not a plain integer, so then all numbers are read as text.
 fn parse(text: &str) -> serde_json::Result<Batch> {
+    parse_plain(text).or_else(|error| parse_plain(&with_numbers_quoted(text)).map_err(|_| error))
+}
+
+fn with_numbers_quoted(text: &str) -> String {
+    let (mut quoted, mut is_in_text, mut is_escaped, mut is_in_number) = (String::new(), false, false, false);
+    for letter in text.chars() {
+        let is_of_a_number =
+            !is_in_text && (matches!(letter, '0'..='9' | '-') || is_in_number && ".eE+".contains(letter));
+        if std::mem::replace(&mut is_in_number, is_of_a_number) != is_of_a_number {
+            quoted.push('"');
+        }
+        is_in_text ^= letter == '"' && !is_escaped;
+        is_escaped = letter == '\\' && !is_escaped;
+        quoted.push(letter);
+    }
+    quoted
+}
+
+fn parse_plain(text: &str) -> serde_json::Result<Batch> {
     let mut json = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
     let batch = json.deserialize_seq(Events)?;
     json.end().map(|()| batch)
@@ -212,10 +231,6 @@ impl Visitor<'_> for Scalar {
     fn visit_u64<E: Error>(self, number: u64) -> Result<Scalar, E> {
         Ok(Scalar(number.to_string()))
     }
-
-    fn visit_f64<E: Error>(self, number: f64) -> Result<Scalar, E> {
-        Ok(Scalar(format!("{number:?}")))
-    }
 }
 
 #[cfg(test)]
@@ -224,8 +239,7 @@ mod tests {
 
     #[test]
     fn a_batch_is_the_same_however_it_was_saved() {
-        let text =
-            "\u{feff}[{\"headers\": {\"n\": 1.5, \"none\": null}, \"body\": \"é\\n\", \"more\": [[]]},\r\n{}]\r\n";
+        let text = "\u{feff}[{\"headers\": {\"n\": -1.50e+3, \"none\": null}, \"body\": \"é\\n\", \"more\": [[\"\\\"1\", true]]},\r\n{}]\r\n";
         let saved = [
             ("utf-8", text.as_bytes().to_vec()),
             ("utf-16", text.encode_utf16().flat_map(u16::to_le_bytes).collect()),
@@ -235,7 +249,7 @@ mod tests {
         for (charset, bytes) in saved {
             let batch = parse(&decode(bytes, charset).unwrap()).unwrap();
             let events = Vec::from_iter(batch.events().map(|event| (event.header("n"), event.body)));
-            assert_eq!(events, [(&b"1.5"[..], "é\n".as_bytes()), (b"", b"")], "{charset}");
+            assert_eq!(events, [(&b"-1.50e+3"[..], "é\n".as_bytes()), (b"", b"")], "{charset}");
         }
     }
 

@@ -85,34 +85,35 @@ impl Intake {
         Room { intake: self, turns: Vec::new() }
     }
 
-    /// For a sender that gets an answer. Returns whether the batch is in the log.
-    pub(super) async fn offer(&self, batch: Batch) -> bool {
+    /// For a sender that gets an answer. Returns whether the batch is in the log. If that is unknown, it must get none.
+    pub(super) async fn offer(&self, batch: Batch) -> io::Result<bool> {
         self.append(batch, WAIT_FOR_ROOM).await
     }
 
     /// For a sender that gets none, and that only silence holds back.
     pub(super) async fn insist(&self, batch: Batch) {
         let batch_size = batch.size();
-        if !self.append(batch, Duration::MAX).await {
+        if !self.append(batch, Duration::MAX).await.unwrap_or(false) {
             self.board
                 .warn(format_args!("{batch_size} bytes of syslog are dropped at the stop, for the log has no room"));
         }
     }
 
-    async fn append(&self, batch: Batch, patience: Duration) -> bool {
+    async fn append(&self, batch: Batch, patience: Duration) -> io::Result<bool> {
         let (batch, mut backoff) =
             (Arc::new(batch), Backoff::new(Duration::from_millis(20), Duration::from_millis(250), patience));
         while !batch.is_empty() {
             match self.log.append(batch.clone()).await {
                 Ok(()) => break,
                 Err(Refusal::NoRoom) if !self.stop.is_cancelled() && backoff.wait().await => {}
-                Err(_) => {
+                Err(Refusal::Closed) => return Err(io::Error::other("the log has closed")),
+                Err(Refusal::NoRoom) => {
                     self.board.refused.add(1);
-                    return false;
+                    return Ok(false);
                 }
             }
         }
-        true
+        Ok(true)
     }
 
     pub(super) fn refuse(&self, protocol: &str, sender: SocketAddr, why: impl Display) {

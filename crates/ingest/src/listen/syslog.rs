@@ -7,13 +7,15 @@ use std::time::Duration;
 
 use tokio::io::AsyncReadExt;
 use tokio::net::UdpSocket;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use super::syslog_message::add;
 use super::{Intake, Stream};
 use crate::event::Batch;
 
 const READ: usize = 32 << 10;
+/// About what an event adds to a message, for each of the two bytes by which messages are counted.
+const HEADERS: usize = 50;
 const LARGEST_DATAGRAM: usize = 64 << 10;
 /// Gathered from UDP while the last batch is written. Then the kernel holds what it can, and drops the rest.
 const MOST_GATHERED: usize = 4 << 20;
@@ -35,25 +37,36 @@ struct Framer {
 pub async fn converse(stream: Stream, intake: &Intake) -> io::Result<()> {
     let (mut stream, mut room) = (intake.secure(stream).await?, intake.room());
     let (mut framer, mut buffer, mut stopped) = (Framer::default(), Vec::new(), None::<Instant>);
+    let mut last_message = Instant::now();
     loop {
         buffer.reserve_exact(READ);
-        let patience = if room.is_scarce() { intake.patience() } else { intake.limits.idle };
+        let deadline =
+            if room.is_scarce() { last_message + intake.patience() } else { Instant::now() + intake.limits.idle };
         let read = tokio::select! {
             biased;
-            read = timeout(patience, stream.read_buf(&mut buffer)) => read.unwrap_or(Ok(0)),
-            () = async { intake.stop.cancelled().await; sleep(LAST_SILENCE).await } => Ok(0),
+            read = timeout_at(deadline, stream.read_buf(&mut buffer)) => read.unwrap_or_else(|late| Err(late.into())),
+            () = async { intake.stop.cancelled().await; sleep(LAST_SILENCE).await } => Err(io::ErrorKind::Interrupted.into()),
         };
         let is_late = intake.stop.is_cancelled() && stopped.get_or_insert_with(Instant::now).elapsed() > LAST_READS;
-        let (is_over, mut rest, mut batch) = (is_late || !matches!(read, Ok(1..)), &buffer[..], Batch::default());
-        while let Some((message, is_whole)) = framer.next(&mut rest, is_over, intake.limits.event) {
+        let (is_over, was_scarce) = (is_late || !matches!(read, Ok(1..)), room.is_scarce());
+        let fresh = &buffer[buffer.len() - read.as_ref().map_or(0, |length| *length)..];
+        room.grow_to(buffer.len() + HEADERS * memchr::memchr2_iter(b'\n', b'<', fresh).count()).await;
+        let (mut rest, mut batch) = (&buffer[..], Batch::default());
+        while let Some((message, is_whole)) = framer.next(&mut rest, false, intake.limits.event) {
             add(&mut batch, message, is_whole, &intake.zone);
+        }
+        // A last line needs no line feed, if it is the sender that ends the connection.
+        while is_over && let Some((message, is_whole)) = framer.next(&mut rest, true, intake.limits.event) {
+            add(&mut batch, message, is_whole && matches!(read, Ok(0)), &intake.zone);
         }
         let taken = buffer.len() - rest.len();
         buffer.drain(..taken);
-        room.grow_to(buffer.len() + batch.size()).await;
         intake.insist(batch).await;
         if is_over {
             return read.map(drop);
+        }
+        if taken > 0 || !was_scarce {
+            last_message = Instant::now();
         }
         room.shrink_to(buffer.len());
         buffer.shrink_to(buffer.len() + READ);

@@ -53,10 +53,11 @@ pub struct Log {
     writer: mpsc::Sender<Message>,
 }
 
-/// None of the batch is in the log.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Refusal {
+    /// None of the batch is in the log.
     NoRoom,
+    /// The writer has ended, perhaps with the batch in the log.
     Closed,
 }
 

@@ -7,10 +7,11 @@
 
 mod look;
 mod queue;
+mod secure;
 mod tree;
 mod writers;
 
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -23,8 +24,9 @@ use store::{Error, ErrorKind, Result};
 
 use self::look::{Look, is_temporary};
 pub use self::queue::Queue;
+use self::secure::secure;
+use self::tree::sync_tree;
 pub use self::tree::{Amount, link_tree, measure};
-use self::tree::{for_each_file, sync_tree};
 use crate::data::{Data, locked, names_in, remove_tree, sync_directory};
 use crate::status::Board;
 use crate::{Pattern, Spool, event};
@@ -118,8 +120,8 @@ impl Claimer {
             let batch = name.strip_suffix(LINKED).unwrap_or(name);
             let linked = claimed.join(format!("{batch}{LINKED}"));
             if batch == name {
-                if let Some(reason) = self.prepare(&claimed.join(batch))? {
-                    trouble = Some(reason);
+                if let Err(error) = secure(&claimed.join(batch), &claimed.join(".scratch")) {
+                    trouble = Some(error.to_string());
                     continue;
                 }
                 self.queues.iter().try_for_each(|queue| queue.link(&claimed.join(batch), batch))?;
@@ -130,38 +132,5 @@ impl Claimer {
             remove_tree(&linked)?;
         }
         Ok(trouble)
-    }
-
-    /// Makes each file one that can be linked. Returns why the batch has to wait.
-    fn prepare(&self, batch: &Path) -> io::Result<Option<String>> {
-        let (mut reason, scratch) = (None, self.data.claimed().join(".scratch"));
-        for_each_file(batch, &mut |path, metadata| {
-            let mut file = File::open(path)?;
-            if writers::has_writer(&file).unwrap_or(false) {
-                reason = Some(format!(
-                    "{} was opened for writing as it was claimed, and waits to be closed",
-                    path.display()
-                ));
-            }
-            // Linux lets a user link only a file that is their own, or that they may write to.
-            if reason.is_none() && metadata.uid() != nix::unistd::geteuid().as_raw() {
-                let _ = fs::remove_file(&scratch);
-                match fs::hard_link(path, &scratch) {
-                    Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-                        let mut copy = File::create_new(&scratch)?;
-                        io::copy(&mut file, &mut copy)?;
-                        copy.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(
-                            metadata.mode() & 0o777 | 0o400,
-                        ))?;
-                        copy.set_modified(metadata.modified()?)?;
-                        copy.sync_all()?;
-                        fs::rename(&scratch, path)?;
-                    }
-                    linked => linked.and_then(|()| fs::remove_file(&scratch))?,
-                }
-            }
-            Ok(())
-        })?;
-        Ok(reason)
     }
 }

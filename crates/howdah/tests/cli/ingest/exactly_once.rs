@@ -156,6 +156,24 @@ fn a_destination_with_a_backlog_leaves_only_when_it_is_detached() {
 }
 
 #[test]
+fn a_destination_under_a_new_url_goes_on_where_it_was() {
+    let yard = Yard::new();
+    let (old, new, down) = (yard.url("old"), yard.url("new"), yard.shut("down"));
+    let ingest = yard.start([&old, &down], &[]);
+    assert_eq!(ingest.post(&numbered(0..3)), 200);
+    ingest.stop().exits(0);
+    yard.command([&new, &yard.url("other")], &["--http", "0"]).run().exits(3).says("change one at each start");
+    let ingest = yard.start([&new, &down], &[]);
+    assert_eq!(ingest.post(&numbered(3..4)), 200);
+    ingest.stop().exits(0).says("takes the place of");
+    yard.start([&new, &yard.url("mended")], &[]).stop().exits(0);
+    assert_eq!(
+        ["old", "new", "mended"].map(|name| numbers_in(yard.lines(name))),
+        [&[0, 1, 2][..], &[3], &[0, 1, 2, 3]]
+    );
+}
+
+#[test]
 #[ignore = "restarts three DataNodes"]
 fn a_dead_datanode_and_a_failover_cost_only_time_and_failed_tries_give_their_blocks_back() {
     let (stage, yard) = (Breakable::take(), Yard::new());

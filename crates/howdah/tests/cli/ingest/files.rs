@@ -93,6 +93,42 @@ fn a_second_file_of_one_name_replaces_none_that_is_queued_or_delivered() {
 }
 
 #[test]
+fn a_queued_file_does_not_change_through_another_link() {
+    let yard = Yard::new();
+    fs::write(yard.path("original"), "first").unwrap();
+    fs::hard_link(yard.path("original"), yard.path("spool/file")).unwrap();
+    let ingest = start(&yard, [yard.shut("to")], "0");
+    ingest.wait_for("it is queued", |status| status["destinations"][0]["files"] == 1);
+    fs::write(yard.path("original"), "later").unwrap();
+    yard.open("to");
+    ingest.drain(0);
+    assert_eq!(yard.texts("to")["file"], "first");
+}
+
+/// The test lays out what a kill leaves at two of the steps.
+#[test]
+fn a_claim_that_was_cut_off_is_finished_once() {
+    let (yard, names) = (Yard::new(), ["a", "b"]);
+    start(&yard, names.map(|name| yard.url(name)), "0").stop().exits(0);
+    let homes = fs::read_dir(yard.path("data/destinations")).unwrap().map(|it| it.unwrap().path());
+    let (behind, ahead): (Vec<_>, Vec<_>) =
+        homes.partition(|it| fs::read_to_string(it.join("url")).unwrap().ends_with('a'));
+    let link = |claim: &str, home: &std::path::Path, batch: &str, name: &str| {
+        fs::create_dir(home.join("queue").join(batch)).unwrap();
+        fs::hard_link(yard.path("data/claimed").join(claim).join(name), home.join("queue").join(batch).join(name))
+            .unwrap();
+    };
+    super::put(&yard.path("data/claimed/1-0/half"), "linked into one queue");
+    link("1-0", &ahead[0], ".1-0", "half");
+    super::put(&yard.path("data/claimed/2-0.linked/late"), "delivered to one already");
+    link("2-0.linked", &behind[0], ".2-0", "late");
+    let ingest = start(&yard, names.map(|name| yard.url(name)), "0");
+    wait_until("the claims are gone", || files_under(&yard.path("data/claimed")).is_empty());
+    ingest.stop().exits(0);
+    assert_eq!(names.map(|name| Vec::from_iter(yard.texts(name).into_keys())), [&["half", "late"][..], &["half"]]);
+}
+
+#[test]
 #[ignore = "needs root, to make files of another user"]
 fn another_users_file_is_taken_only_on_trust_and_then_copied() {
     let yard = Yard::new();

@@ -113,6 +113,16 @@ fn a_header_chooses_a_path_inside_the_destination_and_within_bounds() {
 }
 
 #[test]
+fn nor_do_times_make_directories_without_bound() {
+    let yard = Yard::new();
+    let ingest = yard.start([yard.url("to/%Y")], &["--max-paths", "3", "--roll-count", "1"]);
+    let events = (0..20_u64).map(|year| json!({ "headers": { "timestamp": 1_000_000_000 + year * 31_557_600_000 } }));
+    assert_eq!(ingest.post(&events.collect()), 200);
+    ingest.stop().exits(0);
+    assert_eq!((fs::read_dir(yard.path("to")).unwrap().count(), yard.lines("to").len()), (4, 20));
+}
+
+#[test]
 fn a_file_in_the_way_of_a_directory_stops_nothing() {
     let yard = Yard::new();
     super::put(&yard.path("to/taken"), "someone's\n");

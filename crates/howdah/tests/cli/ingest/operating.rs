@@ -105,4 +105,7 @@ fn check_tries_each_destination_and_leaves_nothing() {
     assert!(told.exits(1).stdout.contains("ingest logs") && told.stdout.contains("Permission denied"), "{told:?}");
     site.write("[ingest.logs]\ndata = 'data'\navro = 4141\nto = ['to']\nroll_sise = '1MiB'\n");
     site.howdah(&["check"]).run().exits(2).says("did you mean \"roll_size\"");
+    fs::create_dir(site.path("in")).unwrap();
+    site.write("[ingest.a]\ndata = 'a'\nspool = 'in'\nto = ['x']\n[ingest.b]\ndata = 'in/b'\navro = 1\nto = ['y']\n");
+    site.howdah(&["check"]).run().exits(2).says("is in the spool of");
 }

@@ -91,6 +91,17 @@ fn syslog_gets_flumes_headers_and_nothing_is_dropped() {
 }
 
 #[test]
+fn a_line_that_a_stop_cuts_off_is_marked() {
+    let yard = Yard::new();
+    let ingest = yard.start([yard.url("to")], &["--format", "json"]);
+    let mut sender = TcpStream::connect(ingest.address("syslog")).unwrap();
+    sender.write_all(b"whole\nhal").unwrap();
+    ingest.wait_for("the first has come", |status| status["accepted"] == 1);
+    ingest.stop().exits(0);
+    assert_eq!(yard.lines("to")[1], r#"{"headers":{"flume.syslog.status":"Incomplete"},"body":"hal"}"#);
+}
+
+#[test]
 fn an_upstream_agent_and_the_client_come_through_tls_with_or_without_deflate() {
     let yard = Yard::new();
     make_certificates(&yard);

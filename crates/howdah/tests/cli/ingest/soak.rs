@@ -102,10 +102,14 @@ impl Round<'_> {
             wait_until("the spool is empty", || {
                 ["spool", "data/claimed"].iter().all(|it| files_under(&own.join(it)).is_empty())
             });
-            // A status from before that would not have this event.
+            // A status from before that would not have these, and a sender that a kill always came before has its turn.
             let accepted = ingest.status()["accepted"].as_u64().unwrap();
             assert_eq!(ingest.post(&numbered(SPOOLED - 1..SPOOLED)), 200);
-            let status = ingest.drain(accepted + 1);
+            FLUME.send_all(ingest.address("avro"), SPOOLED - 2..SPOOLED - 1, &Sending::default());
+            FLUME.log(ingest.address("avro"), SPOOLED - 3..SPOOLED - 2);
+            logger(ingest.address("syslog"), &["--tcp"], &format!("{:010}", SPOOLED - 4)).status().unwrap();
+            self.acknowledged.extend(SPOOLED - 4..SPOOLED);
+            let status = ingest.drain(accepted + 4);
             assert!(status["destinations"].as_array().unwrap().iter().all(|it| it["damage"].is_null()), "{status}");
             ingest.stop().exits(0);
             is_over.store(true, Relaxed);
