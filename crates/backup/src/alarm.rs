@@ -29,6 +29,10 @@ impl Alarm {
             .then(|| Alarm(format!("the image has shrunk from {earlier} to {later} bytes, so many files {ENDING}")))
     }
 
+    pub fn of_a_table(table: &str, earlier: u64, later: u64) -> Alarm {
+        Alarm(format!("the table {table} has shrunk from {earlier} to {later} bytes, so many cells {ENDING}"))
+    }
+
     pub fn of_a_rollback(last: u64) -> Alarm {
         Alarm(format!(
             "the NameNode has another history now, as after a restore, and some of the edits up to {last} {ENDING}"

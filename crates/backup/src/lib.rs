@@ -21,6 +21,7 @@ pub mod restore;
 pub mod retention;
 mod snapshotted;
 pub mod stored;
+pub mod tables;
 mod tree;
 pub mod verify;
 pub mod when;

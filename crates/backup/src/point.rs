@@ -8,6 +8,7 @@ use store::{Error, ErrorKind, Path, Place, Result};
 
 use crate::alarm::Alarm;
 use crate::namenode::Held;
+use crate::tables::Tables;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum State {
@@ -42,6 +43,8 @@ pub struct Point {
     pub filter: Filter,
     /// Something if it is of a NameNode's metadata.
     pub held: Option<Arc<Held>>,
+    /// Something if it is of HBase tables.
+    pub tables: Option<Arc<Tables>>,
 }
 
 #[derive(Clone, Debug, Default)]

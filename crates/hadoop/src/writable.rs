@@ -25,6 +25,16 @@ pub fn take_bytes<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
     input.split_off(..count)
 }
 
+/// One of up to 64 bits, with a sign.
+pub fn skip_number(input: &mut &[u8]) -> Option<()> {
+    let more = match input.split_off_first()?.cast_signed() {
+        lead @ ..-120 => lead.abs_diff(-120),
+        lead @ ..-112 => lead.abs_diff(-112),
+        _ => 0,
+    };
+    input.split_off(..more.into()).map(drop)
+}
+
 pub(crate) fn read_count(input: &mut impl Read) -> io::Result<usize> {
     let (mut lead, mut count) = ([0], [0; 4]);
     input.read_exact(&mut lead)?;

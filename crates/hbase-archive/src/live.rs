@@ -46,7 +46,7 @@ impl Live {
     }
 
     /// Fails unless this user can read all of the table.
-    pub(crate) async fn readable_schema(&self, takes_what_is_visible: bool) -> Result<Schema> {
+    pub async fn readable_schema(&self, takes_what_is_visible: bool) -> Result<Schema> {
         let missing = || self.failed(hbase::Error::NoTable(self.table.name.clone()));
         let schema = self.schema().await?.ok_or_else(missing)?;
         let by_labels = "refused: this cluster has visibility labels, and HBase leaves out in silence the cells that a user \

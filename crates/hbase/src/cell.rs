@@ -58,6 +58,21 @@ fn counted<'a, const N: usize>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
     input.split_off(..count)
 }
 
+/// A cell whose key is in these parts.
+pub(crate) fn put_parts(key: &[&[u8]], value: &[u8], tags: &[u8], block: &mut Vec<u8>) {
+    let key_length = key.iter().map(|part| part.len()).sum();
+    let length = 8 + key_length + value.len() + if tags.is_empty() { 0 } else { 2 + tags.len() };
+    block.reserve(4 + length);
+    for length in [length, key_length, value.len()] {
+        block.extend((length as u32).to_be_bytes());
+    }
+    key.iter().chain([&value]).for_each(|part| block.extend_from_slice(part));
+    if !tags.is_empty() {
+        block.extend((tags.len() as u16).to_be_bytes());
+        block.extend_from_slice(tags);
+    }
+}
+
 impl<'a> Cell<'a> {
     fn take(block: &mut &'a [u8]) -> Option<Cell<'a>> {
         let mut rest = counted::<4>(block)?;
@@ -80,22 +95,9 @@ impl<'a> Cell<'a> {
 
     pub(crate) fn put(&self, block: &mut Vec<u8>) {
         let Cell { row, family, qualifier, timestamp, kind, value, tags } = *self;
-        let key_length = 12 + row.len() + family.len() + qualifier.len();
-        let length = 8 + key_length + value.len() + if tags.is_empty() { 0 } else { 2 + tags.len() };
-        block.reserve(4 + length);
-        for length in [length, key_length, value.len()] {
-            block.extend((length as u32).to_be_bytes());
-        }
         let (row_length, family_length) = ((row.len() as u16).to_be_bytes(), [family.len() as u8]);
-        for part in
-            [&row_length, row, &family_length, family, qualifier, &timestamp.to_be_bytes(), &[kind as u8], value]
-        {
-            block.extend_from_slice(part);
-        }
-        if !tags.is_empty() {
-            block.extend((tags.len() as u16).to_be_bytes());
-            block.extend_from_slice(tags);
-        }
+        let key = [&row_length, row, &family_length, family, qualifier, &timestamp.to_be_bytes(), &[kind as u8]];
+        put_parts(&key, value, tags, block);
     }
 
     pub fn is_marker(&self) -> bool {

@@ -7,10 +7,17 @@
 extern crate hadoop;
 
 mod access;
+mod admin;
 mod cell;
 mod client;
+mod codecs;
+mod compare;
+mod decoding;
+mod dictionary;
 mod error;
 pub mod export;
+mod hfile;
+pub mod manifest;
 mod master;
 mod messages;
 mod names;
@@ -19,13 +26,18 @@ mod rpc;
 mod scan;
 mod schema;
 mod settings;
+pub mod wal;
 mod write;
 mod zookeeper;
 
 pub use access::Sight;
+pub use admin::TableState;
 pub use cell::{Cell, Cells, Kind, Tag};
 pub use client::Client;
+pub use compare::{Compared, Comparison, RowDifference};
+pub use decoding::Stop;
 pub use error::{Error, Result};
+pub use hfile::{HFileCheck, HFileReader, Trailer};
 pub use names::{Location, TableName, escape, unescape};
 pub use regions::{Rows, Table};
 pub use rpc::Service;

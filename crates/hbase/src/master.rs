@@ -15,7 +15,7 @@ const FINISHED: i32 = 2;
 const LONGEST_PROCEDURE: Duration = Duration::from_mins(30);
 
 /// With the same two numbers, the master takes a repeated call for the first.
-fn nonce() -> u64 {
+pub(crate) fn nonce() -> u64 {
     fastrand::u64(1..)
 }
 
@@ -59,7 +59,7 @@ impl Client {
         }
     }
 
-    async fn change(&self, method: &str, subject: &impl Message) -> Result<()> {
+    pub(crate) async fn change(&self, method: &str, subject: &impl Message) -> Result<()> {
         let request = ChangeRequest { subject: subject.encode_to_vec(), nonce_group: nonce(), nonce: nonce() };
         self.run_procedure(method, &request).await
     }
@@ -67,7 +67,7 @@ impl Client {
     /// For a call that answers with a procedure's id. Returns when that has ended.
     pub async fn run_procedure(&self, method: &str, request: &impl Message) -> Result<()> {
         let id: Number = self.call_master(method, request).await?;
-        let mut backoff = Backoff::new(Duration::from_millis(20), Duration::from_millis(200), LONGEST_PROCEDURE);
+        let mut backoff = Backoff::new(Duration::from_millis(20), Duration::from_millis(50), LONGEST_PROCEDURE);
         loop {
             match self.call_master("getProcedureResult", &id).await? {
                 ProcedureResult { failure: Some(it), .. } => {

@@ -10,9 +10,9 @@ use crate::messages::{Number, RegionInfo, RegionSpecifier, with_magic};
 use crate::scan::RegionScan;
 use crate::{Cell, Cells, Client, Error, Result, Scan, TableName, escape};
 
-const META: &[u8] = b"hbase:meta,,1";
-const BY_ITS_NAME: i32 = 1;
-const DISABLED: u64 = 1;
+pub(crate) const META: &[u8] = b"hbase:meta,,1";
+pub(crate) const BY_ITS_NAME: i32 = 1;
+pub(crate) const DISABLED: u64 = 1;
 
 /// From `start` to just before `end`. An empty `end` is the table's.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -97,7 +97,7 @@ impl Table {
     }
 
     /// The row with the table's state comes just before those of its regions.
-    async fn read_meta(&self) -> Result<Vec<Cells>> {
+    pub(crate) async fn read_meta(&self) -> Result<Vec<Cells>> {
         let meta =
             Region { name: META.into(), rows: Rows::default(), server: Some(self.client.holder(Post::Meta).await?) };
         let rows = Rows { start: self.name.to_string().into(), end: format!("{} ,,", self.name).into() };

@@ -35,10 +35,14 @@ impl Scan {
         Scan { times: 0..i64::MAX, is_raw: false, versions: 1, reply_size: 1 << 20, has_mob: false }
     }
 
+    /// Every version that an application can see.
+    pub fn visible(schema: &Schema) -> Scan {
+        Scan { is_raw: false, ..Scan::raw(schema, 0..i64::MAX) }
+    }
+
     /// All that the table has of these times.
     pub fn raw(schema: &Schema, times: Range<i64>) -> Scan {
-        let has_mob = schema.families.values().any(|family| family.is_on("IS_MOB"));
-        Scan { times, is_raw: true, versions: ALL, has_mob, ..Scan::newest() }
+        Scan { times, is_raw: true, versions: ALL, has_mob: schema.has_mob(), ..Scan::newest() }
     }
 }
 

@@ -31,6 +31,24 @@ fn pairs(settings: &Settings) -> Vec<Pair> {
 }
 
 impl Schema {
+    pub fn is_read_only(&self) -> bool {
+        self.attributes.get("READONLY").is_some_and(|it| it.eq_ignore_ascii_case("true"))
+    }
+
+    /// Unless a write asks to be logged.
+    pub fn is_unlogged(&self) -> bool {
+        self.attributes.get("DURABILITY").is_some_and(|it| it.eq_ignore_ascii_case("SKIP_WAL"))
+    }
+
+    /// Each with its attribute's name.
+    pub fn take_coprocessors(&mut self) -> Vec<(String, String)> {
+        self.attributes.extract_if(.., |name, _| name.to_lowercase().starts_with("coprocessor$")).collect()
+    }
+
+    pub fn has_mob(&self) -> bool {
+        self.families.values().any(|family| family.is_on("IS_MOB"))
+    }
+
     pub(crate) fn of_message(TableSchema { attributes, families, configuration, .. }: TableSchema) -> Schema {
         let family = |FamilySchema { name, attributes, configuration }| {
             (escape(&name), Family { attributes: settings(attributes), configuration: settings(configuration) })

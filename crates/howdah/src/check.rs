@@ -2,7 +2,7 @@
 
 use std::io::{self, BufWriter, Write};
 
-use backup::needs::{self, AnyJob, NameNodeJob, Report, Section, Verdict};
+use backup::needs::{self, AnyJob, NameNodeJob, Report, Section, TablesJob, Verdict};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 use server::one_line;
@@ -10,7 +10,7 @@ use store::Result;
 
 use crate::exit::{Exit, unwritten};
 use crate::jobs::{JobsFile, Named};
-use crate::points::backup::{namenode_request_of, request_of};
+use crate::points::backup::{namenode_request_of, request_of, tables_request_of};
 use crate::{ingest, interrupt, serve};
 
 const MOST_THINGS_SHOWN: usize = 20;
@@ -53,6 +53,10 @@ fn job_of(named: &Named) -> Result<AnyJob> {
     let (is_continuous, key_file) = (named.job.continuous, named.job.key_file.clone());
     if named.job.archive.is_some() {
         return Ok(AnyJob::Archive(crate::hbase::job::needs_of(named)?.into()));
+    }
+    if named.job.tables().is_some() {
+        let ((request, settings), wait) = (tables_request_of(named)?, crate::hbase::job::longest_wait(named)?);
+        return Ok(AnyJob::Tables(TablesJob { request, settings, is_continuous, wait, key_file }.into()));
     }
     if named.job.namenode().is_some() {
         let (request, settings) = namenode_request_of(named)?;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use backup::{Commands, namenode, stored, when};
+use backup::{Commands, namenode, stored, tables, when};
 use serde::Deserialize;
 use store::{Error, ErrorKind, Path, Place, Result};
 
@@ -38,6 +38,10 @@ impl Source {
         if let Source::One(url) = self { Some(url.as_str()).filter(|url| namenode::is_a_url(url)) } else { None }
     }
 
+    pub fn tables(&self) -> Option<&str> {
+        if let Source::One(url) = self { Some(url.as_str()).filter(|url| tables::is_a_url(url)) } else { None }
+    }
+
     pub fn urls_mut(&mut self) -> &mut [String] {
         match self {
             Source::One(url) => std::slice::from_mut(url),
@@ -62,6 +66,7 @@ impl Source {
     pub fn name_by(&self, named: &Named, side: &Side, mut resolve: impl FnMut(&str) -> Result<Place>) -> String {
         match self {
             Source::One(url) if namenode::is_a_url(url) => namenode::source_name(url, &named.side_for(url, side)),
+            Source::One(url) if tables::is_a_url(url) => tables::locate(url).map_or(url.clone(), |it| it.to_string()),
             Source::One(url) => resolve(url).map_or(url.clone(), |place| stored::source_name(&place)),
             Source::Several(urls) => {
                 let url = urls.first().map_or("", String::as_str);

@@ -54,7 +54,7 @@ struct Arguments {
 enum Command {
     /// Make DST hold what SRC holds; only what differs moves
     Copy(copy_command::Arguments),
-    /// Show what differs between two trees, or saved listings of them
+    /// Show what differs between two trees, saved listings of them, or two HBase tables
     Diff(diff::Arguments),
     /// Take the place of `hadoop distcp`, with its flags, counters and exit codes
     #[command(override_help = distcp::USAGE)]
@@ -75,7 +75,7 @@ enum Command {
     Prune(points::prune::Arguments),
     /// Keep a point whatever the rules say
     Pin(points::pin::Arguments),
-    /// Archive an HBase table in chunks of time, and bring any range back
+    /// Archive an HBase table in chunks of time, bring any range back, or migrate a table
     #[command(subcommand)]
     Hbase(Box<hbase::Command>),
     /// Take events and files, and write each to several clusters exactly once

@@ -33,7 +33,7 @@ pub use ids::{BlobId, Lane, Run};
 pub use intake::{Assembly, Changes, Inflow, Intake, OUTPUT, Taken};
 pub use keys::{Key, Secret};
 pub use open::Access;
-pub use points::{FILES, NAMENODE, PointRecord, Reading, StoredPoint};
+pub use points::{FILES, HBASE, NAMENODE, PointRecord, Reading, StoredPoint};
 pub use prune::{Freed, Pruning};
 pub use tails::Tail;
 pub use verify::{Damage, Findings, Scope};

@@ -22,6 +22,8 @@ pub(crate) const GONE: &str = ".gone";
 pub const FILES: &str = "files";
 /// That of one whose files are a NameNode's image and edits.
 pub const NAMENODE: &str = "namenode";
+/// That of one whose files are those of snapshots of HBase tables.
+pub const HBASE: &str = "hbase";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]

@@ -29,6 +29,8 @@ enum Test {
     Repositories,
     /// Follow a random history while the service is killed, three points for each seed
     Following,
+    /// Back up a random history of an HBase table on both releases, and restore each point and moments between
+    Tables,
     /// Write to an HA cluster on howdah's daemons through kills, freezes and partitions
     Ha,
     /// Feed two clusters while ingest is killed, a cluster goes down and the disk fills up
@@ -44,9 +46,10 @@ pub fn run(options: &Options) {
         Test::Repositories => "backups::histories::so_does",
         Test::Ha => "ha::soak::",
         Test::Following => "continuous::histories",
+        Test::Tables => "hbase::tables::histories::every_moment",
         Test::Ingest => "ingest::soak",
     };
     let mut test = cargo(&["test", "-p", "howdah", "--test", "cli", "--", "--nocapture", module]);
-    test.args(matches!(options.test, Test::Ha).then_some("--ignored"));
+    test.args(matches!(options.test, Test::Tables | Test::Ha).then_some("--ignored"));
     run_visibly(test.env("HOWDAH_SEEDS", &options.seeds).env("HOWDAH_PROGRAM", options.howdah.resolve("dev")));
 }

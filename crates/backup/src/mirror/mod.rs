@@ -116,7 +116,21 @@ impl Mirror {
         let (number, time, pin) = (snapshot.number, snapshot.time, pins.get(&name).cloned());
         let (state, source, amount, lacks, filter) = (State::Saved, None, None, Vec::new(), filter_of_a_point(&[])?);
         let (directories, held) = (Vec::new(), None);
-        let bare = Point { name, number, time, state, source, directories, amount, pin, lacks, tree, filter, held };
+        let bare = Point {
+            name,
+            number,
+            time,
+            state,
+            source,
+            directories,
+            amount,
+            pin,
+            lacks,
+            tree,
+            filter,
+            held,
+            tables: None,
+        };
         let record = match self.record(snapshot).await {
             _ if snapshot.role == Role::Saved => return Ok(Some(bare)),
             _ if snapshot.role == Role::Followed => return Mirror::describe_followed(bare).await.map(Some),

@@ -24,6 +24,7 @@ pub enum Need {
     Repository,
     Archive,
     Ttl,
+    Logs,
     Snapshots,
     Retention,
     Zones,

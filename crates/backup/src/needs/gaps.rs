@@ -62,7 +62,7 @@ impl Gap {
             Gap::HBase => [
                 "hbase",
                 "consistent tables, for the HBase in",
-                "have a `before` command take HBase snapshots: the files of a running table do not fit together",
+                "add a job whose source is hbase://ZOOKEEPER/NAMESPACE:*: the files of a running table do not fit together",
             ],
             Gap::Quotas => ["quotas", "the quotas of", "write them down with hdfs dfs -count -q, to set them again"],
             Gap::NameNode => [

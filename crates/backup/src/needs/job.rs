@@ -48,8 +48,8 @@ pub(super) struct Examined {
     pub gaps: Gaps,
     pub wishes: Vec<Wish>,
     pub mirror: Option<Territory>,
-    /// The URLs of the cluster whose metadata it saves.
-    pub saved_namenodes: Vec<String>,
+    /// Those of other jobs that it closes.
+    pub saved: Gaps,
 }
 
 /// A mirror, in which only its own job may write, except where that job excludes.

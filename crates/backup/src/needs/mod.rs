@@ -15,6 +15,7 @@ mod reading;
 mod site;
 mod snapshots;
 mod survey;
+mod tables;
 mod writing;
 mod zones;
 
@@ -27,6 +28,7 @@ pub use gaps::{Gap, Uncovered};
 pub use hbase::ArchiveJob;
 pub use namenode::NameNodeJob;
 use store::{Error, Place, Result};
+pub use tables::TablesJob;
 
 use self::job::{Examined, Turns};
 use self::site::Sites;
@@ -48,6 +50,7 @@ pub enum AnyJob {
     Files(Box<Job>),
     NameNode(Box<NameNodeJob>),
     Archive(Box<ArchiveJob>),
+    Tables(Box<TablesJob>),
 }
 
 impl AnyJob {
@@ -56,6 +59,7 @@ impl AnyJob {
             AnyJob::Files(job) => &job.request.target,
             AnyJob::NameNode(job) => &job.request.target,
             AnyJob::Archive(job) => &job.request.top,
+            AnyJob::Tables(job) => &job.request.target,
         }
     }
 
@@ -94,6 +98,7 @@ where
     let examine = async |job: &Result<AnyJob>| match job {
         Ok(AnyJob::Files(job)) => Box::pin(job::examine(job, &sites, &turns)).await,
         Ok(AnyJob::NameNode(job)) => Box::pin(namenode::examine(job, &sites, &turns)).await,
+        Ok(AnyJob::Tables(job)) => Box::pin(tables::examine(job, &sites, &turns)).await,
         Ok(AnyJob::Archive(job)) => Box::pin(hbase::examine(job, &sites)).await,
         Err(error) => Examined { findings: vec![Finding::of_login(error.clone())], ..Examined::default() },
     };
@@ -103,9 +108,9 @@ where
         return Err(Error::interrupted());
     }
     let wishes = Vec::from_iter(examined.iter().flat_map(|it| it.wishes.clone()));
-    let saved = Vec::from_iter(examined.iter().flat_map(|it| it.saved_namenodes.clone()));
+    let saved = Vec::from_iter(examined.iter().flat_map(|it| it.saved.clone()));
     for Examined { findings, gaps, wishes: own, .. } in &mut examined {
-        gaps.retain(|(gap, cluster)| *gap != Gap::NameNode || !saved.contains(cluster));
+        gaps.retain(|gap| !saved.contains(gap));
         findings.extend(own.iter().filter_map(|wish| wish.clash_among(&wishes)));
     }
     for (index, job) in jobs.iter().enumerate().filter_map(|(index, job)| Some((index, job.as_ref().ok()?))) {

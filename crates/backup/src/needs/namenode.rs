@@ -56,7 +56,7 @@ async fn of_hadoop1(namenode: &Hadoop1, job: &NameNodeJob, examined: &mut Examin
 
 async fn of_nameservice(cluster: &Nameservice, job: &NameNodeJob, examined: &mut Examined) -> Result<()> {
     let survey = cluster.survey(false).await.map_err(translate)?;
-    examined.saved_namenodes = cluster.hdfs_urls();
+    examined.saved = cluster.hdfs_urls().into_iter().map(|url| (Gap::NameNode, url)).collect();
     let note = |error| Need::NameNode.error(translate(error)).judged(Verdict::Note);
     examined.findings.extend(survey.silent.iter().cloned().map(note));
     let (namenode, findings) = (&survey.namenodes[0], &mut examined.findings);

@@ -20,6 +20,7 @@ use crate::checksums::Checksums;
 use crate::namenode::{self, Held};
 use crate::names::{Role, Snapshot};
 use crate::retention::Retention;
+use crate::tables::{self, Tables};
 use crate::verify::{self, Damage, Verified};
 use crate::{Archive, Choice, OUTPUT, Point, Pruned, Pruning, State, Watch, point};
 
@@ -125,7 +126,8 @@ impl Stored {
         let unknown =
             |kind| Error::new(ErrorKind::Invalid, format!("it is of the kind {kind:?}; use the newest howdah"));
         let held = stored.record.as_ref().ok().and_then(Held::of).map(Arc::new);
-        let is_known = |record: &PointRecord| record.kind == FILES || held.is_some();
+        let tables = stored.record.as_ref().ok().and_then(Tables::of).map(Arc::new);
+        let is_known = |record: &PointRecord| record.kind == FILES || held.is_some() || tables.is_some();
         let record = stored.record.clone().and_then(|it| if is_known(&it) { Ok(it) } else { Err(unknown(it.kind)) });
         let advised = |error: Error| Error { cause: format!("{}; choose another point", error.cause), ..error };
         let known = record.as_ref().ok();
@@ -151,6 +153,7 @@ impl Stored {
                 .view(record.map_err(advised), format!("{}/{TREES}/{name}", top.trim_end_matches('/'))),
             name,
             held,
+            tables,
         }
     }
 
@@ -229,6 +232,7 @@ impl Archive for Stored {
         let is_unharmed = |point: &&Point| !damage.iter().flat_map(|it| &it.harms).any(|(name, _)| *name == point.name);
         let whole = Vec::from_iter(request.points.iter().filter(is_unharmed).filter(|_| path.is_top()));
         damage.extend(namenode::verify(self, &whole).await?);
+        damage.extend(tables::verify(self, &whole).await?);
         Ok(Verified { read: findings.read, unrecorded: 0, damage })
     }
 

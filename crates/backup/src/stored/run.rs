@@ -84,10 +84,17 @@ impl Settings {
         }
     }
 
+    /// For files that their source soon replaces, so that time counts for more than room.
+    pub(crate) fn for_speed(&self) -> Settings {
+        let mut settings = self.clone();
+        settings.access.tuning.compression = 1;
+        settings
+    }
+
     /// For one stream, which is to go as fast as it comes and in little memory.
     pub(crate) fn for_a_stream(&self) -> Settings {
-        let mut settings = self.clone();
-        (settings.access.tuning.pack_size, settings.access.tuning.compression) = (3 << 20, 1);
+        let mut settings = self.for_speed();
+        settings.access.tuning.pack_size = 3 << 20;
         settings
     }
 

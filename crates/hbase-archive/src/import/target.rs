@@ -30,7 +30,7 @@ pub(crate) fn with_all_families(saved: Option<&Index>, cells: &Contents) -> Sche
 
 /// Takes out, and names, what would act on the imported cells or send them on. Its code may be gone too.
 pub(super) fn isolate(schema: &mut Schema) -> Vec<String> {
-    let coprocessors = schema.attributes.extract_if(.., |name, _| name.to_lowercase().starts_with("coprocessor$"));
+    let coprocessors = schema.take_coprocessors().into_iter();
     let mut left_out = Vec::from_iter(coprocessors.map(|(name, value)| format!("{name} {value}")));
     for (name, family) in &mut schema.families {
         let scope = family.attributes.get_mut("REPLICATION_SCOPE").filter(|scope| *scope != "0");
@@ -41,7 +41,23 @@ pub(super) fn isolate(schema: &mut Schema) -> Vec<String> {
 
 /// The saved ones, thinned evenly if they are many for these stored bytes.
 pub(crate) fn splits(saved: Option<&Index>, bytes: u64) -> Vec<Vec<u8>> {
-    let all = saved.map_or(&[][..], |index| &index.splits);
+    thinned(saved.map_or(&[][..], |index| &index.splits), bytes)
+}
+
+fn thinned(all: &[String], bytes: u64) -> Vec<Vec<u8>> {
     let step = (all.len() + 1).div_ceil(LEAST_REGIONS.max(bytes / STORED_BYTES_FOR_A_REGION) as usize);
     all.iter().skip(step - 1).step_by(step).map(|row| unescape(row)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn many_regions_are_thinned_for_few_bytes() {
+        let all = Vec::from_iter((1..128).map(|number| format!("{number:03}")));
+        let few = thinned(&all, 1000);
+        assert_eq!((few.len(), &few[0][..], &few[30][..]), (31, &b"004"[..], &b"124"[..]));
+        assert_eq!([thinned(&all, 1 << 40).len(), thinned(&all[..31], 0).len(), thinned(&[], 0).len()], [127, 31, 0]);
+    }
 }

@@ -1,7 +1,5 @@
 //! The SequenceFiles that HBase's Export writes and its Import reads. A record is a row's key, and some of its cells.
 
-mod codecs;
-
 use std::io::{self, BufRead};
 
 use bytes::Bytes;
@@ -65,13 +63,13 @@ fn put_bytes(out: &mut Vec<u8>, field: u8, bytes: &[u8]) {
     out.extend_from_slice(bytes);
 }
 
-fn invalid(problem: impl ToString) -> io::Error {
+pub(crate) fn invalid(problem: impl ToString) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, problem.to_string())
 }
 
 /// Gives each cell of one file to `take`.
 pub fn read(file: impl BufRead, mut take: impl FnMut(Cell) -> io::Result<()>) -> io::Result<()> {
-    let reader = Reader::new(file, codecs::of_class)?;
+    let reader = Reader::new(file, crate::codecs::of_class)?;
     if reader.value_class != VALUE_CLASS {
         return Err(invalid(format!("its values are of {:?}, not rows of HBase", reader.value_class)));
     }

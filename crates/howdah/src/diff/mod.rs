@@ -26,7 +26,7 @@ const TARGET: usize = 1;
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A directory or file, which takes the --source options. For a saved `hadoop fs -ls -R`, write listing:FILE, or
-    /// listing:FILE#DIR for one directory in it
+    /// listing:FILE#DIR for one directory in it. Or a table: hbase://ZOOKEEPER/TABLE
     #[arg(value_name = "A")]
     source: OsString,
 
@@ -69,6 +69,15 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
+    let urls = [&arguments.source, &arguments.target].map(|typed| typed.to_string_lossy());
+    if urls.iter().any(|url| backup::tables::is_a_url(url)) {
+        let Arguments { of, copy_list, delete_list, scope, .. } = &arguments;
+        let has_lists = copy_list.is_some() || delete_list.is_some();
+        let others = [("--of", of.is_some()), ("a list", has_lists), ("a choice of paths", scope.needs_the_trees())];
+        crate::points::tables::refuse(&others)?;
+        let (named, [a, b]) = (arguments.jobs.with(Default::default())?, scope.sides.each());
+        return crate::hbase::diff::run([named.site(&urls[0], &a)?, named.site(&urls[1], &b)?], as_json).await;
+    }
     let (copy_list, delete_list) = arguments.create_lists()?;
     let has_options = arguments.content_only || copy_list.is_some() || delete_list.is_some();
     let is_brief = !(arguments.trees || has_options || arguments.scope.needs_the_trees());

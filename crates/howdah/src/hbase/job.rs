@@ -21,8 +21,8 @@ impl Named {
     }
 
     fn is_of_hbase(&self) -> bool {
-        self.job.archive.is_some()
-            || self.job.source.iter().flat_map(Source::urls).any(|url| Location::is_meant_by(url))
+        let is_meant = self.job.source.iter().flat_map(Source::urls).any(|url| Location::is_meant_by(url));
+        self.job.archive.is_some() || is_meant && self.job.tables().is_none()
     }
 
     /// For `howdah backup`.
@@ -58,7 +58,12 @@ impl Named {
 }
 
 pub fn needs_of(named: &Named) -> Result<ArchiveJob> {
+    Ok(ArchiveJob { request: Arguments::default().untimed(named)?.0, wait: longest_wait(named)? })
+}
+
+/// Between two of its runs.
+pub fn longest_wait(named: &Named) -> Result<Option<std::time::Duration>> {
     let zone = jobs::zone(named.job.zone.as_ref())?;
     let schedule = named.job.schedule.as_ref().map(|text| Schedule::parse(text, zone).map_err(invalid)).transpose()?;
-    Ok(ArchiveJob { request: Arguments::default().untimed(named)?.0, wait: schedule.and_then(|it| it.longest_wait()) })
+    Ok(schedule.and_then(|it| it.longest_wait()))
 }

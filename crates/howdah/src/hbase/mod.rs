@@ -1,12 +1,15 @@
 //! `howdah hbase`, and what the other commands do with an archive of an HBase table.
 
 pub mod archived;
+pub mod diff;
 pub mod drill;
 pub mod export;
 mod import;
 pub mod job;
 pub mod list;
+mod migrate;
 pub mod prune;
+mod site;
 pub mod verify;
 
 use backup::when;
@@ -30,12 +33,15 @@ pub enum Command {
     Export(export::Arguments),
     /// Write a range of an archive to a table, or what HBase's Export has left
     Import(import::Arguments),
+    /// Move a table to another cluster while it takes writes
+    Migrate(migrate::Arguments),
 }
 
 pub async fn run(command: Command, as_json: bool) -> Result<Exit> {
     match command {
         Command::Export(arguments) => export::run(arguments, as_json).await,
         Command::Import(arguments) => import::run(arguments, as_json).await,
+        Command::Migrate(arguments) => migrate::run(arguments, as_json).await,
     }
 }
 

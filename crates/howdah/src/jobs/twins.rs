@@ -60,6 +60,7 @@ fn is_for_a_repository(Named { job, .. }: &Named) -> bool {
     job.repository
         || job.namenode().is_some()
         || job.archive.is_some()
+        || job.tables().is_some()
         || job.key_file.is_some()
         || job.source_name.is_some()
         || job.lock_for.is_some()

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use backup::mirror::{self, BackedUp, Request, Stopped};
 use backup::stored::{self, Added, Settings};
-use backup::{Pruned, Watch, namenode, when};
+use backup::{Pruned, Watch, namenode, tables, when};
 use copy::Bandwidth;
 use serde_json::{Value, json};
 use store::Result;
@@ -25,7 +25,8 @@ const MOST_CHANGES_SHOWN: usize = 30;
 #[derive(clap::Args, Default)]
 pub struct Arguments {
     /// A job in howdah.toml, or the directory to back up: hdfs://HOST:PORT/PATH, or for a repository any other;
-    /// or a NameNode's metadata: namenode://NAMESERVICE, namenode://HOST:HTTP_PORT
+    /// or a NameNode's metadata: namenode://NAMESERVICE, namenode://HOST:HTTP_PORT;
+    /// or HBase tables: hbase://ZOOKEEPER/TABLE, hbase://ZOOKEEPER/NAMESPACE:*
     #[arg(value_name = "JOB|SOURCE")]
     first: String,
 
@@ -91,6 +92,10 @@ pub struct Arguments {
 pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     let named = arguments.named()?;
     named.refuse_hbase()?;
+    if named.job.tables().is_some() {
+        let (request, settings) = arguments.tables_request_for(&named)?;
+        return super::tables::backup::run(request, settings, as_json).await;
+    }
     if named.job.namenode().is_some() {
         let (request, settings) = arguments.namenode_request_for(&named)?;
         return super::namenode::backup::run(request, settings, as_json).await;
@@ -145,6 +150,10 @@ pub fn namenode_request_of(named: &Named) -> Result<(namenode::Request, Settings
     Arguments::default().namenode_request_for(named)
 }
 
+pub fn tables_request_of(named: &Named) -> Result<(tables::Request, Settings)> {
+    Arguments::default().tables_request_for(named)
+}
+
 /// Finds the mistakes that are in the job itself, whatever this host has.
 pub fn check_values(named: &Named) -> Result<()> {
     let (usual, job) = (Arguments::default(), &named.job);
@@ -152,7 +161,8 @@ pub fn check_values(named: &Named) -> Result<()> {
     urls.into_iter().try_for_each(|url| store::refuse_secret(url)).and(named.check_is_alone())?;
     named.commands()?;
     named.check_archive()?;
-    job.namenode().map(|_| usual.check_suit_a_namenode(job)).transpose()?;
+    job.namenode().map(|_| super::namenode::refuse(&usual.for_files(job))).transpose()?;
+    job.tables().map(|url| tables::locate(url).and(super::tables::refuse(&usual.for_files(job)))).transpose()?;
     copy::Filter::new(&job.exclude, &[])?;
     usual
         .compare_every(job)
@@ -180,7 +190,7 @@ impl Arguments {
             })?,
             None => self.jobs.find(&self.first)?,
         };
-        if self.reverse && named.job.namenode().is_none() {
+        if self.reverse && named.job.namenode().or(named.job.tables()).is_none() {
             reverse(&mut named.job)?;
         }
         Ok(named)
@@ -188,7 +198,7 @@ impl Arguments {
 
     fn namenode_request_for(&self, named: &Named) -> Result<(namenode::Request, Settings)> {
         let (job, [from, to]) = (&named.job, self.sides.each());
-        named.check_is_alone().and(self.check_suit_a_namenode(job))?;
+        named.check_is_alone().and(super::namenode::refuse(&self.for_files(job)))?;
         let url = job.namenode().unwrap_or_default();
         let request = namenode::Request {
             source: namenode::Source::new(url, &named.side_for(url, &from))?,
@@ -202,16 +212,31 @@ impl Arguments {
         Ok((request, self.settings(named, &to)?))
     }
 
-    fn check_suit_a_namenode(&self, job: &Job) -> Result<()> {
-        let for_files = [
+    fn tables_request_for(&self, named: &Named) -> Result<(tables::Request, Settings)> {
+        let (job, [from, to]) = (&named.job, self.sides.each());
+        named.check_is_alone().and(super::tables::refuse(&self.for_files(job)))?;
+        let request = tables::Request {
+            source: named.site(job.tables().unwrap_or_default(), &from)?,
+            target: named.resolve(&job.target, &to)?,
+            commands: named.commands()?,
+            pin: self.pin,
+            bandwidth: self.bandwidth(job)?,
+            retention: self.keep.retention(job)?,
+            dry_run: self.dry_run,
+        };
+        Ok((request, self.settings(named, &to)?))
+    }
+
+    /// The settings that only a tree has a use for, with whether each is given.
+    fn for_files(&self, job: &Job) -> [(&'static str, bool); 6] {
+        [
             ("exclude", !self.exclude.is_empty() || !job.exclude.is_empty()),
             ("compare-every", self.compare_every.is_some() || job.compare_every.is_some()),
             ("reverse", self.reverse),
             ("overwrite-target", self.overwrite_target),
             ("allow-decrypt", self.allow_decrypt || job.allow_decrypt),
             ("drill_sample", job.drill_sample.is_some()),
-        ];
-        super::namenode::refuse(&for_files)
+        ]
     }
 
     fn settings(&self, named: &Named, to: &Side) -> Result<Settings> {

@@ -9,7 +9,7 @@ use indicatif::HumanDuration;
 use serde_json::{Value, json};
 use store::{Path, Place, Result};
 
-use super::{Opened, Subject, Which, keep_error, namenode, point_json, say, title, watch};
+use super::{Opened, Subject, Which, keep_error, namenode, point_json, say, tables, title, watch};
 use crate::exit::Exit;
 use crate::side::{Side, Sides};
 use crate::{json, log, summary};
@@ -23,7 +23,7 @@ pub struct Arguments {
     which: Which,
 
     /// Where to make the scratch directory. It takes the --target options [default: /tmp on the backup's cluster,
-    /// or else this host's temporary directory]. For an archive of HBase, a table to make the scratch table beside
+    /// or else this host's temporary directory]. For HBase, a table to make the scratch table beside
     #[arg(long, value_name = "DIR")]
     to: Option<String>,
 
@@ -63,7 +63,16 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
             (history.choose(&wish).await?, namenode::drill::scratch(&opened, arguments.to.as_deref(), &to)?);
         return namenode::drill::run(opened, (history, moment), scratch, arguments.dry_run, as_json).await;
     }
-    let (point, scratch) = (arguments.which.among(&opened.points)?, scratch(&opened, arguments.to.as_deref(), &to)?);
+    let point = arguments.which.among(&opened.points)?;
+    if point.tables.is_some() {
+        tables::refuse(&[("--sample", arguments.sample.is_some())])?;
+        let mut request =
+            tables::drill::request(&opened, (point, arguments.which.wish()?), arguments.to.as_deref(), &to)?;
+        (request.dry_run, request.allow_decrypt) =
+            (arguments.dry_run, request.allow_decrypt || arguments.allow_decrypt);
+        return tables::drill::run(opened, request, as_json).await;
+    }
+    let scratch = scratch(&opened, arguments.to.as_deref(), &to)?;
     if arguments.dry_run {
         let report =
             json!({ "exit_code": 0, "dry_run": true, "point": point_json(&point), "scratch": scratch.to_string() });

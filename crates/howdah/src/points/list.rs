@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde_json::json;
 use store::{Entry, Path, Result, Time};
 
-use super::{Opened, Subject, invalid, local, namenode, point_json, state};
+use super::{Opened, Subject, invalid, local, namenode, point_json, state, tables};
 use crate::exit::{Exit, unwritten};
 use crate::side::Side;
 use crate::{json, log, summary};
@@ -53,7 +53,11 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
         }
         Some(typed) => print_history(out, &opened.points, &opened.path(Some(typed))?, as_json).await?,
         None if as_json => {
-            json::list(out, opened.points.iter().map(|point| Ok(point_json(point))))?;
+            let mut all = Vec::from_iter(opened.points.iter().map(point_json));
+            for (point, json) in opened.points.iter().zip(&mut all).filter(|(point, _)| point.tables.is_some()) {
+                json["tables"] = tables::tables_json(&*opened.archive, point).await?;
+            }
+            json::list(out, all.into_iter().map(Ok))?;
             writeln!(out).map_err(unwritten)?;
         }
         None => print_points(out, &opened).await?,
@@ -69,7 +73,11 @@ async fn print_points(out: &mut impl Write, Opened { points, archive, .. }: &Ope
             let source = of_one[0].source.as_deref().unwrap_or("an unknown source");
             writeln!(out, "{}:", source.escape_debug()).map_err(unwritten)?;
         }
-        of_one.iter().try_for_each(|it| writeln!(out, "{}  {}", heading(it), details(it))).map_err(unwritten)?;
+        for (index, point) in of_one.iter().enumerate() {
+            writeln!(out, "{}  {}", heading(point), details(point)).map_err(unwritten)?;
+            let lines = tables::log_lines(&**archive, point, of_one.get(index + 1)).await?;
+            lines.iter().try_for_each(|line| writeln!(out, "{line}")).map_err(unwritten)?;
+        }
         if let Some(history) = History::load(&**archive, of_one).await? {
             namenode::list::print_restorable(out, &history)?;
         }

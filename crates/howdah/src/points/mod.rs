@@ -8,6 +8,7 @@ pub mod namenode;
 pub mod pin;
 pub mod prune;
 pub mod restore;
+pub mod tables;
 pub mod verify;
 
 use std::fmt::Display;

@@ -72,7 +72,7 @@ pub fn source_of(named: &Named, typed: Option<&String>, side: &Side) -> Result<O
         .cloned()
         .map(Source::One)
         .or(named.job.source.clone())
-        .filter(|it| !is_only_a_name(it) && it.namenode().is_none());
+        .filter(|it| !is_only_a_name(it) && it.namenode().or(it.tables()).is_none());
     source.map(|it| it.resolve(named, side)).transpose()
 }
 

@@ -9,7 +9,7 @@ use backup::{OUTPUT, Point, State};
 use serde_json::json;
 use store::{Detail, Name, Path, Result};
 
-use super::{Opened, Subject, Which, namenode, point_json, title, watch};
+use super::{Opened, Subject, Which, namenode, point_json, tables, title, watch};
 use crate::exit::{Exit, unwritten};
 use crate::scope::{Finished, parse_rate};
 use crate::side::Sides;
@@ -37,7 +37,7 @@ pub struct Arguments {
     #[arg(long, help_heading = "NameNode")]
     discard_later: bool,
 
-    /// Only this file or directory: its path from the top of the source, or its full path there
+    /// Only this file or directory: its path from the top of the source, or its full path there. Or one table
     #[arg(long)]
     path: Option<String>,
 
@@ -71,6 +71,15 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     // What a job's command wrote is files like any others.
     let is_of_output =
         arguments.path.as_ref().is_some_and(|path| path.trim_start_matches(['.', '/']).starts_with(&OUTPUT[1..]));
+    if backup::tables::is_a_url(&arguments.to) {
+        let Arguments { ref which, missing_only, txid, replace, allow_decrypt, dry_run, .. } = arguments;
+        tables::refuse(&[("--missing-only", missing_only), ("--txid", txid.is_some())])?;
+        let (point, wish, to) = (opened.choose(which)?, which.wish()?, opened.named.site(&arguments.to, &to)?);
+        let (table, bandwidth) = (arguments.path, copy::Bandwidth::new(arguments.bandwidth));
+        let request =
+            backup::tables::restore::Request { point, wish, table, to, replace, allow_decrypt, bandwidth, dry_run };
+        return tables::restore::run(opened, request, as_json).await;
+    }
     if !is_of_output && let Some((history, wish)) = arguments.which.of_a_namenode(&mut opened, arguments.txid).await? {
         let Arguments { ref path, missing_only, replace, discard_later, dry_run, .. } = arguments;
         namenode::refuse(&[("--path", path.is_some()), ("--missing-only", missing_only), ("--replace", replace)])?;
@@ -80,6 +89,9 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
         return namenode::restore::run(opened, history, request, as_json).await;
     }
     let (point, path) = (opened.choose(&arguments.which)?, opened.path(arguments.path.as_deref())?);
+    if point.tables.is_some() && !is_of_output {
+        return Err(super::invalid("it is a point of HBase tables; write hbase://ZOOKEEPER/TABLE").at("--to"));
+    }
     let (target, gaps) = (opened.named.resolve(&arguments.to, &to)?, gaps(&opened, &point, &path));
     log::line(format_args!("howdah: restoring from {}", title(&point)));
     let output = point.tree.child(&Name::own(OUTPUT));

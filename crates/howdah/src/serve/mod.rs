@@ -7,6 +7,7 @@ pub mod pause;
 mod plan;
 mod settings;
 pub mod status;
+mod tables;
 mod work;
 
 use std::convert::Infallible;

@@ -12,6 +12,7 @@ use store::Result;
 
 use super::hbase::ArchiveWork;
 use super::namenode::NameNodeWork;
+use super::tables::TablesWork;
 use super::work::FilesWork;
 use crate::job_source::Source;
 use crate::jobs::{self, Configuration, Named};
@@ -58,6 +59,7 @@ fn job(named: &Named, file: &Arc<Path>, bandwidth: &Bandwidth) -> Result<Job> {
         work: match (&job.archive, job.namenode()) {
             (Some(_), _) => Arc::new(ArchiveWork(files)),
             (_, Some(_)) => Arc::new(NameNodeWork(files)),
+            _ if job.tables().is_some() => Arc::new(TablesWork(files)),
             _ => Arc::new(files),
         },
     })
@@ -73,13 +75,13 @@ fn triggers(job: &jobs::Job, zone: &TimeZone) -> Result<Triggers> {
     }
     let is_triggered = schedule.is_some() || job.after_job.is_some();
     let is_on_hdfs = |url: &str| ["hdfs:", "viewfs:"].iter().any(|scheme| url.to_lowercase().starts_with(scheme));
-    let can_follow = job.namenode().is_some() || !job.repository && is_on_hdfs(&job.target);
+    let can_follow = job.namenode().or(job.tables()).is_some() || !job.repository && is_on_hdfs(&job.target);
     let mistakes = [
         (is_triggered && job.source.is_none(), "it has no source to back up; add one"),
         (job.continuous && !is_triggered, "a continuous job takes its restore points on a schedule; add one"),
-        (job.continuous && !can_follow, "`continuous` is for a mirror on HDFS, or for a NameNode's metadata"),
+        (job.continuous && !can_follow, "`continuous` is for a mirror on HDFS, a NameNode's metadata or HBase tables"),
         (
-            (job.namenode().is_some() || job.archive.is_some())
+            (job.namenode().or(job.tables()).is_some() || job.archive.is_some())
                 && job.ready.as_ref().is_some_and(|pattern| !pattern.contains("://")),
             "its source has no paths; write `ready` as a whole URL",
         ),

@@ -136,7 +136,10 @@ impl FilesWork {
 
     fn describe(&self, point: &backup::Point) -> Point {
         let beside = if point.held.is_some() { "./name" } else { self.first_source().unwrap_or("./data") };
-        let to = format!("{}-restored-{}", beside.trim_end_matches('/'), point.number);
+        let to = match beside.trim_end_matches('/').strip_suffix(":*") {
+            Some(namespace) if point.tables.is_some() => format!("{namespace}_restored_{}:*", point.number),
+            _ => format!("{}-restored-{}", beside.trim_end_matches('/'), point.number),
+        };
         let file = self.file.to_string_lossy();
         let words = ["howdah", "restore", &self.named.name, "--config", &file, "--point", &point.name, "--to", &to];
         Point {

@@ -56,11 +56,7 @@ impl Fields<'_> {
             Utf8 => return self.string().map(drop),
             Text => return hadoop::writable::take_bytes(&mut self.0).map(drop),
             // Its first byte is the number, or tells its sign and how many follow.
-            Varint => match i8::from_be_bytes(self.fixed()?) {
-                lead @ ..-120 => lead.abs_diff(-120).into(),
-                lead @ ..-112 => lead.abs_diff(-112).into(),
-                _ => 0,
-            },
+            Varint => return hadoop::writable::skip_number(&mut self.0),
             Strings => return (0..self.count()?).try_for_each(|_| self.pass(Utf8)),
             Blocks => self.count()?.saturating_mul(BLOCK),
         };

@@ -192,7 +192,7 @@ impl Prune<'_> {
         for point in points.into_iter().filter(|it| !leaving_out.contains(&it.run)) {
             if self.marked.insert(point.run) {
                 let record = point.record.map_err(|error| stuck(point.run, error))?;
-                if ![crate::FILES, crate::NAMENODE].contains(&&*record.kind) {
+                if ![crate::FILES, crate::NAMENODE, crate::HBASE].contains(&&*record.kind) {
                     let cause = format!("a point is of the kind {:?}, which takes a later howdah", record.kind);
                     return Err(stuck(point.run, Error::new(ErrorKind::Corrupt, cause)));
                 }

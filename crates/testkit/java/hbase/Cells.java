@@ -38,7 +38,7 @@ final class Cells {
     return true;
   }
 
-  private static Mutation mutation(JsonNode cell) {
+  static Mutation mutation(JsonNode cell) {
     byte[] row = Call.bytes(cell.get("row"));
     byte[] family = Call.bytes(cell.get("family"));
     byte[] qualifier = Call.bytes(cell.get("qualifier"));

@@ -33,6 +33,7 @@ public final class HBaseJudge {
     Map<String, Operation> operations = new HashMap<>(Tables.OPERATIONS);
     operations.putAll(Cells.OPERATIONS);
     operations.putAll(Exports.OPERATIONS);
+    operations.putAll(Operations.OPERATIONS);
     Server.Handler handler = (JsonNode message) ->
         operations.get(message.get("op").asText()).run(new Call(connection, message.get("args")));
     new Server(new ObjectMapper(), replies, handler).run();

@@ -5,9 +5,10 @@ use std::process::Command;
 
 use super::{Cluster, Daemon};
 use crate::judge::{HBaseJudge, JudgeProcess};
-use crate::jvm::Jvm;
+use crate::jvm::{Jvm, Tuning};
 use crate::setup::HBase;
 
+const INITIALIZED: &str = "Master has completed initialization";
 const ACCESS_CONTROL: &str = "org.apache.hadoop.hbase.security.access.AccessController";
 
 impl Cluster {
@@ -19,6 +20,20 @@ impl Cluster {
     /// HBase's own client, as a superuser.
     pub fn hbase(&self) -> HBaseJudge {
         HBaseJudge::new(self.hbase_judge.get_or_init(|| self.start_hbase_judge()).clone())
+    }
+
+    /// One that knows nothing of what the cluster was.
+    pub fn new_hbase_client(&self) -> HBaseJudge {
+        HBaseJudge::new(self.start_hbase_judge())
+    }
+
+    /// ZooKeeper, the master and the region servers, after all of them have ended.
+    pub fn start_hbase(&self) {
+        let starts = || self.log(Daemon::Master).matches(INITIALIZED).count();
+        let before = starts();
+        self.start_daemons(|daemon| *daemon == Daemon::ZooKeeper);
+        self.start_daemons(|daemon| matches!(daemon, Daemon::Master | Daemon::RegionServer(_)));
+        crate::wait_until("the master has started", || starts() > before);
     }
 
     /// A fresh JVM for one of HBase's classes, as a superuser's client.
@@ -82,10 +97,13 @@ impl Cluster {
         site.set("hbase.master.wait.on.regionservers.mintostart", region_servers);
         site.set("hbase.master.wait.on.regionservers.maxtostart", region_servers);
         site.set("hbase.coprocessor.region.classes", "org.apache.hadoop.hbase.coprocessor.Export");
-        // No region moves unless a test asks for it, and a step of the master's does not wait for others to join it.
+        // No region moves unless a test asks for it.
         site.set("hbase.balancer.period", 86_400_000);
-        site.set("hbase.procedure.remote.dispatcher.delay.msec", 10);
-        site.set("hbase.assignment.dispatch.wait.msec", 10);
+        if self.plan.tuning != Tuning::Benchmark {
+            // A step of the master's does not wait for others to join it.
+            site.set("hbase.procedure.remote.dispatcher.delay.msec", 10);
+            site.set("hbase.assignment.dispatch.wait.msec", 10);
+        }
         for role in ["master", "regionserver"] {
             site.set(&format!("hbase.{role}.hostname"), "localhost");
             site.set(&format!("hbase.{role}.ipc.address"), "127.0.0.1");
@@ -116,6 +134,6 @@ impl Cluster {
 
     pub(super) fn hbase_is_ready(&self, daemon: Daemon) -> bool {
         TcpStream::connect(self.address(daemon)).is_ok()
-            && (daemon != Daemon::Master || self.log(daemon).contains("Master has completed initialization"))
+            && (daemon != Daemon::Master || self.log(daemon).contains(INITIALIZED))
     }
 }

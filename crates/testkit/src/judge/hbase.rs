@@ -98,7 +98,7 @@ impl HBaseJudge {
 
 impl HBaseTable {
     #[track_caller]
-    fn call<T: DeserializeOwned>(&self, op: &str, mut args: Value) -> T {
+    pub(super) fn call<T: DeserializeOwned>(&self, op: &str, mut args: Value) -> T {
         args["table"] = self.name.as_str().into();
         match self.judge.0.call(json!({ "op": op, "args": args })) {
             Ok(result) => serde_json::from_value(result).expect("the judge's reply has the agreed shape"),
@@ -107,7 +107,7 @@ impl HBaseTable {
     }
 
     #[track_caller]
-    fn tell(&self, op: &str, args: Value) {
+    pub(super) fn tell(&self, op: &str, args: Value) {
         self.call::<bool>(op, args);
     }
 

@@ -2,6 +2,7 @@
 
 mod changes;
 mod hbase;
+mod hbase_operations;
 mod keys;
 mod process;
 mod queries;

@@ -9,6 +9,7 @@ const SOURCES: classes::Sources = sources![
     "hbase/Cells.java",
     "hbase/Exports.java",
     "hbase/HBaseJudge.java",
+    "hbase/Operations.java",
     "hbase/Tables.java",
     "judge/Server.java",
 ];

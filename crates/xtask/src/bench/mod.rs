@@ -35,7 +35,7 @@ use crate::workspace::{HowdahChoice, build};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The rows to run [default: all but those of a million files, hbase-tenfold, ha-frozen and ingest-backlog]
+    /// The rows to run [default: all but those of a million files, the tenfold ones, ha-frozen and ingest-backlog]
     names: Vec<Name>,
     /// Which peers to time
     #[arg(long, default_value = "fastest")]

@@ -89,6 +89,10 @@ pub enum Name {
     Hbase,
     /// Their memory at ten times the size
     HbaseTenfold,
+    /// backup, restore, diff and migrate of a table of 1 GB, beside ExportSnapshot, and HashTable with SyncTable
+    Tables,
+    /// How long a migration stops writes at 10 GB
+    TablesTenfold,
     /// A JournalNode's CPU, latency and memory, beside Java's
     HaJournal,
     /// From kill -9 to an active standby, and the controller's memory, beside Java's daemons
@@ -121,6 +125,7 @@ impl Name {
                 | Self::RepositoryMillion
                 | Self::Metadata
                 | Self::HbaseTenfold
+                | Self::TablesTenfold
                 | Self::HaFrozen
         )
     }
@@ -172,6 +177,8 @@ impl Name {
             Self::Hbase if matches!(peers, Peers::None) => return Plan::Alone(hbase::alone),
             Self::Hbase => return Plan::Alone(hbase::beside_the_recipe),
             Self::HbaseTenfold => return Plan::Alone(hbase::tenfold),
+            Self::Tables => return Plan::Alone(hbase::tables::beside_the_tools),
+            Self::TablesTenfold => return Plan::Alone(hbase::tables::tenfold),
             Self::HaJournal => return Plan::Alone(super::ha::journal),
             Self::HaKilled => return Plan::Alone(super::ha::killed),
             Self::HaFrozen => return Plan::Alone(super::ha::frozen),

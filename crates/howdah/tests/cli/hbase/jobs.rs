@@ -66,7 +66,6 @@ fn check_tries_the_table_the_archive_and_the_ttl() {
     assert!(!Path::new(&case.destination).exists());
 
     for (more, words) in [
-        ("", "archive = {"),
         ("archive = { chunks = '1h' }", "chunks"),
         ("archive = { tz = 'Nowhere' }", "no time zone"),
         ("archive = {}\nkey_file = 'key'", "has no `key_file`"),

@@ -39,7 +39,6 @@ fn an_archive_takes_one_table_and_an_import_only_what_fits() {
     Case { destination: case.archive(), ..case.clone() }.export_until(1).run().exits(2).says("the directory above it");
     case.import(&other.table).run().exits(2).says("no family f");
     case.ask("restore", &["--to", &other.destination]).run().exits(2).says("howdah hbase import");
-    howdah(["backup", &case.url(&case.table), &other.destination]).run().exits(2).says("howdah hbase export");
 
     let (import, junk) = (|source: &str| case.import_from(source, &other.table).run(), scratch());
     import(&case.destination).exits(2).says(&case.archive());

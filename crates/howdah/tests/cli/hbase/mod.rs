@@ -8,6 +8,7 @@ mod jobs;
 mod mistakes;
 mod round_trip;
 mod secure;
+mod tables;
 mod ttl;
 mod upkeep;
 

@@ -93,6 +93,21 @@ fn a_drill_leaves_no_table_and_prune_takes_only_the_oldest() {
 }
 
 #[test]
+fn a_prune_that_is_cut_off_is_finished_by_the_next() {
+    let case = Case::with(hourly(0..4));
+    case.export_until(4).report(0);
+    let (file, bytes) = (case.file(7), fs::read(case.file(7)).unwrap());
+    fs::remove_file(&file).and(fs::create_dir_all(format!("{file}/in the way"))).unwrap();
+    case.ask("prune", &["--keep-within", "1h"]).run().exits(1).says(&file);
+    fs::remove_dir_all(&file).and(fs::write(&file, bytes)).unwrap();
+
+    let left = case.states();
+    assert_counts(&case.export_until(4).report(0), [("cells", 0)]);
+    case.ask("prune", &["--keep-within", "1h"]).report(0);
+    assert!(case.states() == left && left.len() < 4 && !Path::new(&file).exists());
+}
+
+#[test]
 fn a_clock_that_was_ahead_costs_no_cell() {
     let case = Case::with([]);
     case.export(&["--chunk", "2s"]).report(0);

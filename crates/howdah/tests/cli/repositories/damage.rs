@@ -174,7 +174,7 @@ fn a_point_that_went_with_its_claim_is_missed_and_a_stray_file_stops_nothing() {
 }
 
 impl Repo {
-    pub(super) fn duplicate(&self) -> Repo {
+    pub fn duplicate(&self) -> Repo {
         let copy = Repo { url: Repo::local().url, ..self.clone() };
         assert!(std::process::Command::new("cp").args(["-a", &self.url, &copy.url]).status().unwrap().success());
         copy

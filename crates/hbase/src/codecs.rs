@@ -5,9 +5,9 @@ use std::io::{self, Read};
 use bytes::Buf;
 use hadoop::sequence_file::{Codec, LARGEST_RECORD};
 
-use super::invalid;
+use crate::export::invalid;
 
-pub(super) fn of_class(class: &str) -> io::Result<Codec> {
+pub(crate) fn of_class(class: &str) -> io::Result<Codec> {
     Ok(match class.rsplit('.').next().unwrap_or(class) {
         "DefaultCodec" | "DeflateCodec" => |input| whole(flate2::bufread::ZlibDecoder::new(input)),
         "GzipCodec" => |input| whole(flate2::bufread::MultiGzDecoder::new(input)),

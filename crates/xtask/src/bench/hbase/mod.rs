@@ -1,5 +1,7 @@
 //! The rows of HBase archives in MinIO: beside the recipe of Export, tar and upload, and at ten times the size.
 
+pub mod tables;
+
 use std::ops::Range;
 use std::path::Path;
 use std::process::Command;
@@ -26,6 +28,8 @@ const DAY: Range<i64> = 1_609_545_600_000..1_609_545_600_000 + 24 * HOUR;
 const BY_COPROCESSOR: &str = "coprocessor.Export";
 const BY_MAPREDUCE: &str = "mapreduce.Export";
 const MEMORY_LIMIT_MIB: f64 = 256.0;
+/// The first row of each.
+const REGIONS: [&str; 4] = ["0", "4", "8", "c"];
 const WARM_UP_RUNS: usize = 2;
 
 struct Site<'a> {
@@ -86,20 +90,19 @@ fn sum<const N: usize>(steps: [Timing; N]) -> Timing {
 }
 
 impl<'a> Site<'a> {
-    fn start(name: Name, howdah: &'a Path, scale: f64) -> Site<'a> {
-        let (builder, rows) =
-            (Cluster::builder().hbase(HBase::default(), 1).tuning(Tuning::Benchmark), (ROWS * scale) as u64);
+    fn with_an_empty_table(howdah: &'a Path) -> Site<'a> {
+        let builder = Cluster::builder().hbase(HBase::default(), 1).tuning(Tuning::Benchmark);
         let cluster = QUICK_CLOSE.iter().fold(builder, |builder, (key, value)| builder.property(key, value)).start();
         let table = cluster.hbase().table("day");
-        let site =
-            Site { cluster, minio: Minio::start(), sandbox: Sandbox::create(), table, howdah, names_made: 0.into() };
-        create(&site.table);
+        create(&table);
+        Site { cluster, minio: Minio::start(), sandbox: Sandbox::create(), table, howdah, names_made: 0.into() }
+    }
+
+    fn start(name: Name, howdah: &'a Path, scale: f64) -> Site<'a> {
+        let (site, rows) = (Site::with_an_empty_table(howdah), (ROWS * scale) as u64);
         site.table.load(rows, DAY);
         site.table.flush();
-        report::heading(
-            name,
-            &format!("a day of {rows} rows of 1 KB in HBase {}, to MinIO", HBase::default().version()),
-        );
+        report::heading(name, &format!("a day of {rows} rows of 1 KB in HBase {}", HBase::default().version()));
         site
     }
 
@@ -225,5 +228,5 @@ impl<'a> Site<'a> {
 }
 
 fn create(table: &HBaseTable) {
-    table.create(&[("f", &[])], &["4", "8", "c"], &[]);
+    table.create(&[("f", &[])], &REGIONS[1..], &[]);
 }

@@ -1,0 +1,103 @@
+//! Store files, read from beginning to end. Their blocks lie end to end, so that needs no index.
+
+mod encodings;
+mod reader;
+
+use crc_fast::{CrcAlgorithm, checksum};
+
+pub use self::reader::{HFileReader, Trailer};
+
+const HEADER: usize = 33;
+const TRAILER_MAGIC: &[u8] = b"TRABLK\"$";
+/// In versions 2 and 3.
+const TRAILER_SIZES: [u64; 2] = [212, Trailer::SIZE];
+
+/// Checks a file's own checksums as its bytes pass. They were computed by the server that wrote it.
+pub struct HFileCheck {
+    length: u64,
+    /// Where `held` begins.
+    offset: u64,
+    held: Vec<u8>,
+    is_damaged: bool,
+}
+
+/// With its header and its checksums.
+#[derive(Clone, Copy)]
+struct Block<'a>(&'a [u8]);
+
+impl HFileCheck {
+    pub fn new(length: u64) -> HFileCheck {
+        HFileCheck { length, offset: 0, held: Vec::new(), is_damaged: false }
+    }
+
+    pub fn feed(&mut self, bytes: &[u8]) {
+        self.each_block(bytes, |_| {});
+    }
+
+    /// That these bytes complete, up to one that is damaged.
+    fn each_block(&mut self, bytes: &[u8], mut see: impl FnMut(Block)) {
+        if self.is_damaged {
+            return;
+        }
+        self.held.extend_from_slice(bytes);
+        let mut rest = &self.held[..];
+        while rest.len() >= HEADER && !rest.starts_with(TRAILER_MAGIC) {
+            let size = Block(rest).size();
+            match rest.get(..size).map(Block) {
+                Some(block) if block.is_sound() => see(block),
+                None if self.offset + size as u64 <= self.length => break,
+                _ => {
+                    self.is_damaged = true;
+                    break;
+                }
+            }
+            (rest, self.offset) = (&rest[size..], self.offset + size as u64);
+        }
+        let used = self.held.len() - rest.len();
+        self.held.drain(..used);
+    }
+
+    /// Once it has had all: the offset of the first block that is damaged.
+    pub fn damage(&self) -> Option<u64> {
+        let is_at_the_trailer = self.held.starts_with(TRAILER_MAGIC)
+            && TRAILER_SIZES.contains(&(self.held.len() as u64))
+            && self.offset + self.held.len() as u64 == self.length;
+        (self.is_damaged || !is_at_the_trailer).then_some(self.offset)
+    }
+}
+
+fn number(bytes: &[u8], at: usize) -> usize {
+    bytes[at..at + 4].iter().fold(0, |number, &byte| number << 8 | usize::from(byte))
+}
+
+impl<'a> Block<'a> {
+    fn size(self) -> usize {
+        HEADER + number(self.0, 8)
+    }
+
+    /// How many of its bytes the checksums are of.
+    fn covered(self) -> usize {
+        number(self.0, 29)
+    }
+
+    /// As they are stored.
+    fn contents(self) -> Option<&'a [u8]> {
+        self.0.get(HEADER..self.covered())
+    }
+
+    fn is_sound(self) -> bool {
+        let algorithm = match self.0[24] {
+            0 => return true,
+            1 => CrcAlgorithm::Crc32IsoHdlc,
+            2 => CrcAlgorithm::Crc32Iscsi,
+            _ => return false,
+        };
+        let chunk = number(self.0, 25);
+        let is_right = |(bytes, sum)| checksum(algorithm, bytes) == number(sum, 0) as u64;
+        self.0.split_at_checked(self.covered()).is_some_and(|(data, sums)| {
+            chunk > 0
+                && sums.len() == data.len().div_ceil(chunk) * 4
+                && data.chunks(chunk).zip(sums.chunks(4)).all(is_right)
+        })
+    }
+}
