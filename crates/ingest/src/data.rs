@@ -10,6 +10,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use store::{Error, ErrorKind, Result};
 
+use crate::crew::Crew;
 use crate::slate;
 
 const FORMAT: u32 = 1;
@@ -19,6 +20,7 @@ pub struct Data {
     pub path: PathBuf,
     /// Goes into the CRC of each record's head, so that no event can pass for a record.
     pub salt: u32,
+    crew: Crew,
     _lock: File,
 }
 
@@ -52,7 +54,7 @@ impl Data {
                 }
             }
         }
-        let data = Data { salt: identify(path, failed)?, path: path.into(), _lock: lock };
+        let data = Data { salt: identify(path, failed)?, path: path.into(), crew: Crew::default(), _lock: lock };
         [data.log(), data.claimed(), data.destinations()]
             .iter()
             .try_for_each(|it| make_directory(it))
@@ -88,7 +90,8 @@ impl Data {
         work: impl FnOnce() -> io::Result<T> + Send + 'static,
     ) -> Result<T> {
         let data = self.clone();
-        tokio::task::spawn_blocking(move || work().map_err(|error| data.error(error))).await.map_err(bug)?
+        let outcome = self.crew.start(move || work().map_err(|error| data.error(error)));
+        outcome.map_err(|error| self.error(error))?.await.map_err(bug)?
     }
 }
 
@@ -111,7 +114,8 @@ fn identify(path: &Path, failed: impl Fn(io::Error) -> Error) -> Result<u32> {
     }
 }
 
-pub fn bug(_: tokio::task::JoinError) -> Error {
+/// For a task or a thread that has panicked.
+pub fn bug(_: impl std::error::Error) -> Error {
     Error::new(ErrorKind::Other, "howdah has a bug; please report the message above")
 }
 

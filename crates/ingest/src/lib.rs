@@ -4,6 +4,7 @@
 //! for each destination. Every destination then works alone: it stages, notes a promise on the local disk, and renames.
 
 mod avro;
+mod crew;
 mod data;
 mod deliver;
 mod event;

@@ -186,8 +186,9 @@ impl Load<'_> {
     fn pieces(&self, bytes: &Arc<Mutex<Bytes>>, range: Range<u64>) -> Pieces {
         let (data, bytes, end) = (self.courier.data.clone(), bytes.clone(), range.end);
         let piece = move |start: u64| {
-            let (data, bytes, length) = (data.clone(), bytes.clone(), PIECE.min(end - start) as usize);
-            let make = move || locked(&bytes).take(length).map(|bytes| Piece::compute(bytes.into(), Scheme::DEFAULT));
+            // Allocated here, where it is freed. Each blocking thread that allocated one would keep megabytes.
+            let (data, bytes, mut piece) = (data.clone(), bytes.clone(), vec![0; PIECE.min(end - start) as usize]);
+            let make = move || locked(&bytes).fill(&mut piece).map(|()| Piece::compute(piece.into(), Scheme::DEFAULT));
             async move { data.work(make).await }
         };
         stream::iter(range.step_by(PIECE as usize)).then(piece).boxed()

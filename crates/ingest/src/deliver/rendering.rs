@@ -49,12 +49,13 @@ pub fn render(segments: &Arc<Segments>, end: u64, parcel: Parcel, scratch: &Path
     let begin = || Rendering::new(Reader::new(segments.clone(), end), records.clone());
     let (mut first, mut length, mut crc) = (begin(), 0, Digest::new(CrcAlgorithm::Crc32Iscsi));
     let mut kept = Some(tempfile::spooled_tempfile_in(SMALL as usize, scratch));
-    while let Some(bytes) = first.next_bytes()? {
+    while first.make_more()? {
+        let bytes = first.ready.get_ref();
         length += bytes.len() as u64;
-        crc.update(&bytes);
+        crc.update(bytes);
         let is_worth_keeping =
             length <= SMALL || first.label.as_ref().is_some_and(|it| it.style.1 != Compression::None);
-        kept.take_if(|kept| !is_worth_keeping || kept.write_all(&bytes).is_err());
+        kept.take_if(|kept| !is_worth_keeping || kept.write_all(bytes).is_err());
     }
     let source: Box<dyn Read + Send> = match kept {
         Some(mut kept) => Box::new(kept.rewind().map(|()| kept)?),
@@ -67,11 +68,8 @@ pub fn render(segments: &Arc<Segments>, end: u64, parcel: Parcel, scratch: &Path
 
 impl Bytes {
     /// This blocks.
-    pub fn take(&mut self, length: usize) -> io::Result<Vec<u8>> {
-        let mut bytes = vec![0; length];
-        self.source.read_exact(&mut bytes)?;
-        self.so_far.update(&bytes);
-        Ok(bytes)
+    pub fn fill(&mut self, bytes: &mut [u8]) -> io::Result<()> {
+        self.source.read_exact(bytes).map(|()| self.so_far.update(bytes))
     }
 
     /// Once all are taken.
@@ -86,7 +84,8 @@ impl Rendering {
         Rendering { reader, records, next, label, encoder, ready, events, first_damaged }
     }
 
-    fn next_bytes(&mut self) -> io::Result<Option<Vec<u8>>> {
+    /// Replaces what is ready, unless all has been made. Two buffers take turns, so no thread allocates for a record.
+    fn make_more(&mut self) -> io::Result<bool> {
         while let Some(&position) = self.records.get(self.next) {
             self.next += 1;
             let Some((mut payload, arrived)) = self.reader.events(position)? else {
@@ -104,19 +103,21 @@ impl Rendering {
                 self.events += 1;
             }
             if !encoder.out.is_empty() {
-                return Ok(Some(std::mem::take(&mut encoder.out)));
+                std::mem::swap(self.ready.get_mut(), &mut encoder.out);
+                self.ready.set_position(0);
+                encoder.out.clear();
+                return Ok(true);
             }
         }
-        self.encoder.take().map(Encoder::finish).transpose()
+        let Some(encoder) = self.encoder.take() else { return Ok(false) };
+        self.ready = io::Cursor::new(encoder.finish()?);
+        Ok(true)
     }
 }
 
 impl Read for Rendering {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        while self.ready.position() == self.ready.get_ref().len() as u64 {
-            let Some(bytes) = self.next_bytes()? else { break };
-            self.ready = io::Cursor::new(bytes);
-        }
+        while self.ready.position() == self.ready.get_ref().len() as u64 && self.make_more()? {}
         self.ready.read(into)
     }
 }
