@@ -68,13 +68,13 @@ impl Ingest {
         }
 
         let (closing, mut sources, mut others) = (CancellationToken::new(), JoinSet::new(), JoinSet::new());
-        let mut queues = Vec::new();
+        let (mut queues, shares_files) = (Vec::new(), spool.as_ref().is_some_and(|spool| spool.shares_files));
         for (number, (member, destination)) in members.into_iter().zip(destinations).enumerate() {
             let queue = Arc::new(Queue::new(member.home.queue(), destination.directory_mode(), board.clone(), number));
             let courier =
                 Arc::new(Courier { data: data.clone(), board: board.clone(), number, home: member.home, destination });
             others.spawn(courier.clone().carry_events(log.clone()));
-            others.spawn(courier.carry_files(queue.clone()));
+            others.spawn(courier.carry_files(queue.clone(), shares_files));
             queues.push(queue);
         }
         others.spawn(reporter.clone().keep_reporting());

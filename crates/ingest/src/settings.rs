@@ -52,6 +52,8 @@ pub struct Spool {
     pub settle: Duration,
     /// Take a file even where the kernel will not tell whether it is open for writing.
     pub trusts_writers: bool,
+    /// Files get the modes of any new file at a destination, whoever may read them here.
+    pub shares_files: bool,
 }
 
 #[derive(Clone)]

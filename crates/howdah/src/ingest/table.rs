@@ -76,6 +76,11 @@ pub struct Table {
     #[serde(default, alias = "trust-writers")]
     trust_writers: bool,
 
+    /// Give spooled files the modes of any new file at a destination, even those that are private in the spool
+    #[arg(long, help_heading = "Sources")]
+    #[serde(default, alias = "share-files")]
+    share_files: bool,
+
     /// Close a file this long after its first event; 0 is never [default: 30s]
     #[arg(long, value_name = "TIME", help_heading = "Files of events")]
     #[serde(alias = "roll-interval")]
@@ -199,8 +204,8 @@ impl Table {
             return Err(invalid("it has no source; give it avro, http, syslog or spool"));
         }
         let settle = read("settle", &self.settle, "2s", length_or_zero)?.unwrap_or_default();
-        let spool =
-            (self.spool.clone()).map(|directory| Spool { directory, settle, trusts_writers: self.trust_writers });
+        let (trusts_writers, shares_files) = (self.trust_writers, self.share_files);
+        let spool = self.spool.clone().map(|directory| Spool { directory, settle, trusts_writers, shares_files });
         let (destinations, detach) =
             (self.destinations(clusters, side, spool.as_ref())?, self.detached(clusters, side)?);
         if let Some(both) = destinations.iter().find(|it| detach.contains(&it.url)) {

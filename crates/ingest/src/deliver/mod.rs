@@ -40,8 +40,9 @@ impl Courier {
         self.persist(|standing| &mut standing.events_error, |top| events::deliver(&self, top, &log).boxed()).await
     }
 
-    pub async fn carry_files(self: Arc<Self>, queue: Arc<Queue>) -> Infallible {
-        self.persist(|standing| &mut standing.files_error, |top| files::deliver(&self, top, &queue).boxed()).await
+    pub async fn carry_files(self: Arc<Self>, queue: Arc<Queue>, shares_files: bool) -> Infallible {
+        let deliver = |top| files::deliver(&self, top, &queue, shares_files).boxed();
+        self.persist(|standing| &mut standing.files_error, deliver).await
     }
 
     /// Each try starts from what the local disk says, as it would after a crash. It clears `error` when it gets on.

@@ -6,10 +6,11 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use nix::libc::{O_DIRECTORY, O_NOFOLLOW, O_NONBLOCK};
 
+use super::privacy::{PRIVATE, PUBLIC, is_out_of_reach, is_private, mark};
 use super::tree::Amount;
 use super::writers::has_writer;
 use crate::data::make_directory;
@@ -27,6 +28,15 @@ pub struct Look<'a> {
     pub claimed: Amount,
     /// The first.
     pub trouble: Option<String>,
+    /// From the batch's own directory down to the one that files now go into.
+    way: Vec<Step>,
+}
+
+/// A directory of the claim, which is made only once a file needs it.
+struct Step {
+    path: PathBuf,
+    is_private: bool,
+    is_made: bool,
 }
 
 pub fn is_temporary(name: &[u8]) -> bool {
@@ -34,13 +44,43 @@ pub fn is_temporary(name: &[u8]) -> bool {
     name.starts_with(b".") || name == b"_temporary" || TEMPORARY_ENDINGS.iter().any(|it| name.ends_with(it.as_bytes()))
 }
 
+/// Paths go through the open directory, so a symlink that takes its name meanwhile leads nowhere.
+fn path_of(opened: &File) -> PathBuf {
+    format!("/proc/self/fd/{}", opened.as_raw_fd()).into()
+}
+
 impl<'a> Look<'a> {
-    /// It ends early once it has claimed a batch.
-    pub fn through(spool: &'a Spool, into: &Path) -> Look<'a> {
-        let mut look = Look { spool, claimed: Amount::default(), trouble: None };
-        let top = File::open(&spool.directory).and_then(|top| look.directory(&top, &spool.directory, into, 0));
+    /// Claims go under `below` in the batch. It ends early once that is full.
+    pub fn through(spool: &'a Spool, batch: &Path, below: &Path) -> Look<'a> {
+        let mut look = Look { spool, claimed: Amount::default(), trouble: None, way: Vec::new() };
+        let top = look.top(batch, below);
         look.note(&spool.directory, top);
         look
+    }
+
+    fn top(&mut self, batch: &Path, below: &Path) -> io::Result<()> {
+        let spool = &self.spool.directory;
+        let (top, mut into) = (File::open(spool)?, batch.to_owned());
+        let is_private = is_out_of_reach(spool)? || is_private(spool, &top.metadata()?)?;
+        self.way.push(Step { path: into.clone(), is_private, is_made: false });
+        // These are not the spool's, and at a destination they may hold events too.
+        for name in below {
+            into.push(name);
+            self.way.push(Step { path: into.clone(), is_private: false, is_made: false });
+        }
+        self.directory(&top, spool, &into, 0)
+    }
+
+    fn make_way(&mut self) -> io::Result<()> {
+        for step in self.way.iter_mut().filter(|step| !step.is_made) {
+            // Two names can be one when they are escaped, and then the stricter counts.
+            if step.is_private || !step.path.try_exists()? {
+                make_directory(&step.path)?;
+                mark(&step.path, if step.is_private { PRIVATE } else { PUBLIC })?;
+            }
+            step.is_made = true;
+        }
+        Ok(())
     }
 
     fn note(&mut self, path: &Path, outcome: io::Result<()>) {
@@ -50,9 +90,8 @@ impl<'a> Look<'a> {
         }
     }
 
-    /// Paths go through the open directory, so a symlink that takes its name meanwhile leads nowhere.
     fn directory(&mut self, opened: &File, shown: &Path, into: &Path, length: usize) -> io::Result<()> {
-        for entry in fs::read_dir(format!("/proc/self/fd/{}", opened.as_raw_fd()))? {
+        for entry in fs::read_dir(path_of(opened))? {
             let entry = entry?;
             if self.claimed.fills_a_batch() {
                 break;
@@ -75,7 +114,13 @@ impl<'a> Look<'a> {
             return Err(io::Error::other(format!("its path in the spool has over {LONGEST_PATH} bytes; shorten it")));
         }
         if metadata.is_dir() {
-            return self.directory(&open(O_DIRECTORY)?, shown, &claim, length);
+            let opened = open(O_DIRECTORY)?;
+            let is_private =
+                self.way.iter().any(|step| step.is_private) || is_private(&path_of(&opened), &opened.metadata()?)?;
+            self.way.push(Step { path: claim.clone(), is_private, is_made: false });
+            let outcome = self.directory(&opened, shown, &claim, length);
+            self.way.pop();
+            return outcome;
         }
         if !metadata.is_file() {
             return Err(io::Error::other("it is a symlink or a special file, which is not delivered; remove it"));
@@ -95,7 +140,7 @@ impl<'a> Look<'a> {
             }
             _ => {}
         }
-        make_directory(into)?;
+        self.make_way()?;
         // Two names can be one when they are escaped. The second goes in the next batch.
         if claim.symlink_metadata().is_err() {
             fs::rename(entry.path(), claim)?;

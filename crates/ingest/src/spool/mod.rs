@@ -6,6 +6,7 @@
 //! 4. Each `.BATCH` becomes `BATCH`, and the claim is removed.
 
 mod look;
+mod privacy;
 mod queue;
 mod secure;
 mod tree;
@@ -23,6 +24,7 @@ use nix::errno::Errno;
 use store::{Error, ErrorKind, Result};
 
 use self::look::{Look, is_temporary};
+pub use self::privacy::files_to_close;
 pub use self::queue::Queue;
 use self::secure::secure;
 use self::tree::sync_tree;
@@ -100,7 +102,7 @@ impl Claimer {
         let Some(spool) = &self.spool else { return Ok((BETWEEN_LOOKS, trouble)) };
         let (began, now) = (Instant::now(), event::now());
         let batch = self.data.claimed().join(format!("{now:013}-{:08x}", fastrand::u32(..)));
-        let look = Look::through(spool, &batch.join(self.pattern.render(now, |_| b"")));
+        let look = Look::through(spool, &batch, self.pattern.render(now, |_| b"").as_ref());
         let rest = if look.claimed.files > 0 { Duration::ZERO } else { began.elapsed() * REST_AFTER_A_LOOK };
         if look.claimed.files > 0 {
             sync_tree(&batch)?;

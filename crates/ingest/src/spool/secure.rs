@@ -8,6 +8,7 @@ use std::path::Path;
 use nix::sys::statvfs::fstatvfs;
 use nix::unistd::{geteuid, syncfs};
 
+use super::privacy::is_private;
 use super::tree::for_each_file;
 use super::writers::has_writer;
 
@@ -42,7 +43,9 @@ fn secure_file(path: &Path, metadata: &Metadata, scratch: &Path, syncs: bool) ->
     }
     let mut copy = File::create_new(scratch)?;
     io::copy(&mut file, &mut copy)?;
-    copy.set_permissions(Permissions::from_mode(metadata.mode() & 0o777 | 0o400))?;
+    // It has neither the original's group nor its ACL.
+    let kept = if is_private(path, metadata)? { 0o700 } else { 0o777 };
+    copy.set_permissions(Permissions::from_mode(metadata.mode() & kept | 0o400))?;
     copy.set_modified(metadata.modified()?)?;
     copy.sync_all()?;
     fs::rename(scratch, path)?;

@@ -1,11 +1,11 @@
 //! Trees of claimed files on the local disk.
 
-use std::fs::{self, Metadata, Permissions};
+use std::fs::{self, Metadata};
 use std::io;
 use std::ops::AddAssign;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use super::privacy::{PRIVATE, is_marked_private, mark};
 use crate::data::sync_directory;
 
 /// A delivery that fails begins its batch again, and frees no disk until it ends.
@@ -60,21 +60,27 @@ pub fn sync_tree(top: &Path) -> io::Result<()> {
     sync_directory(top)
 }
 
-/// Links each file under `from` to the same path under `to`. Only directories with files are made, and get this mode.
+/// Links each file under `from` to the same path under `to`. Only directories with files are made. They get this
+/// mode, unless they are private.
 pub fn link_tree(from: &Path, to: &Path, mode: u16) -> io::Result<()> {
     for_each_file(from, &mut |file, _| {
         let link = to.join(file.strip_prefix(from).map_err(io::Error::other)?);
-        for directory in Vec::from_iter(link.ancestors().skip(1).take_while(|it| !it.exists())).into_iter().rev() {
+        let missing = link.ancestors().zip(file.ancestors()).skip(1).take_while(|(it, _)| !it.exists());
+        for (directory, original) in Vec::from_iter(missing).into_iter().rev() {
             fs::create_dir(directory)?;
-            fs::set_permissions(directory, Permissions::from_mode(mode.into()))?;
+            mark(directory, if is_marked_private(original)? { PRIVATE } else { mode })?;
         }
         fs::hard_link(file, link)
     })?;
     if to.exists() { sync_tree(to) } else { Ok(()) }
 }
 
-/// Moves what is under `from` to the same paths under `to`, unless they are taken. Returns whether all could be.
+/// Moves what is under `from` to the same paths under `to`, unless they are taken, or only one side is private.
+/// Returns whether all could be.
 pub fn move_tree(from: &Path, to: &Path) -> io::Result<bool> {
+    if is_marked_private(from)? != is_marked_private(to)? {
+        return Ok(false);
+    }
     let mut is_empty = true;
     for entry in fs::read_dir(from)?.collect::<io::Result<Vec<_>>>()? {
         let place = to.join(entry.file_name());

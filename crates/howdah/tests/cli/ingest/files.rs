@@ -4,11 +4,12 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
-use testkit::{Aspect, wait_until};
+use testkit::{Aspect, Bucket, wait_until};
 
 use super::{Ingesting, Yard, files_under};
+use crate::clouds::MINIO;
 use crate::clusters::{FAR, NEAR};
-use crate::command::diff;
+use crate::command::{diff, howdah};
 use crate::spot::Spot;
 
 fn start<S: AsRef<std::ffi::OsStr>>(yard: &Yard, to: impl IntoIterator<Item = S>, settle: &str) -> Ingesting {
@@ -22,7 +23,7 @@ fn files_reach_two_clusters_with_their_paths_and_the_disk_is_freed() {
     [("a.csv", "a"), ("d/e/é b", &large), ("d/_SUCCESS", ""), ("at 12:00", "noon")]
         .iter()
         .for_each(|(name, text)| yard.spool(name, text));
-    fs::set_permissions(yard.path("spool/a.csv"), fs::Permissions::from_mode(0o600)).unwrap();
+    chmod(&yard, "spool/a.csv", 0o600);
     let ingest = start(&yard, &spots, "0");
     wait_until("the spool is empty", || yard.texts("spool").is_empty());
     ingest.stop().exits(0);
@@ -35,6 +36,78 @@ fn files_reach_two_clusters_with_their_paths_and_the_disk_is_freed() {
     assert_eq!(["a.csv", "d"].map(|name| spots[0].list()[name].mode), [0o600, 0o755]);
     assert!(files_under(&yard.path("data")).iter().all(|file| !file.to_string_lossy().contains("/queue/")));
     assert!(files_under(&yard.path("data/claimed")).is_empty() && yard.path("spool/d/e").exists());
+}
+
+fn chmod(yard: &Yard, name: &str, mode: u32) {
+    fs::set_permissions(yard.path(name), fs::Permissions::from_mode(mode)).unwrap();
+}
+
+fn mode_of(yard: &Yard, name: &str) -> u32 {
+    yard.path(name).metadata().unwrap().mode() & 0o777
+}
+
+#[test]
+fn what_not_everyone_may_read_in_the_spool_is_private_at_each_destination() {
+    let (yard, spot, acls) = (Yard::new(), Spot::on(&NEAR).with(&["there/old"]), Spot::on(&NEAR));
+    let private = ["closed/deep/file", "there/file", "box/file", "grouped", "barred/file", "denied", "linked"];
+    private[..4].iter().chain(&["open/file"]).for_each(|name| yard.spool(name, "text"));
+    for (name, mode) in [("closed", 0o750), ("there", 0o700), ("box", 0o733), ("grouped", 0o640)] {
+        chmod(&yard, &format!("spool/{name}"), mode);
+    }
+    // A copy is the way to a local ACL that needs no setfacl.
+    for name in acls.clone().with(&["barred/file", "denied", "linked"]).files() {
+        spot.judge.add_acl(&acls.at(name.split('/').next().unwrap()), "user:nobody:---");
+    }
+    howdah(["copy", &acls.url, &yard.url("acls")]).run().exits(0);
+    for name in ["barred", "denied", "linked"] {
+        fs::rename(yard.path("acls").join(name), yard.path("spool").join(name)).unwrap();
+    }
+    fs::hard_link(yard.path("spool/linked"), yard.path("acls/linked")).unwrap();
+    assert_eq!(["spool/barred", "spool/denied"].map(|name| mode_of(&yard, name)), [0o755, 0o644]);
+
+    let bucket = format!("{}/private", MINIO.url());
+    let command =
+        yard.command([&spot.url, &yard.url("to"), &bucket], &["--spool", &yard.url("spool"), "--settle", "0"]);
+    let ingest = yard.start_by(command.env(MINIO.env()), yard.path("data"));
+    wait_until("the spool is empty", || files_under(&yard.path("spool")).is_empty());
+    ingest.stop().exits(0);
+    howdah(["copy", &bucket, &yard.url("fetched")]).env(MINIO.env()).run().exits(0);
+
+    let tree = spot.list();
+    for (name, mode) in private.map(|name| (name, 0o600)).into_iter().chain([("open/file", 0o644)]) {
+        let local = ["to", "fetched"].map(|top| mode_of(&yard, &format!("{top}/{name}")));
+        assert_eq!((u32::from(tree[name].mode), local), (mode, [mode; 2]), "{name}");
+    }
+    let directories = ["closed", "closed/deep", "box", "barred", "there", "open"];
+    assert_eq!(directories.map(|name| tree[name].mode), [0o700, 0o700, 0o700, 0o700, 0o755, 0o755]);
+}
+
+#[test]
+fn a_closed_spool_makes_its_files_private_also_in_a_backlog_unless_they_are_to_be_shared() {
+    let yard = Yard::new();
+    let (late, added) = (yard.shut("late") + "/%%", yard.url("added/%%"));
+    let ingest = start(&yard, [&late], "200ms");
+    let rounds =
+        [("before", "spool", 0o755), ("closed", "spool", 0o750), ("after", "spool", 0o755), ("hidden", "", 0o700)];
+    for (count, (name, directory, mode)) in (1..).zip(rounds) {
+        chmod(&yard, directory, mode);
+        yard.spool(name, "");
+        ingest.wait_for("it is queued", |status| status["destinations"][0]["files"] == count);
+    }
+    ingest.kill();
+    yard.open("late");
+    start(&yard, [&late, &added], "0").drain(0);
+    for top in ["late", "added"] {
+        let modes = ["", "before", "closed", "after", "hidden"].map(|name| mode_of(&yard, &format!("{top}/%/{name}")));
+        assert_eq!(modes, [0o755, 0o644, 0o600, 0o644, 0o600], "{top}");
+    }
+
+    yard.spool("d/shared", "");
+    chmod(&yard, "spool/d/shared", 0o600);
+    let command = yard.command([&late, &added], &["--spool", &yard.url("spool"), "--settle", "0", "--share-files"]);
+    let _ingest = yard.start_by(command, yard.path("data"));
+    wait_until("it has arrived", || yard.path("late/%/d/shared").exists());
+    assert_eq!(["late/%/d", "late/%/d/shared"].map(|name| mode_of(&yard, name)), [0o755, 0o644]);
 }
 
 #[test]
