@@ -15,6 +15,7 @@ const MAKES: [Make; 2] = [Make::Howdah, Make::Java];
 const JOURNALNODES: [Daemon; 3] = [Daemon::JournalNode(0), Daemon::JournalNode(1), Daemon::JournalNode(2)];
 const CONTROLLERS: [Daemon; 2] = [Daemon::Controller(0), Daemon::Controller(1)];
 const HEALTH_TIME_OUT: f64 = 45.0;
+const SESSION_TIME_OUT: Duration = Duration::from_secs(10);
 
 /// Java's client, making directories.
 struct Load(Child, Lines<BufReader<ChildStdout>>);
@@ -106,6 +107,8 @@ fn take_turns(howdah: &Path, runs: u16, strike: fn(&Cluster, Daemon)) -> [[f64; 
     MAKES.map(|make| {
         if make == Make::Java {
             swap_all(&cluster);
+            // The end of a replaced controller's session may cause a failover of its own.
+            sleep(SESSION_TIME_OUT + Duration::from_secs(5));
         }
         let times = Vec::from_iter((0..runs).map(|_| time_a_failover(&cluster, strike)));
         println!("  {make:?}: {times:.2?} s");
