@@ -23,6 +23,21 @@ pub struct Watch {
     pub progress: Arc<Progress>,
     pub interrupt: CancellationToken,
     pub duty: crate::Duty,
+    /// Moves the bytes of a tree, in this process's place.
+    pub crew: Option<copy::Crew>,
+}
+
+impl Watch {
+    /// For whoever takes a master's place.
+    pub(crate) async fn note(&self, key: &str, value: &str) -> Result<()> {
+        futures_util::future::OptionFuture::from(self.crew.as_ref().map(|crew| crew.note(key, value)))
+            .await
+            .unwrap_or(Ok(()))
+    }
+
+    pub(crate) fn recall(&self, key: &str) -> Option<String> {
+        self.crew.as_ref()?.recall(key)
+    }
 }
 
 pub struct Pruning {

@@ -111,7 +111,7 @@ pub(crate) fn narrowed(copy: &Described, source: &Described) -> Described {
 }
 
 /// The directories above the two tops.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Ancestors {
     pub above_source: Vec<Described>,
     pub above_target: Vec<Described>,

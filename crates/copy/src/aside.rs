@@ -36,6 +36,11 @@ impl MovedAside {
         name
     }
 
+    /// For a worker that lists the directory.
+    pub fn learn(&self, directory: &Path, names: Vec<Name>) {
+        self.names().insert(directory.clone(), names);
+    }
+
     pub fn names_in(&self, directory: &Path) -> Vec<Name> {
         self.names().get(directory).cloned().unwrap_or_default()
     }

@@ -7,7 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use futures_util::{StreamExt, TryStreamExt, stream};
+use crew::{Pace, Post};
+use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use store::{File, Pieces};
 use tokio::time::{Instant, sleep_until};
 
@@ -18,7 +19,7 @@ const BURST: Duration = Duration::from_millis(100);
 
 /// Limits on the bytes read each second. Clones share them.
 #[derive(Clone, Default)]
-pub struct Bandwidth(Arc<[Arc<Limit>]>);
+pub struct Bandwidth(Arc<[Arc<Limit>]>, Option<Post>);
 
 struct Limit {
     /// Zero is none.
@@ -30,12 +31,27 @@ struct Limit {
 impl Bandwidth {
     pub fn new(rate: Option<NonZeroU64>) -> Bandwidth {
         let limit = Limit { rate: rate.map_or(0, u64::from).into(), paid_until: Mutex::new(Instant::now()) };
-        Bandwidth([Arc::new(limit)].into())
+        Bandwidth([Arc::new(limit)].into(), None)
     }
 
     /// Held to the other's limits too.
     pub fn within(&self, other: &Bandwidth) -> Bandwidth {
-        Bandwidth([&self.0[..], &other.0].concat().into())
+        Bandwidth([&self.0[..], &other.0].concat().into(), self.1.clone())
+    }
+
+    /// A worker's: held to its master's limits too.
+    pub fn at(&self, post: &Post) -> Bandwidth {
+        Bandwidth(self.0.clone(), Some(post.clone()))
+    }
+
+    /// The same limits, for a crew.
+    pub fn shared(&self) -> Option<Pace> {
+        let (rate, bandwidth) = (self.rate()?, self.clone());
+        let pay = move |bytes| {
+            let bandwidth = bandwidth.clone();
+            async move { bandwidth.pay(bytes).await }.boxed()
+        };
+        Some(Pace { rate, pay: Arc::new(pay) })
     }
 
     pub fn rate(&self) -> Option<NonZeroU64> {
@@ -47,6 +63,9 @@ impl Bandwidth {
     }
 
     pub async fn pay(&self, bytes: usize) {
+        if let Some(post) = &self.1 {
+            post.pay(bytes).await;
+        }
         for limit in self.0.iter() {
             if let Some(due) = limit.charge(bytes) {
                 sleep_until(due).await;

@@ -6,14 +6,16 @@ use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use serde::{Deserialize, Serialize};
 use store::{Error, ErrorKind, Name, Path, Result};
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Filter {
     exclude: Patterns,
     include: Patterns,
     /// Takes the place of the patterns.
-    test: Option<PathTest>,
+    #[serde(skip)]
+    pub(crate) test: Option<Arc<dyn PathTest>>,
     /// Left out as if patterns named just these.
     trees: Arc<HashSet<Path>>,
     /// No pattern applies in this tree.
@@ -22,8 +24,16 @@ pub struct Filter {
     prefix: Path,
 }
 
-/// Says whether one path is left alone, and nothing of what is under it.
-pub type PathTest = Arc<dyn Fn(&Path, Whose) -> bool + Send + Sync>;
+pub trait PathTest: Send + Sync {
+    /// Says whether one path is left alone, and nothing of what is under it.
+    fn leaves_out(&self, path: &Path, whose: Whose) -> bool;
+
+    /// Why it has left out a path that it could not judge.
+    fn failure(&self) -> Option<Error>;
+
+    /// What a worker makes the same test from.
+    fn pack(&self) -> Vec<u8>;
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Whose {
@@ -32,15 +42,17 @@ pub enum Whose {
     Target,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(into = "Vec<String>", try_from = "Vec<String>")]
 struct Patterns {
+    typed: Vec<String>,
     for_files: GlobSet,
     for_directories: GlobSet,
     has_paths: bool,
 }
 
 /// What a filter says of one path.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Standing {
     Excluded,
     /// A directory that no pattern includes. Something in it may be.
@@ -53,7 +65,7 @@ impl Filter {
         Ok(Filter { exclude: Patterns::new(exclude)?, include: Patterns::new(include)?, ..Filter::default() })
     }
 
-    pub fn leaving_out(test: PathTest) -> Filter {
+    pub fn leaving_out(test: Arc<dyn PathTest>) -> Filter {
         Filter { test: Some(test), ..Filter::default() }
     }
 
@@ -86,7 +98,7 @@ impl Filter {
     }
 
     pub fn leaves_out_entry(&self, path: &Path, whose: Whose, is_directory: bool) -> bool {
-        self.test.as_ref().is_some_and(|test| test(path, whose))
+        self.test.as_ref().is_some_and(|test| test.leaves_out(path, whose))
             || !path.is_top() && self.excludes(path, is_directory)
             || path.parent().is_some_and(|parent| self.excludes_directory(&parent))
     }
@@ -109,7 +121,7 @@ impl Filter {
 
     pub(crate) fn judge(&self, (path, whose): (&Path, Whose), is_directory: bool, parent: Standing) -> Standing {
         let is_included = || match &self.test {
-            Some(test) => !test(path, whose),
+            Some(test) => !test.leaves_out(path, whose),
             None => parent == Standing::Included || self.include.matches(path, is_directory),
         };
         if parent == Standing::Excluded || self.excludes(path, is_directory) {
@@ -126,6 +138,20 @@ impl Filter {
     pub(crate) fn excludes_directory(&self, path: &Path) -> bool {
         let mut upwards = std::iter::once(path.clone()).chain(path.ancestors());
         upwards.any(|path| !path.is_top() && self.excludes(&path, true))
+    }
+}
+
+impl From<Patterns> for Vec<String> {
+    fn from(patterns: Patterns) -> Vec<String> {
+        patterns.typed
+    }
+}
+
+impl TryFrom<Vec<String>> for Patterns {
+    type Error = Error;
+
+    fn try_from(typed: Vec<String>) -> Result<Patterns> {
+        Patterns::new(&typed)
     }
 }
 
@@ -151,6 +177,7 @@ impl Patterns {
         }
         let build = |set: GlobSetBuilder| set.build().map_err(|error| invalid(&error));
         Ok(Patterns {
+            typed: patterns.into(),
             for_files: build(for_files)?,
             for_directories: build(for_directories)?,
             has_paths: patterns.iter().any(|it| it.trim_end_matches('/').contains('/')),

@@ -14,6 +14,7 @@ use crate::aside::MovedAside;
 use crate::compare::Rules;
 use crate::encryption::KeyProofs;
 use crate::spool::Spool;
+use crate::spread::messages::Record;
 use crate::{
     Action, Amount, Attribute, Change, Comparison, Failure, Keeping, Mode, NotKept, Options, Progress, Report, Source,
     Visit,
@@ -26,7 +27,9 @@ pub(crate) struct Job {
     pub rules: Rules,
     pub progress: Arc<Progress>,
 
-    pub key_proofs: KeyProofs,
+    /// If workers do the listing and the copying.
+    pub shift: OnceLock<crew::Shift>,
+    pub key_proofs: Arc<KeyProofs>,
     pub moved_aside: MovedAside,
     /// Cancelled by the user, or by the first error that ends the run.
     pub stop: CancellationToken,
@@ -62,11 +65,29 @@ impl Job {
         stop: CancellationToken,
     ) -> Job {
         let is_blind = !source.top.store.has_bytes() || !target.store.has_bytes();
-        Job {
-            rules: Rules::between(source.abilities(), target.store.abilities(), &options, is_blind),
-            allowance: Mutex::new(options.allowance),
+        let rules = Rules::between(source.abilities(), target.store.abilities(), &options, is_blind);
+        Job::by(rules, (source, target), options, progress, stop)
+    }
 
-            key_proofs: KeyProofs::default(),
+    /// On a worker, each task has a record of its own, which counts only if it reaches the master.
+    pub fn for_a_task(&self, options: Options, pass: u64, stop: CancellationToken) -> Job {
+        let job = Job::by(self.rules, (self.source.clone(), self.target.clone()), options, Arc::default(), stop);
+        job.progress.passes.add(pass);
+        Job { key_proofs: self.key_proofs.clone(), ..job }
+    }
+
+    fn by(
+        rules: Rules,
+        (source, target): (Source, Place),
+        options: Options,
+        progress: Arc<Progress>,
+        stop: CancellationToken,
+    ) -> Job {
+        Job {
+            rules,
+            allowance: Mutex::new(options.allowance),
+            shift: OnceLock::new(),
+            key_proofs: Arc::default(),
             moved_aside: MovedAside::default(),
             source,
             target,
@@ -95,7 +116,7 @@ impl Job {
     pub fn comparison(&self, path: &Path) -> Comparison {
         let Options { comparison, comparison_by_path, keeping, .. } = &self.options;
         match keeping {
-            _ if self.is_first_pass() => comparison_by_path.as_ref().map_or(*comparison, |of| of(path)),
+            _ if self.is_first_pass() => comparison_by_path.as_ref().map_or(*comparison, |by_path| by_path.of(path)),
             Keeping::All | Keeping::AllWithPolicies => Comparison::SizeAndTime,
             Keeping::Only(_) => Comparison::Existence,
         }
@@ -201,6 +222,29 @@ impl Job {
             let mut all = self.not_kept.lock().unwrap_or_else(PoisonError::into_inner);
             all.entry(attribute).or_insert_with(|| NotKept { count: 0, example: path.clone() }).count += 1;
         }
+    }
+
+    /// What has happened since the last one was taken.
+    pub fn take_record(&self, visits: Vec<Visit>) -> Result<Record> {
+        let unjudged = self.options.filter.test.as_ref().and_then(|test| test.failure());
+        Ok(Record {
+            counts: self.progress.take_counts(),
+            failures: std::iter::from_fn(|| self.failures.pop().transpose()).collect::<Result<_>>()?,
+            not_kept: std::mem::take(&mut *self.not_kept.lock().unwrap_or_else(PoisonError::into_inner)),
+            visits,
+            error: self.error.get().cloned().or(unjudged).or_else(|| self.check_running().err()),
+        })
+    }
+
+    pub fn absorb(&self, Record { counts, failures, not_kept, visits, error }: Record) {
+        self.progress.add_counts(&counts);
+        for (attribute, NotKept { count, example }) in not_kept {
+            let mut all = self.not_kept.lock().unwrap_or_else(PoisonError::into_inner);
+            all.entry(attribute).or_insert(NotKept { count: 0, example }).count += count;
+        }
+        visits.into_iter().for_each(|visit| self.visit(|| visit));
+        let unrecorded = failures.iter().try_for_each(|failure| self.failures.push(failure)).err();
+        error.or(unrecorded).into_iter().for_each(|error| self.abort(error));
     }
 
     pub fn report(&self) -> Report {

@@ -1,10 +1,11 @@
 //! Which of its source's attributes a copy gets.
 
+use serde::{Deserialize, Serialize};
 use store::{Described, RAW_XATTRS};
 
 use crate::Attribute;
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub enum Keeping {
     /// As many as the target and the user can. What cannot be kept is reported, and makes the copy more private.
     #[default]
@@ -15,7 +16,7 @@ pub enum Keeping {
     Only(Asked),
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Asked {
     attributes: u16,
     /// Whether the top of a tree gets them too.

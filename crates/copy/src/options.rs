@@ -1,14 +1,16 @@
 //! What a run is asked to do.
 
+use std::collections::HashSet;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
+use serde::{Deserialize, Serialize};
 use store::{Path, Result};
 
-use crate::{Amount, Filter, Keeping, Selection, Tenure, Visit};
+use crate::{Amount, Fate, Filter, Keeping, Selection, SnapshotDiff, Tenure, Visit};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Mode {
     #[default]
     Copy,
@@ -19,7 +21,7 @@ pub enum Mode {
 }
 
 /// What shows that a file on the target need not be copied again.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Comparison {
     /// Or else its checksum.
     #[default]
@@ -32,27 +34,37 @@ pub enum Comparison {
     Nothing,
 }
 
-pub type ComparisonByPath = Arc<dyn Fn(&Path) -> Comparison + Send + Sync>;
+/// A comparison for each [`Fate`] in a diff, and one for some paths whatever their fate.
+#[derive(Default, Serialize, Deserialize)]
+pub struct ComparisonByPath {
+    pub diff: Arc<SnapshotDiff>,
+    pub untouched: Comparison,
+    pub modified: Comparison,
+    pub created: Comparison,
+    pub singled_out: (HashSet<Path>, Comparison),
+}
 
 pub type KnownCopies = Arc<dyn Fn(&store::Entry, u64, &store::Entry) -> Option<u32> + Send + Sync>;
 
 pub type Check = Arc<dyn Fn() -> BoxFuture<'static, Result<()>> + Send + Sync>;
 
 /// A copy is going back to where it came from, and the directories above that guard it as they did before.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Homecoming {
     /// The mode and owner that its top had there.
     pub top: Option<(u16, String)>,
 }
 
-#[derive(Clone, Default)]
+/// Workers get all that can be serialized.
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Options {
     pub mode: Mode,
     pub comparison: Comparison,
     /// Takes the place of `comparison`.
-    pub comparison_by_path: Option<ComparisonByPath>,
+    pub comparison_by_path: Option<Arc<ComparisonByPath>>,
     /// The CRC of a source file and of the target's, if the caller knows that to be a copy of this very version.
     /// It is given the source, its [`store::File::stamp`] and the target.
+    #[serde(skip)]
     pub known_copies: Option<KnownCopies>,
     /// Copy a file whole even if the target has its beginning.
     pub never_append: bool,
@@ -72,6 +84,7 @@ pub struct Options {
     /// Delete though some paths failed. It is for a frozen source, and a target whose snapshot keeps what goes.
     pub delete_despite_failures: bool,
     /// The caller's last word on the deletes.
+    #[serde(skip)]
     pub before_deletes: Option<Check>,
     pub skip_trash: bool,
     /// How much the target holds, where a selection keeps the run from seeing that.
@@ -81,7 +94,10 @@ pub struct Options {
 
     /// Stage privately, and let other runs write to the target too.
     pub shares_target: bool,
+    /// Names that private staging, so that a run which takes this one's place takes it over.
+    pub run_name: Option<u32>,
     /// The caller's lock on the target, which the run uses as its own.
+    #[serde(skip)]
     pub tenure: Option<Arc<Tenure>>,
     /// Let one tree be in the other. The source is then listed once, before the first write.
     pub allow_overlap: bool,
@@ -99,13 +115,30 @@ pub struct Options {
     /// The most to copy. Files that do not fit are left for another run, and so are the deletes.
     pub allowance: Option<Amount>,
     /// For all files together.
+    #[serde(skip)]
     pub bandwidth: crate::Bandwidth,
     pub most_files_at_once: Option<NonZeroUsize>,
     /// Hears once of each file and directory of the source.
+    #[serde(skip)]
     pub observer: Option<Arc<dyn Fn(Visit) + Send + Sync>>,
     /// Tell the observer the checksum of each file that is copied whole.
     pub wants_crcs: bool,
+    #[serde(skip)]
     pub warden: Option<Arc<dyn crate::Warden>>,
+    /// Lists, compares, copies and deletes in this process's place. It is of no use with a warden or an allowance.
+    #[serde(skip)]
+    pub crew: Option<crew::Crew>,
+}
+
+impl ComparisonByPath {
+    pub(crate) fn of(&self, path: &Path) -> Comparison {
+        match self.diff.fate(path) {
+            _ if self.singled_out.0.contains(path) => self.singled_out.1,
+            Fate::Untouched => self.untouched,
+            Fate::Modified => self.modified,
+            Fate::Created => self.created,
+        }
+    }
 }
 
 impl Options {

@@ -10,6 +10,7 @@ use store::{Entry, Kind, Path};
 use crate::Counter;
 use crate::encryption::Zoning;
 use crate::spool::Spool;
+use crate::spread::messages::Batch;
 
 /// A directory's number is higher than its parent's.
 pub(crate) type DirectoryId = u64;
@@ -22,6 +23,8 @@ pub(crate) enum Op {
     Delete(DirectoryId, Extra),
     /// Clears away what another run has left, if that run is dead.
     Sweep(DirectoryId, Path),
+    /// For a worker.
+    Batch(DirectoryId, Box<Batch>),
     Leave(DirectoryId),
 }
 
@@ -51,6 +54,8 @@ pub(crate) struct FileOp {
     pub path: Path,
     pub source: Entry,
     pub target: Occupant<Entry>,
+    /// What the target has is known to be of no use.
+    pub must_copy: bool,
 }
 
 /// A file or a whole tree that only the target has.
@@ -87,6 +92,23 @@ pub(crate) struct Plan {
     pub new_names: Counter,
     pub new_bytes: Counter,
     pub new_replicated_bytes: Counter,
+}
+
+/// What a part of a walk adds to a plan's totals.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Totals([Amount; 3], [u64; 3]);
+
+impl Plan {
+    pub fn take_totals(&self) -> Totals {
+        let counters = [&self.new_names, &self.new_bytes, &self.new_replicated_bytes];
+        Totals([&self.shared, &self.extra, &self.added].map(Total::take), counters.map(Counter::take))
+    }
+
+    pub fn add_totals(&self, Totals(amounts, numbers): Totals) {
+        let counters = [&self.new_names, &self.new_bytes, &self.new_replicated_bytes];
+        [&self.shared, &self.extra, &self.added].iter().zip(amounts).for_each(|(total, amount)| total.add(amount));
+        counters.iter().zip(numbers).for_each(|(counter, number)| _ = counter.add(number));
+    }
 }
 
 impl Occupant<Entry> {
@@ -129,6 +151,10 @@ impl Amount {
 }
 
 impl Total {
+    pub fn take(&self) -> Amount {
+        Amount { files: self.files.take(), bytes: self.bytes.take() }
+    }
+
     pub fn add(&self, amount: Amount) {
         self.files.add(amount.files);
         self.bytes.add(amount.bytes);

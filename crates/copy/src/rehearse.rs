@@ -52,7 +52,7 @@ async fn change_for(job: &Arc<Job>, tops: &Tops, op: Op) -> Option<Change> {
             job.progress.deleted.add(extra.amount.files);
             Some(Change { path: extra.path, kind: extra.kind, action: Action::Delete, bytes: extra.amount.bytes })
         }
-        Op::Sweep(..) | Op::Leave(_) => None,
+        Op::Sweep(..) | Op::Batch(..) | Op::Leave(_) => None,
     }
 }
 
@@ -65,7 +65,11 @@ fn directory(job: &Job, tops: &Tops, path: Path, source: &Described, target: &Oc
     Some(Change { path, kind: Kind::Directory, action, bytes: 0 })
 }
 
-async fn file(job: &Arc<Job>, tops: &Tops, FileOp { path, source, target }: &FileOp) -> Result<Option<(Action, u64)>> {
+async fn file(
+    job: &Arc<Job>,
+    tops: &Tops,
+    FileOp { path, source, target, .. }: &FileOp,
+) -> Result<Option<(Action, u64)>> {
     let (from, to) = (job.source.join(path), job.target.join(path));
     if source.is_encrypted && from.store.raw_view(&from.path).is_some() {
         job.key_proofs.require(job, &from, &from.extended(source).await?).await?;

@@ -37,7 +37,7 @@ pub struct Failure {
 }
 
 /// What became of one file or directory of the source.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Visit {
     pub path: Path,
     pub size: u64,
@@ -52,7 +52,7 @@ pub struct Visit {
     pub crc: Option<u32>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Outcome {
     Directory,
     /// Its bytes were left alone.
@@ -70,7 +70,7 @@ impl Visit {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct NotKept {
     pub count: u64,
     pub example: Path,

@@ -15,7 +15,7 @@ use crate::job::{Job, interruption};
 use crate::plan::{Amount, Plan};
 use crate::preflight::{self, Tops, space};
 use crate::walk::Walk;
-use crate::{Mode, Options, Progress, Report, Source, guard, rehearse};
+use crate::{Mode, Options, Progress, Report, Source, guard, rehearse, spread};
 
 /// How long what is under way may take to tidy up after a stop, and then the release of the lock.
 const GRACE: Duration = Duration::from_secs(10);
@@ -65,6 +65,7 @@ async fn rehearse(job: &Arc<Job>, tops: &Tops) -> Result<()> {
 }
 
 async fn copy(job: &Arc<Job>, mut tops: Tops) -> Result<()> {
+    spread::brief(job, tops.round_trip);
     let walk = Walk::new(job, None);
     if tops.overlaps {
         // Or it would come upon its own copies.

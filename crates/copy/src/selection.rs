@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::io::Read;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use store::{Name, Path, Place, Result, read_lines};
 
 /// HDFS's own limit.
 const MOST_NAMES: usize = 1000;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Selection {
     /// This path is in the list itself.
     is_listed: bool,
@@ -40,6 +41,11 @@ impl Selection {
     /// Nothing if everything under it is selected.
     pub(crate) fn narrowing(self: &Arc<Self>) -> Option<Arc<Selection>> {
         (!self.is_listed).then(|| self.clone())
+    }
+
+    /// The narrowing of a directory below this one.
+    pub(crate) fn narrowing_at(self: &Arc<Self>, path: &Path) -> Option<Arc<Selection>> {
+        path.names().try_fold(self.narrowing()?, |only, name| only.children.get(&name)?.narrowing())
     }
 
     fn add(&mut self, path: &Path) {

@@ -4,13 +4,35 @@ use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
-use store::{Abilities, Detail, Listing, Name, Path, Place};
+use serde::{Deserialize, Serialize};
+use store::{Abilities, Atlas, Detail, Directions, Listing, Name, Path, Place, Result};
 
 #[derive(Clone)]
 pub struct Source {
     /// For things that are gathered, a directory whose attributes stand for the top's.
     pub(crate) top: Place,
     pub(crate) gathered: Option<Arc<BTreeMap<Name, Place>>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SourceDirections(Directions, Option<Vec<(Name, Directions)>>);
+
+impl SourceDirections {
+    pub fn of(source: &Source) -> SourceDirections {
+        let each = |children: &BTreeMap<Name, Place>| {
+            children.iter().map(|(name, it)| (name.clone(), it.directions())).collect()
+        };
+        SourceDirections(source.top.directions(), source.gathered.as_deref().map(each))
+    }
+
+    pub async fn follow(self, atlas: &dyn Atlas) -> Result<Source> {
+        let (top, mut children) = (self.0.follow(atlas).await?, BTreeMap::new());
+        let Some(gathered) = self.1 else { return Ok(top.into()) };
+        for (name, directions) in gathered {
+            children.insert(name, directions.follow(atlas).await?);
+        }
+        Ok(Source::gathered(top, children))
+    }
 }
 
 impl From<Place> for Source {

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use crew::{Post, WorkerId};
 use store::{Error, Place, Result};
 use tokio_util::sync::CancellationToken;
 
-use crate::Options;
 use crate::job::Job;
 use crate::lock::{self, Lock};
+use crate::{Counter, Loan, Options};
 
 pub struct Tenure {
     pub(crate) lock: Arc<Lock>,
@@ -21,6 +22,22 @@ impl Tenure {
         let (options, stop) = (Options::default(), interrupt.child_token());
         let holder = Arc::new(Job::new(directory.clone().into(), directory.clone(), options, Arc::default(), stop));
         Ok(Tenure { lock: Lock::claim(&holder, lock::run_directory(&holder, directory)).await?.into(), holder })
+    }
+
+    /// A worker's part of its master's. `staged` numbers the names of all that it borrows.
+    pub fn borrow(loan: Loan, directory: &Place, post: &Post, staged: &Arc<Counter>) -> Tenure {
+        let (options, progress, stop) = Default::default();
+        let holder = Arc::new(Job::new(directory.clone().into(), directory.clone(), options, progress, stop));
+        Tenure { lock: Lock::borrow(loan, directory, post, staged).into(), holder }
+    }
+
+    pub async fn lend(&self, worker: WorkerId) -> Result<Loan> {
+        self.lock.lend(worker).await
+    }
+
+    /// The worker can then publish nothing more that it has staged.
+    pub async fn fence(&self, worker: WorkerId) -> Result<()> {
+        self.lock.fence(worker).await
     }
 
     /// Cancelled by an interrupt, or when the lock is lost.

@@ -14,7 +14,7 @@ pub const USAGE: &str = include_str!("usage.txt");
 const FLAGS: [&str; 3] = [
     "i v update overwrite append delete skipcrccheck atomic async direct useiterator updateRoot dry-run json help h",
     "p m f log tmp filters xtrack strategy bandwidth numListstatusThreads blocksperchunk copybuffersize filelimit \
-     sizelimit mapredSslConf",
+     sizelimit mapredSslConf on workers queue",
     "diff rdiff",
 ];
 const NEEDS: [(&str, &[&str]); 6] = [
@@ -81,7 +81,7 @@ impl Arguments {
         self.flags.contains_key(flag)
     }
 
-    pub(crate) fn value(&self, flag: &str) -> Option<&str> {
+    pub fn value(&self, flag: &str) -> Option<&str> {
         Some(self.flags.get(flag)?.first()?.trim())
     }
 

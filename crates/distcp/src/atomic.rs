@@ -13,7 +13,7 @@ pub(crate) struct Work {
 }
 
 impl Work {
-    pub async fn plan(arguments: &Arguments, systems: &FileSystems, target: &Target) -> Result<Work> {
+    pub async fn plan(arguments: &Arguments, systems: &FileSystems, target: &Target, nonce: u32) -> Result<Work> {
         let name = target.uri.path.name().filter(|_| target.entry.is_none()).ok_or_else(|| {
             Code::Invalid.because(format_args!("{} exists, and -atomic makes a new target; name another", target.uri))
         })?;
@@ -25,7 +25,7 @@ impl Work {
             let cause = format!("{directory} is not on the target's file system; name a directory there for -tmp");
             return Err(Code::Failed.because(cause));
         }
-        let name = Name::own(format_args!("._WIP_{:.50}{}", name.to_string(), uuid::Uuid::new_v4().as_fields().0));
+        let name = Name::own(format_args!("._WIP_{:.50}{}", name.to_string(), nonce));
         Ok(Work { place: systems.place(&directory.child(&name))?, directory_mode: 0o777 & !systems.config.umask()? })
     }
 

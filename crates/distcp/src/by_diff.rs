@@ -5,7 +5,9 @@
 
 use std::sync::Arc;
 
-use copy::{Action, Attribute, CancellationToken, Change, Comparison, Fate, Filter, Mode, Options, SnapshotDiff};
+use copy::{
+    Action, Attribute, CancellationToken, Change, Comparison, ComparisonByPath, Filter, Mode, Options, SnapshotDiff,
+};
 use store::{Detail, Difference, ErrorKind, Name, Path, Place, Result as StoreResult};
 
 use crate::Arguments;
@@ -29,7 +31,12 @@ pub(crate) struct ByDiff {
 type Snapshot = Option<Name>;
 
 impl ByDiff {
-    pub async fn plan(arguments: &Arguments, systems: &FileSystems, target: &Target) -> Result<Option<ByDiff>> {
+    pub async fn plan(
+        arguments: &Arguments,
+        systems: &FileSystems,
+        target: &Target,
+        is_resumed: bool,
+    ) -> Result<Option<ByDiff>> {
         let Some((from, to)) = arguments.pair("diff").or(arguments.pair("rdiff")) else { return Ok(None) };
         let (from, to, is_reversed) = (snapshot(from)?, snapshot(to)?, arguments.has("rdiff"));
         let [source] = &arguments.sources[..] else {
@@ -37,7 +44,9 @@ impl ByDiff {
         };
         let live = systems.uri(source)?;
         let source = systems.place(&live)?;
-        check_unchanged(target, &from).await?;
+        if !is_resumed {
+            check_unchanged(target, &from).await?;
+        }
         let (history, earlier, later) = if is_reversed { (&target.place, &to, &from) } else { (&source, &from, &to) };
         let (before, after) = (find(history, earlier).await?, find(history, later).await?);
         if later.is_some() && (earlier.is_none() || before.modified > after.modified) {
@@ -77,12 +86,10 @@ pub(crate) async fn check_extras([source, target]: [Place; 2], filter: Filter, s
 /// What the diff does not name is taken on trust where the listings agree, if the target has been getting its times.
 pub(crate) fn options(diff: Arc<SnapshotDiff>, options: Options) -> Options {
     let (usual, keeps_times) = (options.comparison, options.keeping.has(Attribute::Time));
-    let comparison = move |path: &Path| match diff.fate(path) {
-        Fate::Created => Comparison::Nothing,
-        Fate::Untouched if usual == Comparison::Checksum && keeps_times => Comparison::SizeAndTime,
-        Fate::Untouched | Fate::Modified => usual,
-    };
-    Options { comparison_by_path: Some(Arc::new(comparison)), delete: true, ..options }
+    let untouched = if usual == Comparison::Checksum && keeps_times { Comparison::SizeAndTime } else { usual };
+    let comparison =
+        ComparisonByPath { diff, untouched, modified: usual, created: Comparison::Nothing, ..Default::default() };
+    Options { comparison_by_path: Some(Arc::new(comparison)), ..options }
 }
 
 fn snapshot(text: &str) -> Result<Snapshot> {

@@ -10,13 +10,14 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use hadoop::{Config, ConfigError, Identity, LoginOptions};
+use serde::{Deserialize, Serialize};
 use store::{Credentials, Detail, Error, ErrorKind, Name, Path, Place, Result};
 
 const LOCAL: &str = "file:";
 const LARGEST_TEXT: u64 = 1 << 30;
 
 /// A path with its file system. It shows as Hadoop shows it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Uri {
     /// Such as `hdfs://host:8020` or `file:`.
     pub root: Arc<str>,

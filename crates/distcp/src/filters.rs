@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 
 use fancy_regex::Regex;
+use serde::{Deserialize, Serialize};
 use store::{Error, ErrorKind};
 
 use crate::Arguments;
@@ -26,7 +27,8 @@ const CLASSES: [(&str, &str); 13] = [
     ("Space", "space"),
 ];
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(into = "Vec<String>", try_from = "Vec<String>")]
 pub(crate) struct Filters {
     patterns: Vec<Regex>,
     /// A match that was too costly to finish. Its path is left alone, and the run fails.
@@ -73,6 +75,21 @@ impl Filters {
                 true
             })
         })
+    }
+}
+
+impl From<Filters> for Vec<String> {
+    fn from(filters: Filters) -> Vec<String> {
+        filters.patterns.iter().map(Regex::to_string).collect()
+    }
+}
+
+impl TryFrom<Vec<String>> for Filters {
+    type Error = String;
+
+    fn try_from(translated: Vec<String>) -> std::result::Result<Filters, String> {
+        let patterns = translated.iter().map(|pattern| Regex::new(pattern).map_err(|error| error.to_string()));
+        Ok(Filters { patterns: patterns.collect::<std::result::Result<_, _>>()?, ..Filters::default() })
     }
 }
 

@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use copy::{
-    CancellationToken, Comparison, Filter, Mode, Options, Outcome, Progress, Report, SnapshotDiff, Visit, Whose,
+    CancellationToken, Comparison, Filter, Mode, Options, Outcome, PathTest, Progress, Report, SnapshotDiff, Visit,
+    Whose,
 };
 use futures_channel::mpsc::{self, UnboundedReceiver};
 use futures_util::StreamExt;
@@ -24,7 +25,8 @@ use crate::filters::Filters;
 use crate::layout::{Layout, Target};
 use crate::ledger::{Book, Ledger};
 use crate::recheck::{self, Recheck};
-use crate::{Arguments, Counter, hazards, options, sidecars, sources, track};
+use crate::sieve::Sieve;
+use crate::{Aboard, Arguments, Counter, hazards, options, sidecars, sources, track};
 
 pub struct Ended {
     pub code: Code,
@@ -47,24 +49,38 @@ struct Job<'a> {
     interrupt: &'a CancellationToken,
 }
 
-pub async fn run(arguments: Arguments, progress: Arc<Progress>, interrupt: &CancellationToken) -> Result<Ended> {
+pub async fn run(
+    arguments: Arguments,
+    aboard: Option<Aboard>,
+    progress: Arc<Progress>,
+    interrupt: &CancellationToken,
+) -> Result<Ended> {
     let (began, arguments) = (Instant::now(), &Arc::new(arguments));
-    let planned = interrupt.run_until_cancelled(Job::plan(arguments, interrupt)).await;
+    let planned = interrupt.run_until_cancelled(Job::plan(arguments, aboard.as_ref(), interrupt)).await;
     let (job, diff) =
         planned.ok_or_else(|| Error::new(ErrorKind::Interrupted, "interrupted; nothing was changed"))??;
-    let mut options = job.options()?;
+    let mut options = job.options(aboard.as_ref())?;
+    let nonce = aboard.as_ref().map_or_else(|| uuid::Uuid::new_v4().as_fields().0, |aboard| aboard.itinerary.nonce);
     let is_real = options.mode == Mode::Copy;
-    let work = arguments.has("atomic").then(|| Work::plan(arguments, &job.systems, &job.target));
+    let work = arguments.has("atomic").then(|| Work::plan(arguments, &job.systems, &job.target, nonce));
     let work = OptionFuture::from(work).await.transpose()?;
-    let work = work.filter(|_| is_real);
+    let mut work = work.filter(|_| is_real);
+    if let Some(renamed) = work.as_ref().filter(|_| aboard.as_ref().is_some_and(Aboard::may_have_committed))
+        && renamed.place.stat(Detail::Brief).await?.is_none()
+        && job.target.place.stat(Detail::Brief).await?.is_some()
+    {
+        work = None;
+    }
     let [log, track] = ["log", "xtrack"].map(|flag| arguments.value(flag).filter(|_| is_real));
-    let (log, track) = (job.own_files(log)?, job.own_files(track.filter(|_| !options.delete && work.is_none()))?);
+    let (log, track) =
+        (job.own_files(log)?, job.own_files(track.filter(|_| !arguments.has("delete") && work.is_none()))?);
     OptionFuture::from(log.as_ref().map(|(_, log)| hazards::check_log(log, &job.target))).await.transpose()?;
     if job.target.uri.is_local() {
         // Hadoop gives a local file the mode that its own umask leaves, whatever the shell's is.
         stat::umask(stat::Mode::from_bits_truncate(job.systems.config.umask()?.into()));
     }
     let is_idle = job.is_idle().await?;
+    OptionFuture::from(aboard.as_ref().map(|it| it.begin(job.target.entry.is_some()))).await.transpose()?;
     let diff = job.replay(diff, &options).await?;
     let (ledger, copied_locally) = job.ledger(diff.clone(), log.as_ref().map(|(directory, _)| directory))?;
     let observer = ledger.clone();
@@ -89,6 +105,9 @@ pub async fn run(arguments: Arguments, progress: Arc<Progress>, interrupt: &Canc
         report.error = recheck.after_vanishing().await.err();
     }
     if let Some(work) = work {
+        OptionFuture::from(aboard.as_ref().filter(|_| report.is_complete()).map(Aboard::begin_to_commit))
+            .await
+            .transpose()?;
         report.error = job.commit(&work, &report, counters.failed()).await.err().or(report.error);
     }
     if let Some(track) = track.filter(|_| report.is_complete()) {
@@ -107,25 +126,41 @@ impl<'a> Job<'a> {
     /// Makes each check in DistCp's order, which decides the exit code when several would fail.
     async fn plan(
         arguments: &Arc<Arguments>,
+        aboard: Option<&Aboard>,
         interrupt: &'a CancellationToken,
     ) -> Result<(Job<'a>, Option<SnapshotDiff>)> {
-        let config = arguments.generic.config(arguments.value("mapredSslConf"))?;
+        let (itinerary, had_target) = (aboard.map(|it| &it.itinerary), aboard.and_then(Aboard::had_target));
+        let is_resumed = had_target.is_some();
+        let config = match aboard {
+            Some(aboard) => aboard.config.clone(),
+            None => arguments.generic.config(arguments.value("mapredSslConf"))?,
+        };
         let systems = Arc::new(FileSystems::new(config, arguments.generic.token_files.clone()));
-        let target =
+        let mut target =
             find_target(&systems, &arguments.target).await.map_err(|error| Stop { code: Code::Invalid, error })?;
+        target.entry.take_if(|_| had_target == Some(false));
         hazards::check_target(arguments, &systems.config, &target).await?;
-        let filters = Arc::new(Filters::load(arguments, &systems).await?);
+        let filters = Arc::new(match itinerary {
+            Some(itinerary) => itinerary.filters.clone(),
+            None => Filters::load(arguments, &systems).await?,
+        });
         let (arguments, live_source, recheck) = (arguments.clone(), None, None);
-        if let Some(ByDiff { source, live, diff, bases }) = ByDiff::plan(&arguments, &systems, &target).await? {
+        if let Some(ByDiff { source, live, diff, bases }) =
+            ByDiff::plan(&arguments, &systems, &target, is_resumed).await?
+        {
             hazards::check_views(std::slice::from_ref(&source), &target)?;
             let layout = Arc::new(Layout::of_one(source, arguments.has("updateRoot")));
             let job = Job { arguments, systems, target, layout, filters, live_source: Some(live), recheck, interrupt };
             if job.systems.config.flag(hazards::ON_PURPOSE)? != Some(true) {
                 by_diff::check_extras(bases, job.filter(), interrupt).await?;
             }
-            return Ok((job, Some(diff)));
+            // Its renames may be half done, so the whole trees are compared.
+            return Ok((job, Some(diff).filter(|_| !is_resumed)));
         }
-        let globs = sources::globs(&arguments, &systems).await?;
+        let globs = match itinerary {
+            Some(itinerary) => itinerary.globs.clone(),
+            None => sources::globs(&arguments, &systems).await?,
+        };
         let sources = sources::find(&globs, &systems).await?;
         hazards::check_views(&sources, &target)?;
         let layout = Arc::new(Layout::of(&arguments, &sources, &target, &filters).await?);
@@ -145,10 +180,21 @@ impl<'a> Job<'a> {
         Ok((Job { arguments, systems, target, layout, filters, live_source, recheck, interrupt }, None))
     }
 
-    fn options(&self) -> Result<Options> {
+    fn options(&self, aboard: Option<&Aboard>) -> Result<Options> {
         let mut options = options::for_the_copy(&self.arguments, &self.systems.config, self.layout.copies_top)?;
         if self.layout.is_one_file() {
             options.comparison = Comparison::Nothing;
+        }
+        options.delete |= self.live_source.is_some();
+        if let Some(aboard @ Aboard { crew, itinerary, .. }) = aboard {
+            (options.crew, options.run_name) = (Some(crew.clone()), Some(itinerary.nonce));
+            options.bandwidth = options::bandwidth(&self.arguments, &self.systems.config, crew.size())?;
+            // Only checksums tell what an earlier master has done of what was to be overwritten.
+            if aboard.had_target().is_some()
+                && (options.comparison == Comparison::Nothing || self.live_source.is_some())
+            {
+                options.comparison = Comparison::Checksum;
+            }
         }
         if let Some(recheck) = self.recheck.clone() {
             let check = |recheck: Arc<Recheck>| async move { recheck.before_deletes().await };
@@ -158,25 +204,23 @@ impl<'a> Job<'a> {
     }
 
     fn filter(&self) -> Filter {
-        Filter::leaving_out(Arc::new(self.path_test()))
+        Filter::leaving_out(Arc::new(self.sieve()))
     }
 
-    /// What only the target has stays if a filter matches its own URI, or the one that its source would have.
-    fn path_test(&self) -> impl Fn(&Path, Whose) -> bool + use<> {
-        let (layout, filters, target) = (self.layout.clone(), self.filters.clone(), self.target.uri.clone());
-        let live = self.live_source.clone();
-        move |path, whose| {
-            if filters.is_empty() && !path.as_bytes().ends_with(b".crc") {
-                return false;
-            }
-            let relative = || format!("/{}", String::from_utf8_lossy(path.as_bytes()));
-            let is_unseen = |uri: &Uri| whose == Whose::Source && !path.is_top() && uri.is_hidden();
-            layout.source_uri(path).is_some_and(|uri| filters.leave_out(&uri) || is_unseen(&uri))
-                || whose == Whose::Target && filters.leave_out(&target.join(path))
-                || live
-                    .as_ref()
-                    .is_some_and(|live| filters.leave_out(&live.join(path)) || filters.match_text(&relative()))
+    fn sieve(&self) -> Sieve {
+        let (top, gathered) = (self.layout.top.uri.clone(), self.layout.gathered.clone());
+        Sieve {
+            filters: self.filters.clone(),
+            top,
+            gathered,
+            target: self.target.uri.clone(),
+            live: self.live_source.clone(),
         }
+    }
+
+    fn path_test(&self) -> impl Fn(&Path, Whose) -> bool + use<> {
+        let sieve = self.sieve();
+        move |path, whose| sieve.leaves_out(path, whose)
     }
 
     /// DistCp makes a missing target only on the way to something that it copies.

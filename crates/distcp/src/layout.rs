@@ -1,6 +1,7 @@
 //! Where DistCp puts things: which source has each name at the top of the target.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 use copy::{Source, Whose};
 use store::{Detail, Entry, Name, Path, Place};
@@ -22,7 +23,7 @@ pub(crate) struct Layout {
     pub source: Source,
     /// The source that the target itself is a copy of, or else the first.
     pub top: Found,
-    gathered: Option<BTreeMap<Name, Uri>>,
+    pub gathered: Option<Arc<BTreeMap<Name, Uri>>>,
     /// Whether the top is counted, and gets its source's attributes.
     pub copies_top: bool,
 }
@@ -64,7 +65,7 @@ impl Layout {
             gathering.children.into_iter().map(|(name, it)| ((name.clone(), it.0), (name, it.1))).unzip();
         let (copies_top, top) = (top.is_some(), top.unwrap_or(&sources[0]).clone());
         let directory = top.place.parent().filter(|_| !top.entry.is_directory()).unwrap_or(top.place.clone());
-        Ok(Layout { source: Source::gathered(directory, places), top, gathered: Some(uris), copies_top })
+        Ok(Layout { source: Source::gathered(directory, places), top, gathered: Some(Arc::new(uris)), copies_top })
     }
 
     /// Whether the target is, or is going to be, a file.
@@ -103,11 +104,15 @@ impl Layout {
 
     /// What comes, or would come, to this path of the target.
     pub fn source_uri(&self, path: &Path) -> Option<Uri> {
-        let mut names = path.names();
-        match self.gathered.as_ref().zip(names.next()) {
-            Some((children, first)) => Some(children.get(&first)?.join(&names.collect())),
-            None => Some(self.top.uri.join(path)),
-        }
+        source_uri(&self.top.uri, self.gathered.as_deref(), path)
+    }
+}
+
+pub(crate) fn source_uri(top: &Uri, gathered: Option<&BTreeMap<Name, Uri>>, path: &Path) -> Option<Uri> {
+    let mut names = path.names();
+    match gathered.zip(names.next()) {
+        Some((children, first)) => Some(children.get(&first)?.join(&names.collect())),
+        None => Some(top.join(path)),
     }
 }
 

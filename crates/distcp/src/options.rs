@@ -11,12 +11,25 @@ use crate::exit::Result;
 const DEFAULT_MAPS: usize = 20;
 const DEFAULT_MIB_FOR_A_MAP: f64 = 100.0;
 
-pub(crate) fn for_the_copy(arguments: &Arguments, config: &Config, copies_top: bool) -> Result<Options> {
-    let maps = arguments.maps.map(|maps| maps.max(1) as usize);
+pub(crate) fn maps(arguments: &Arguments) -> usize {
+    arguments.maps.map_or(DEFAULT_MAPS, |maps| maps.max(1) as usize)
+}
+
+/// In MiB a second. DistCp's default holds only once a script has shown that it cares for the load.
+pub(crate) fn rate_of_a_map(arguments: &Arguments, config: &Config) -> Result<Option<f64>> {
     let configured = config.parse::<f64>("distcp.map.bandwidth.mb")?.filter(|rate| *rate > 0.0);
-    // DistCp's defaults hold only once a script has shown that it cares for the load.
-    let for_a_map = arguments.bandwidth.or(configured).or(maps.map(|_| DEFAULT_MIB_FOR_A_MAP));
-    let bandwidth = for_a_map.map(|rate| rate * f64::from(1 << 20) * maps.unwrap_or(DEFAULT_MAPS) as f64);
+    Ok(arguments.bandwidth.or(configured).or(arguments.maps.map(|_| DEFAULT_MIB_FOR_A_MAP)))
+}
+
+pub(crate) fn whole_bytes(mib: f64) -> Option<NonZeroU64> {
+    NonZeroU64::new((mib * f64::from(1 << 20)).ceil() as u64)
+}
+
+pub(crate) fn bandwidth(arguments: &Arguments, config: &Config, maps: usize) -> Result<copy::Bandwidth> {
+    Ok(copy::Bandwidth::new(rate_of_a_map(arguments, config)?.and_then(|rate| whole_bytes(rate * maps as f64))))
+}
+
+pub(crate) fn for_the_copy(arguments: &Arguments, config: &Config, copies_top: bool) -> Result<Options> {
     Ok(Options {
         mode: if arguments.has("dry-run") { Mode::DryRun } else { Mode::Copy },
         comparison: comparison(arguments, config)?,
@@ -28,8 +41,8 @@ pub(crate) fn for_the_copy(arguments: &Arguments, config: &Config, copies_top: b
         allow_decrypt: arguments.has("skipcrccheck"),
         skip_space_check: arguments.allowance.is_some(),
         allowance: arguments.allowance,
-        bandwidth: copy::Bandwidth::new(bandwidth.and_then(|rate| NonZeroU64::new(rate.ceil() as u64))),
-        most_files_at_once: maps.and_then(NonZeroUsize::new),
+        bandwidth: bandwidth(arguments, config, maps(arguments))?,
+        most_files_at_once: arguments.maps.and(NonZeroUsize::new(maps(arguments))),
         ..for_own_files(config)?
     })
 }

@@ -1,7 +1,7 @@
 //! Who one side of a copy is to its cluster, and what proves it.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +9,14 @@ use nix::unistd::{Uid, User};
 
 use crate::kerberos::{Login, short_name};
 use crate::token::Wallet;
-use crate::{Config, ConfigError, KerberosError, KerberosOptions};
+use crate::{Config, ConfigError, Edition, KerberosError, KerberosOptions, Token};
+
+/// A configuration that has the first of these says who logs in, whatever the options and the environment say.
+const USER: &str = "howdah.login.user";
+const PROXY_USER: &str = "howdah.login.proxy-user";
+const TOKEN_FILE: &str = "howdah.login.token-file";
+const KEYTAB: &str = "howdah.login.keytab";
+const PRINCIPAL: &str = "howdah.login.principal";
 
 /// Cheap to clone.
 #[derive(Clone, Debug)]
@@ -59,20 +66,34 @@ impl LoginOptions {
             kerberos: KerberosOptions::default(),
         }
     }
+
+    fn handed_over(config: &Config) -> Result<Option<LoginOptions>, ConfigError> {
+        let Some(user) = config.get(USER)? else { return Ok(None) };
+        let (keytab, principal) = (config.get(KEYTAB)?.map(PathBuf::from), config.get(PRINCIPAL)?);
+        let kerberos = KerberosOptions { keytab, principal, ticket_cache: None };
+        Ok(Some(LoginOptions {
+            user: Some(user),
+            proxy_user: config.get(PROXY_USER)?,
+            token_files: Vec::from_iter(config.get(TOKEN_FILE)?.map(PathBuf::from)),
+            kerberos: if demands_kerberos(config)? { kerberos } else { KerberosOptions::default() },
+        }))
+    }
 }
 
 impl Identity {
     /// Logs in if the configuration is that of a secure cluster. With a keytab, this blocks on the KDC.
     pub fn new(config: &Config, options: LoginOptions) -> Result<Identity, ConfigError> {
-        let LoginOptions { user, proxy_user, token_files, kerberos } = options;
+        let handed_over = LoginOptions::handed_over(config)?;
+        let takes_tokens = handed_over.is_some();
+        let LoginOptions { user, proxy_user, token_files, kerberos } = handed_over.unwrap_or(options);
         let names_kerberos = kerberos != KerberosOptions::default();
         let mut inner = Inner::default();
         if demands_kerberos(config)? {
             let login = Login::new(kerberos).map_err(ConfigError::Login)?;
-            if !names_kerberos {
+            if takes_tokens || !names_kerberos {
                 inner.tokens = Wallet::load(&token_files, config)?;
             }
-            let principal = inner.tokens.owner().map_or_else(|| login.principal(), |owner| Ok(owner.to_owned()));
+            let principal = inner.tokens.owner().map_or_else(|| login.principal(), Ok);
             inner.claimed_user = short_name(&principal.map_err(ConfigError::Login)?, config)?;
             inner.kerberos = Some(login);
         } else if names_kerberos {
@@ -120,6 +141,36 @@ impl Identity {
 
     pub fn proxy_user(&self) -> Option<&str> {
         self.0.is_proxy.then_some(&self.0.user)
+    }
+
+    pub fn keytab(&self) -> Option<&Path> {
+        self.kerberos()?.options().keytab.as_deref()
+    }
+
+    /// Those that it logs in with.
+    pub fn given_tokens(&self) -> Vec<Token> {
+        self.0.tokens.all()
+    }
+
+    /// It differs once they may have been replaced.
+    pub fn edition_of_tokens(&self) -> Edition {
+        self.0.tokens.edition()
+    }
+
+    /// Makes a configuration log in as this identity on another host, where these are the files. Tokens come first.
+    pub fn hand_over(&self, config: &mut Config, token_file: &Path, keytab: Option<&Path>) {
+        let principal = self.kerberos().filter(|_| keytab.is_some()).and_then(|it| it.options().principal.clone());
+        config.set(USER, self.claimed_user());
+        config.set(PROXY_USER, self.proxy_user().unwrap_or_default());
+        config.set(TOKEN_FILE, token_file.to_string_lossy());
+        config.set(KEYTAB, keytab.map(Path::to_string_lossy).unwrap_or_default());
+        config.set(PRINCIPAL, principal.unwrap_or_default());
+    }
+
+    /// For a configuration that was handed over. Returns whether it has a keytab.
+    pub fn keep_only_the_keytab(config: &mut Config) -> Result<bool, ConfigError> {
+        config.set(TOKEN_FILE, "");
+        Ok(config.get(KEYTAB)?.is_some())
     }
 
     pub(crate) fn kerberos(&self) -> Option<&Login> {

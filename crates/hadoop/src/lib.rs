@@ -28,4 +28,4 @@ pub use dialer::{Dialer, RelayCredential};
 pub use identity::{Identity, LoginOptions, Proof};
 pub use kerberos::{KerberosError, KerberosOptions, principal_on};
 pub use sasl::{Exchange, ExchangeError, KerberosService, LARGEST_MESSAGE, Layer, SaslError};
-pub use token::Token;
+pub use token::{Edition, Token};

@@ -48,7 +48,7 @@ pub fn scratch_beside(Live { table, location }: &Live) -> Live {
 pub async fn run(archive: &Archive, chunks: &[Chunk], scratch: &Live, run: &Run) -> Result<Drilled> {
     let groups = chunks.iter().map(|chunk| Ok(Group { files: archive.packed(chunk)?, is_described: true }));
     let (sieve, began) = (Sieve { span: 0..i64::MAX, drops_cell_ttl: true }, Instant::now());
-    let (groups, failures) = sieve.check_all(groups.collect::<Result<_>>()?, run).await?;
+    let (groups, failures) = sieve.check_all(groups.collect::<Result<_>>()?, run, None).await?;
     let (cells, bytes, checking) = (sum(&groups), chunks.iter().map(Chunk::bytes).sum(), began.elapsed());
     if !failures.is_empty() {
         return Ok(Drilled { failures, ..Drilled::default() });
@@ -59,7 +59,7 @@ pub async fn run(archive: &Archive, chunks: &[Chunk], scratch: &Live, run: &Run)
     table.client.create_table(&table.name, &schema, &splits).await.map_err(|it| scratch.failed(it))?;
     let proof = run.unless_stopped(async {
         let began = Instant::now();
-        sieve.load(&groups, scratch, run).await?;
+        sieve.load(&groups, scratch, run, None).await?;
         let elapsed = checking + began.elapsed();
         let whole: u64 = archive.index.chunks.iter().map(Chunk::bytes).sum();
         let estimate =

@@ -17,6 +17,7 @@ mod pack;
 pub mod plan;
 mod prune;
 mod run;
+pub mod spread;
 mod unpack;
 mod verify;
 

@@ -58,7 +58,7 @@ messages! {
 }
 
 /// Where a file's bytes were first written. They are there still, or at the same path in the archive.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub struct FileId {
     pub namespace: String,
     pub qualifier: String,

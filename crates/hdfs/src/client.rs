@@ -26,6 +26,7 @@ pub struct Client(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     /// What the NameNode knows this client's lease by.
     pub name: String,
+    pub authority: String,
     pub namenode: rpc::Client,
     pub identity: Identity,
     pub dialer: Dialer,
@@ -53,6 +54,7 @@ impl Client {
         Ok(Client(Arc::new(Shared {
             lease: Lease::new(namenode.clone(), name.clone()),
             name,
+            authority: authority.into(),
             namenode,
             identity: identity.clone(),
             dialer,

@@ -10,6 +10,7 @@ pub mod checksum;
 mod client;
 mod concat;
 mod datanode;
+mod delegation;
 mod digest;
 mod encryption;
 mod error;

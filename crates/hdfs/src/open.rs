@@ -93,6 +93,13 @@ impl OpenFile {
         (!self.under_construction).then(|| crc_fast::checksum(crc_fast::CrcAlgorithm::Crc64Nvme, &bytes))
     }
 
+    /// The names and addresses of the DataNodes that have the block at this offset. A striped file is near nobody.
+    pub fn hosts(&self, offset: u64) -> Vec<String> {
+        let block = self.blocks.get(self.blocks.partition_point(|it| it.offset + it.block.length <= offset));
+        let nodes = block.filter(|_| self.striping.is_none()).into_iter().flat_map(|block| &block.nodes);
+        nodes.flat_map(|node| [node.id.host.to_lowercase(), node.id.ip.clone()]).collect()
+    }
+
     /// What a read holds in memory because the file is striped.
     pub fn stripe_memory(&self) -> u64 {
         self.striping.as_ref().map_or(0, |striping| striping.stripe_memory())

@@ -1,7 +1,7 @@
 //! `howdah copy`.
 
 use std::ffi::OsString;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::num::NonZeroU64;
 
 use bytesize::ByteSize;
@@ -11,9 +11,13 @@ use serde_json::{Value, json};
 use store::{Kind, Result};
 
 use crate::exit::{Exit, unwritten};
-use crate::scope::{Finished, Scope};
-
+use crate::on_yarn::{Leg, Placement, Trip};
+use crate::points::invalid;
+use crate::scope::{Finished, Scope, with_list};
 use crate::{json, summary};
+
+/// Of `--files-from`, on YARN.
+const LONGEST_LIST: u64 = 1 << 30;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -56,6 +60,23 @@ pub struct Arguments {
 
     #[command(flatten)]
     scope: Scope,
+    #[command(flatten)]
+    placement: Placement,
+}
+
+impl Arguments {
+    pub fn trip(&self) -> Result<Option<Trip>> {
+        let Some(berths) = self.placement.berths()?.filter(|_| !self.dry_run) else { return Ok(None) };
+        let ([from, to], url) = (self.scope.sides.each(), |typed: &OsString| [typed.to_string_lossy().into_owned()]);
+        let legs = [Leg::new(&url(&self.source), from)?, Leg::new(&url(&self.target), to)?];
+        let whole = |lines: &mut dyn Read| {
+            let mut bytes = Vec::new();
+            lines.take(LONGEST_LIST + 1).read_to_end(&mut bytes).map_err(invalid)?;
+            if bytes.len() as u64 > LONGEST_LIST { Err(invalid("it is over 1 GiB; split it")) } else { Ok(bytes) }
+        };
+        let list = self.scope.files_from.as_deref().map(|file| with_list(file, whole)).transpose()?;
+        Ok(Some(Trip { list, ..Trip::new("copy", berths, legs) }))
+    }
 }
 
 pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {

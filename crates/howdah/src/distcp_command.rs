@@ -2,14 +2,18 @@
 
 use std::ffi::OsString;
 use std::io::{self, BufWriter, Write};
-use std::process::ExitCode;
+use std::num::NonZeroUsize;
 use std::time::Instant;
 
-use distcp::{Arguments, Code, Ended, Stop};
+use distcp::{Aboard, Arguments, Code, Departure, Ended, Stop};
 use serde_json::{Map, json};
+use store::Credentials;
 
 use crate::exit::{self, unwritten};
+use crate::on_yarn::{Leg, On, Placement, Trip, cabin};
+use crate::points::invalid;
 use crate::scope::{self, Finished};
+use crate::side::Side;
 use crate::{copy_command, json, log, summary};
 
 /// Keeps howdah's own parser from reading DistCp's flags, such as `-v`.
@@ -22,14 +26,49 @@ pub fn shield(words: impl Iterator<Item = OsString>) -> Vec<OsString> {
     words
 }
 
-pub async fn run(words: Vec<String>, as_json: bool) -> ExitCode {
+pub async fn run(words: Vec<String>, as_json: bool) -> u8 {
     let arguments = Arguments::parse(&words);
     let as_json = as_json || arguments.as_ref().is_ok_and(|arguments| arguments.has("json"));
-    let code = async { execute(arguments?, as_json).await }.await.unwrap_or_else(|Stop { code, error }| {
+    let ended = async {
+        let arguments = arguments?;
+        match trip(&arguments).await? {
+            Some(trip) => Ok(trip.go().await?),
+            None => execute(arguments, as_json).await.map(|code| code as u8),
+        }
+    };
+    ended.await.unwrap_or_else(|Stop { code, error }| {
         exit::tell(&error, code as u8, as_json);
-        code
-    });
-    ExitCode::from(code as u8)
+        code as u8
+    })
+}
+
+/// Each worker stands for one of DistCp's maps.
+async fn trip(arguments: &Arguments) -> Result<Option<Trip>, Stop> {
+    let misused = |error| Stop { code: Code::Invalid, error };
+    let on = arguments.value("on").map(|text| On::try_from(text.to_owned()).map_err(|it| invalid(it).at("--on")));
+    let workers = arguments
+        .value("workers")
+        .map(|it| it.parse().map_err(|_| invalid("write a number above zero").at("--workers")));
+    let (on, workers) = (on.transpose().map_err(misused)?, workers.transpose().map_err(misused)?);
+    let placement = Placement { on, workers, queue: arguments.value("queue").map(Into::into), worker_bandwidth: None };
+    if placement.berths().map_err(misused)?.is_none() || arguments.wants_help() || arguments.has("dry-run") {
+        return Ok(None);
+    }
+    let Departure { itinerary, config, identity, roots, title, maps, queue, rate_of_a_map } =
+        Departure::plan(arguments).await?;
+    let placement =
+        Placement { workers: workers.or(NonZeroUsize::new(maps)), queue: placement.queue.or(queue), ..placement };
+    let Some(mut berths) = placement.berths().map_err(misused)? else { return Ok(None) };
+    berths.worker_rate = rate_of_a_map;
+    let leg = Leg { urls: roots, config, identity, side: Side::default() };
+    Ok(Some(Trip { title, itinerary: Some(itinerary), ..Trip::new("distcp", berths, [leg.clone(), leg]) }))
+}
+
+/// Nothing outside YARN.
+fn aboard() -> store::Result<Option<Aboard>> {
+    let Some(cabin) = cabin::get() else { return Ok(None) };
+    let itinerary = crew::decode(cabin.papers.itinerary.as_deref().unwrap_or_default())?;
+    Ok(Some(Aboard { itinerary, config: cabin.sides()[0].config()?, crew: cabin.crew.clone() }))
 }
 
 async fn execute(arguments: Arguments, as_json: bool) -> Result<Code, Stop> {
@@ -38,8 +77,9 @@ async fn execute(arguments: Arguments, as_json: bool) -> Result<Code, Stop> {
         out.write_all(distcp::USAGE.as_bytes()).map_err(unwritten)?;
         return Ok(Code::Done);
     }
-    let (began, is_dry) = (Instant::now(), arguments.has("dry-run"));
-    let run = scope::watch(|progress, interrupt| async move { distcp::run(arguments, progress, &interrupt).await });
+    let (began, is_dry, aboard) = (Instant::now(), arguments.has("dry-run"), aboard()?);
+    let run =
+        scope::watch(|progress, interrupt| async move { distcp::run(arguments, aboard, progress, &interrupt).await });
     let Ended { code, source, target, report, counters } = run.await??;
     let finished = Finished { source, target, report, elapsed: began.elapsed() };
     if is_dry {

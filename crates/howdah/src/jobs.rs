@@ -17,6 +17,7 @@ use store::{Error, ErrorKind, Place, Result};
 
 use crate::job_source::{CommandLine, Source};
 use crate::keep::Keep;
+use crate::on_yarn::{On, cabin};
 use crate::serve::Serving;
 use crate::side::Side;
 
@@ -86,6 +87,12 @@ pub struct Job {
     /// With this, it archives an HBase table.
     pub archive: Option<crate::hbase::export::Settings>,
 
+    pub on: Option<On>,
+    pub workers: Option<NonZeroUsize>,
+    pub queue: Option<String>,
+    #[serde(alias = "worker-bandwidth")]
+    pub worker_bandwidth: Option<String>,
+
     pub schedule: Option<String>,
     pub ready: Option<String>,
     #[serde(alias = "ready-offset")]
@@ -116,6 +123,8 @@ pub struct Named {
     /// Empty for a target.
     pub name: String,
     pub job: Job,
+    /// The one that defines it or its clusters.
+    pub file: Option<PathBuf>,
     /// Another job whose points could not be told from this one's.
     twin: Option<twins::Twin>,
     clusters: Arc<BTreeMap<String, Side>>,
@@ -139,12 +148,17 @@ impl JobsFile {
 
     fn file(&self, if_none: &str) -> Result<PathBuf> {
         let usual = || USUAL_FILES.iter().map(PathBuf::from).find(|file| file.exists());
-        self.config.clone().or_else(usual).ok_or_else(|| Error::new(ErrorKind::Invalid, if_none))
+        self.named().or_else(usual).ok_or_else(|| Error::new(ErrorKind::Invalid, if_none))
+    }
+
+    fn named(&self) -> Option<PathBuf> {
+        cabin::get().map_or(&self.config, |cabin| &cabin.papers.jobs_file).clone()
     }
 
     pub fn with(&self, job: Job) -> Result<Named> {
-        let clusters = self.config.as_deref().map(read).transpose()?.unwrap_or_default().cluster;
-        Ok(Named { name: String::new(), job, twin: None, clusters: clusters.into() })
+        let file = self.named();
+        let clusters = file.as_deref().map(read).transpose()?.unwrap_or_default().cluster;
+        Ok(Named { name: String::new(), job, file, twin: None, clusters: clusters.into() })
     }
 }
 
@@ -155,13 +169,15 @@ impl Configuration {
         let clusters = Arc::new(cluster);
         let named = |(name, job): (&String, &Job)| Named {
             name: name.clone(),
+            file: Some(file.into()),
             twin: None,
             job: Job { zone: job.zone.clone().or(serve.zone.clone()), ..job.clone() },
             clusters: clusters.clone(),
         };
         let mut jobs = Vec::from_iter(job.iter().map(named));
         twins::find(&jobs).into_iter().zip(&mut jobs).for_each(|(twin, named)| named.twin = twin);
-        let clusters = Named { name: String::new(), job: Job::default(), twin: None, clusters };
+        let clusters =
+            Named { name: String::new(), job: Job::default(), file: Some(file.into()), twin: None, clusters };
         Ok(Configuration {
             file: std::path::absolute(file).map_err(crate::exit::system)?,
             serve,

@@ -15,6 +15,7 @@ mod json;
 mod keep;
 mod log;
 mod ls;
+mod on_yarn;
 mod patterns;
 mod points;
 mod progress;
@@ -25,6 +26,7 @@ mod serve;
 mod side;
 mod summary;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{ArgAction, Parser, Subcommand};
@@ -97,30 +99,66 @@ enum Command {
     /// NameNode high availability: a JournalNode, a failover controller, and their state
     #[command(subcommand)]
     Ha(Box<ha::Command>),
+    /// Follow a run on YARN again, to its report and its exit code
+    Attach(on_yarn::attach::Arguments),
+    #[command(subcommand, hide = true)]
+    Container(on_yarn::Role),
+    #[command(hide = true)]
+    ServedRun(serve::on_yarn::Arguments),
 }
 
 fn main() -> ExitCode {
-    let Arguments { command, json, verbose } =
-        match Arguments::try_parse_from(distcp_command::shield(std::env::args_os())) {
-            Ok(arguments) => arguments,
-            Err(error) => return exit::misused(&error).into(),
-        };
+    let (Arguments { command, json, verbose }, role) = match read_arguments() {
+        Ok(both) => both,
+        Err(exit) => return exit.into(),
+    };
     let is_a_daemon = matches!(&command, Command::Ha(command) if command.is_a_daemon());
     log::start(verbose, is_a_daemon || matches!(command, Command::Serve(_) | Command::Ingest(_)));
     // Hundreds of files are under way at once, with two sockets each.
     let _ = getrlimit(Resource::RLIMIT_NOFILE).and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));
+    let complain = |error| exit::complain(&error, json) as u8;
     let outcome = runtime::start().map_err(exit::system).and_then(|runtime| {
-        let outcome = runtime.block_on(run(command, json));
+        let command = async { run(command, json).await.unwrap_or_else(complain) };
+        let outcome = match role {
+            Some(role) => runtime.block_on(role.play(Box::pin(command))),
+            None => Ok(runtime.block_on(command)),
+        };
         // A read of a hung disk must not keep the process alive.
         runtime.shutdown_background();
         outcome
     });
-    outcome.unwrap_or_else(|error| exit::complain(&error, json).into())
+    outcome.unwrap_or_else(complain).into()
 }
 
-async fn run(command: Command, json: bool) -> store::Result<ExitCode> {
+/// In a container, they are those that its client was given.
+fn read_arguments() -> Result<(Arguments, Option<on_yarn::Role>), exit::Exit> {
+    let parse = |words: Vec<OsString>| {
+        Arguments::try_parse_from(distcp_command::shield(words.into_iter())).map_err(|error| exit::misused(&error))
+    };
+    match parse(std::env::args_os().collect())? {
+        Arguments { command: Command::Container(role), .. } => {
+            Ok((parse(role.unpack().map_err(|error| exit::complain(&error, false))?)?, Some(role)))
+        }
+        arguments => Ok((arguments, None)),
+    }
+}
+
+async fn run(command: Command, json: bool) -> store::Result<u8> {
+    let trip = match &command {
+        Command::Copy(arguments) => arguments.trip()?,
+        Command::Backup(arguments) => arguments.trip()?,
+        Command::Restore(arguments) => arguments.trip()?,
+        Command::Hbase(command) => command.trip()?,
+        _ => None,
+    };
+    if let Some(trip) = trip {
+        return trip.go().await;
+    }
     let exit = match command {
         Command::Distcp { words } => return Ok(distcp_command::run(words, json).await),
+        Command::Attach(arguments) => return on_yarn::attach::run(arguments).await,
+        Command::Container(_) => Err(points::invalid("a container cannot start another")),
+        Command::ServedRun(arguments) => serve::on_yarn::run(arguments).await,
         Command::Copy(arguments) => copy_command::run(arguments, json).await,
         Command::Diff(arguments) => diff::run(arguments, json).await,
         Command::Ls(arguments) => ls::run(arguments, json).await,
@@ -142,5 +180,5 @@ async fn run(command: Command, json: bool) -> store::Result<ExitCode> {
         Command::Ha(command) => ha::run(*command, json).await,
         Command::Relay(arguments) => relay::run(arguments, json).await,
     };
-    exit.map(ExitCode::from)
+    exit.map(|exit| exit as u8)
 }

@@ -34,6 +34,12 @@ pub async fn show(progress: &Progress) -> std::convert::Infallible {
     }
 }
 
+/// From zero to one.
+pub fn fraction(progress: &Progress) -> f32 {
+    let planned = cost(&progress.files_planned, &progress.bytes_planned).max(1);
+    (cost(&progress.files_done, &progress.bytes_done) as f32 / planned as f32).min(1.0)
+}
+
 fn cost(files: &Counter, bytes: &Counter) -> u64 {
     Progress::cost(Amount { files: files.get(), bytes: bytes.get() })
 }

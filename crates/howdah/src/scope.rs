@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
+use std::io::{self, Read};
 use std::num::NonZeroU64;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -12,6 +13,7 @@ use bytesize::ByteSize;
 use copy::{Bandwidth, CancellationToken, Comparison, Filter, Options, Progress, Report, Selection, Source};
 use store::{Error, ErrorKind, Place, Result};
 
+use crate::on_yarn::cabin;
 use crate::side::Sides;
 use crate::{interrupt, patterns, progress, runtime};
 
@@ -78,6 +80,7 @@ impl Scope {
                 .map(|list| read_list(list, &source, typed[0].as_bytes()).map(Arc::new))
                 .transpose()?,
             bandwidth: Bandwidth::new(self.bandwidth),
+            crew: cabin::crew(),
             ..options
         };
         let (began, from, to) = (Instant::now(), source.clone(), target.clone());
@@ -91,6 +94,11 @@ impl Scope {
 pub async fn watch<F: Future<Output: Send> + Send + 'static>(
     run: impl FnOnce(Arc<Progress>, CancellationToken) -> F,
 ) -> Result<F::Output> {
+    // A master's client does both.
+    if let Some(cabin) = cabin::get() {
+        let run = tokio::spawn(run(cabin.progress.clone(), cabin.interrupt.clone()));
+        return run.await.map_err(|panic| Error::new(ErrorKind::Other, panic));
+    }
     let counts = Arc::<Progress>::default();
     runtime::watch(&counts);
     // On a worker, the run hands out its tasks without waking another thread for each.
@@ -102,13 +110,17 @@ pub async fn watch<F: Future<Output: Send> + Send + 'static>(
 }
 
 fn read_list(list: &std::path::Path, source: &Place, typed: &[u8]) -> Result<Selection> {
-    let selection = match list.to_str() {
-        Some("-") => Selection::read(std::io::stdin(), source, typed),
-        _ => File::open(list)
-            .map_err(|error| Error::new(ErrorKind::Invalid, error))
-            .and_then(|it| Selection::read(it, source, typed)),
+    with_list(list, |lines| Selection::read(lines, source, typed))
+}
+
+pub fn with_list<T>(list: &std::path::Path, read: impl FnOnce(&mut dyn Read) -> Result<T>) -> Result<T> {
+    let outcome = match cabin::get().and_then(|cabin| cabin.papers.list.as_deref()).unwrap_or(list) {
+        file if file.as_os_str() == "-" => read(&mut io::stdin()),
+        file => {
+            File::open(file).map_err(|error| Error::new(ErrorKind::Invalid, error)).and_then(|mut it| read(&mut it))
+        }
     };
-    selection.map_err(|error| error.at(format_args!("--files-from {}", list.display())))
+    outcome.map_err(|error| error.at(format_args!("--files-from {}", list.display())))
 }
 
 /// A rate that clap has not read, such as a job's.

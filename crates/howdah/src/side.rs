@@ -8,6 +8,9 @@ use repository::{Access, Secret};
 use serde::Deserialize;
 use store::{Credentials, Error, ErrorKind, Place, Time};
 
+use crate::on_yarn::Carried;
+use crate::on_yarn::cabin::{self, Cabin};
+
 #[derive(clap::Args, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[command(next_help_heading = "Cluster")]
@@ -46,7 +49,12 @@ pub struct Side {
     /// Read a repository in S3 as it was then, whatever has been written or deleted over it since
     #[arg(long, value_name = "WHEN", help_heading = "Repository")]
     #[serde(skip)]
-    as_of: Option<String>,
+    pub as_of: Option<String>,
+
+    /// In a container: whether the client's `conf` had HBase's file. Such a side takes nothing from any other.
+    #[arg(skip)]
+    #[serde(skip)]
+    had_hbase_site: Option<bool>,
 }
 
 /// Declares the options of [`Side`] again for one of two sides.
@@ -102,8 +110,20 @@ pub struct Sides {
 }
 
 impl Side {
+    pub fn carried(carried: &Carried) -> Side {
+        let Carried { directory, key_file, as_of, has_hbase_site, .. } = carried.clone();
+        Side { conf: Some(directory), key_file, as_of, had_hbase_site: Some(has_hbase_site), ..Side::default() }
+    }
+
+    pub fn has_hbase_site(&self) -> bool {
+        self.had_hbase_site.unwrap_or_else(|| self.conf.as_ref().is_some_and(|it| it.join(hbase::SITE_FILE).exists()))
+    }
+
     /// With a keytab or a ticket cache of its own, it takes no part of the other's login.
     pub fn or(self, other: &Side) -> Side {
+        if self.had_hbase_site.is_some() {
+            return self;
+        }
         let other = other.clone();
         let (keytab, principal, ticket_cache) = match (self.keytab, self.principal, self.ticket_cache) {
             (None, principal, None) => (other.keytab, principal.or(other.principal), other.ticket_cache),
@@ -111,7 +131,8 @@ impl Side {
         };
         let (via, via_credential) = (self.via.or(other.via), self.via_credential.or(other.via_credential));
         let (key_file, as_of) = (self.key_file.or(other.key_file), self.as_of.or(other.as_of));
-        Side { conf: self.conf.or(other.conf), keytab, principal, ticket_cache, via, via_credential, key_file, as_of }
+        let conf = self.conf.or(other.conf);
+        Side { conf, keytab, principal, ticket_cache, via, via_credential, key_file, as_of, had_hbase_site: None }
     }
 
     pub fn start_paths_from(&mut self, directory: &Path) {
@@ -142,7 +163,7 @@ impl Side {
 
     pub fn access(&self) -> store::Result<Access> {
         let moment = |text| {
-            backup::when::moment(text, &jiff::ZonedDateTime::now())
+            backup::when::moment(text, &cabin::now().to_zoned_datetime(jiff::tz::TimeZone::system()))
                 .map_err(|it| Error::new(ErrorKind::Invalid, it).at("--as-of"))
         };
         let as_of = self.as_of.as_deref().map(moment).transpose()?.map(|time| Time(time.as_nanosecond()));
@@ -186,7 +207,7 @@ fn relay_address(text: &str) -> Result<Address, ConfigError> {
 impl Sides {
     /// The source's, and the target's.
     pub fn each(&self) -> [Side; 2] {
-        [self.source.or(&self.both), self.target.or(&self.both)]
+        cabin::get().map_or_else(|| [self.source.or(&self.both), self.target.or(&self.both)], Cabin::sides)
     }
 
     pub async fn resolve(&self, source: &OsStr, target: &OsStr) -> store::Result<(Place, Place)> {

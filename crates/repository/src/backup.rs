@@ -22,6 +22,8 @@ pub struct Backup {
     pub(crate) writer: Arc<Writer>,
     /// The source's newest point, if that can be read.
     pub parent: Option<(Run, PointRecord)>,
+    /// Lists, compares, reads and stores a tree in this process's place.
+    pub crew: Option<copy::Crew>,
     notes: Vec<String>,
     known_damage: BTreeSet<PackId>,
     locking: Option<Locking>,
@@ -46,7 +48,16 @@ impl Repository {
             Err(error) => return (hold.end().await, Err(error)).1,
         };
         let writer = Arc::new(Writer::new(self, hold.run, condemned));
-        Ok(Backup { repository: self.clone(), hold, writer, parent, notes, known_damage: self.suspects(), locking })
+        Ok(Backup {
+            repository: self.clone(),
+            hold,
+            writer,
+            parent,
+            crew: None,
+            notes,
+            known_damage: self.suspects(),
+            locking,
+        })
     }
 }
 

@@ -30,7 +30,7 @@ use std::sync::Arc;
 
 pub use backup::Backup;
 pub use ids::{BlobId, Lane, Run};
-pub use intake::{Assembly, Changes, Inflow, Intake, OUTPUT, Taken};
+pub use intake::{Assembly, Changes, Commission, Inflow, Intake, OUTPUT, Outpost, Parcel, Taken, share};
 pub use keys::{Key, Secret};
 pub use open::Access;
 pub use points::{FILES, HBASE, NAMENODE, PointRecord, Reading, StoredPoint};

@@ -177,6 +177,10 @@ impl File for StoredFile {
         stream::iter(wanted).map(read).buffered(CHUNKS_AHEAD).map_err(move |error| about(&url, error)).boxed()
     }
 
+    fn mark(&self) -> Option<String> {
+        Some(self.whole.crc.to_string())
+    }
+
     async fn stored_crcs(&self, length: u64) -> Result<Vec<(Range<u64>, Option<WholeCrc>)>> {
         Ok(vec![(0..length, Some(self.whole).filter(|whole| whole.length == length))])
     }

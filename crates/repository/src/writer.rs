@@ -4,12 +4,13 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 use store::{Error, ErrorKind, Result};
 use tokio::task::JoinSet;
 
 use crate::Repository;
 use crate::blobs::Blobs;
-use crate::ids::{Batch, BlobId, BlobKind, Location, PackId, Run};
+use crate::ids::{Batch, BlobId, BlobKind, ENTRY, Location, PackId, Run};
 use crate::index::{Coverage, Table};
 use crate::pack::{self, OpenPack, Presence};
 use crate::seal::{compute, joined};
@@ -46,6 +47,16 @@ struct Output {
     spare: Vec<u8>,
     blobs: u64,
     bytes: u64,
+    /// What workers have stored, for the next table.
+    taken_in: (Vec<[u8; ENTRY]>, BTreeSet<Batch>),
+}
+
+/// What a worker's writer has on disk, and has left to its master's to index.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Delivery {
+    entries: Vec<u8>,
+    used: Vec<String>,
+    bytes: u64,
 }
 
 pub(crate) struct Written {
@@ -58,8 +69,8 @@ impl Writer {
     pub fn new(repository: &Repository, run: Run, condemned: BTreeSet<PackId>) -> Writer {
         let (vault, blobs) = (repository.vault.clone(), repository.blobs.clone());
         let (batch, uploads) = (vault.new_batch(run), JoinSet::new());
-        let output =
-            Output { batch, packs_begun: 0, open: [None, None], uploads, spare: Vec::new(), blobs: 0, bytes: 0 }.into();
+        let (packs_begun, open, spare, bytes, taken_in) = Default::default();
+        let output = Output { batch, packs_begun, open, uploads, spare, blobs: 0, bytes, taken_in }.into();
         let (fresh, used, failure) = Default::default();
         Writer { presence: Presence::new(&vault), vault, blobs, run, condemned, fresh, used, output, failure }
     }
@@ -169,9 +180,12 @@ impl Writer {
     async fn end_batch(&self, output: &mut Output) -> Result<()> {
         self.flush(output).await?;
         let mut entries = Vec::from_iter(locked(&self.fresh).iter().map(|(id, at)| at.entry(*id)));
+        let (of_workers, mut batches) = std::mem::take(&mut output.taken_in);
+        batches.extend((!entries.is_empty()).then_some(output.batch));
+        entries.extend(of_workers);
         if !entries.is_empty() {
             entries.sort_unstable();
-            let covers = Coverage { batches: [output.batch].into(), ..Coverage::default() };
+            let covers = Coverage { batches, ..Coverage::default() };
             self.blobs
                 .index
                 .publish(self.run, Arc::new(Table::of_sorted(entries.into_iter().map(Ok))?), covers)
@@ -181,6 +195,26 @@ impl Writer {
             self.blobs.index.compact(self.run, output.blobs).await?;
         }
         Ok(())
+    }
+
+    /// A table for each of a worker's tasks would be far too many.
+    pub async fn deliver(&self) -> Result<Delivery> {
+        self.save_progress().await?;
+        let bytes = self.output.lock().await.bytes;
+        let entries = locked(&self.fresh).iter().flat_map(|(id, at)| at.entry(*id)).collect();
+        Ok(Delivery { entries, used: locked(&self.used).iter().map(PackId::to_string).collect(), bytes })
+    }
+
+    pub async fn take_in(&self, Delivery { entries, used, bytes }: Delivery) -> Result<()> {
+        locked(&self.used).extend(used.iter().filter_map(|pack| PackId::parse(pack)));
+        let (output, entries) = (&mut *self.output.lock().await, entries.as_chunks::<ENTRY>().0);
+        output.taken_in.0.extend(entries);
+        output.taken_in.1.extend(entries.iter().map(|entry| Location::of(entry).pack.batch));
+        (output.blobs, output.bytes) = (output.blobs + entries.len() as u64, output.bytes + bytes);
+        if output.taken_in.0.len() < self.vault.tuning.blobs_in_a_batch {
+            return Ok(());
+        }
+        self.noting(Box::pin(self.end_batch(output)).await)
     }
 
     /// For a run that stops early: what is in packs need not be sent again.

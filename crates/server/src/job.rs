@@ -67,7 +67,7 @@ pub trait Work: Send + Sync {
 }
 
 /// How a run ended that got far enough to have more to tell than an error.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Outcome {
     pub error: Option<Error>,
     pub point: Option<String>,

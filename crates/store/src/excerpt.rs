@@ -103,6 +103,11 @@ impl Store for Excerpt {
         !self.snapshots.is_empty()
     }
 
+    fn whereabouts(&self) -> Whereabouts {
+        let (directories, snapshots) = (self.directories.to_vec(), self.snapshots.to_vec());
+        Whereabouts::Excerpt { whole: self.whole.whereabouts().into(), directories, snapshots }
+    }
+
     fn excerpted(&self) -> Option<Vec<Place>> {
         Some(self.directories.iter().map(|directory| self.real(directory)).collect())
     }

@@ -7,8 +7,8 @@ use async_trait::async_trait;
 use futures_util::stream::BoxStream;
 
 use crate::{
-    AclEntry, BlockDigest, Entry, Error, ErrorKind, Extended, Name, Objects, Path, Piece, Place, RawView, Result,
-    Snapshots, Time, WholeCrc,
+    AclEntry, BlockDigest, Entry, Error, ErrorKind, Extended, Name, Objects, Path, Piece, Place, RawView, Result, Root,
+    Snapshots, Time, Token, Whereabouts, WholeCrc,
 };
 
 pub type Pieces = BoxStream<'static, Result<Piece>>;
@@ -112,6 +112,15 @@ pub trait Store: Send + Sync {
         self.url(path)
     }
 
+    fn whereabouts(&self) -> Whereabouts {
+        Whereabouts::Root(Root { url: self.url(&Path::default()), address: self.address(&Path::default()) })
+    }
+
+    /// New ones, with which a process that has no Kerberos ticket can do what this user can. `renewer` is a principal.
+    async fn delegation_tokens(&self, _renewer: &str) -> Result<Vec<Token>> {
+        Ok(Vec::new())
+    }
+
     fn abilities(&self) -> Abilities;
 
     /// A saved listing has none: only names, sizes, times to the minute, owners, modes and replication.
@@ -207,6 +216,16 @@ pub trait Store: Send + Sync {
         refuse(self, path)
     }
 
+    /// Whether its large uploads have a [`Upload::ticket`].
+    fn shares_uploads(&self) -> bool {
+        false
+    }
+
+    /// The part of another process's upload that the ticket is for. It may be staged at `scratch`.
+    fn join_upload(&self, _ticket: &[u8], scratch: &Path) -> Result<Arc<dyn Upload>> {
+        refuse(self, scratch)
+    }
+
     /// Succeeds if the directory is there already.
     async fn make_directory(&self, path: &Path, _mode: u16) -> Result<Entry> {
         refuse(self, path)
@@ -280,6 +299,26 @@ pub trait File: Send + Sync {
         self.read(range)
     }
 
+    /// Equal where two openings give the same bytes. Only a file that has one may be read in parts by several processes.
+    fn mark(&self) -> Option<String> {
+        None
+    }
+
+    /// For a part that has been read: what it adds to the store's checksum of the whole file.
+    fn part_checksum(&self, _range: Range<u64>) -> Option<u64> {
+        None
+    }
+
+    /// Counts a part that another process has read. It fails as the last read would have.
+    fn count_part(&self, _range: Range<u64>, _checksum: Option<u64>) -> Result<()> {
+        Ok(())
+    }
+
+    /// The names and addresses of the hosts that have the bytes at this offset.
+    fn hosts(&self, _offset: u64) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Whether parts should be read one after another, in order, because the store cannot skip bytes.
     fn is_sequential(&self) -> bool {
         false
@@ -330,6 +369,20 @@ pub trait Upload: Send + Sync {
     /// An empty file has one empty part.
     async fn write_part(&self, range: Range<u64>, pieces: Pieces) -> Result<()>;
 
+    /// What lets another process write the part at this offset, through [`Store::join_upload`].
+    fn ticket(&self, _offset: u64) -> Option<Vec<u8>> {
+        None
+    }
+
+    /// For an upload that was joined, once its part is written. Returns the receipt for [`Upload::take_in`].
+    async fn hand_in(&self) -> Result<Vec<u8>> {
+        Err(Error::new(ErrorKind::Unsupported, "it cannot be shared"))
+    }
+
+    fn take_in(&self, _offset: u64, _receipt: &[u8]) -> Result<()> {
+        Ok(())
+    }
+
     /// The checksum of all the parts, from an upload that cannot be read back before it is finished.
     fn written(&self) -> Option<WholeCrc> {
         None
@@ -340,4 +393,13 @@ pub trait Upload: Send + Sync {
 
     /// Removes what was written.
     async fn abort(&self) -> Result<()>;
+}
+
+/// Tickets and receipts.
+pub(crate) fn to_slip(contents: &impl serde::Serialize) -> Vec<u8> {
+    postcard::to_stdvec(contents).expect("it has a known length")
+}
+
+pub(crate) fn from_slip<T: serde::de::DeserializeOwned>(slip: &[u8]) -> Result<T> {
+    postcard::from_bytes(slip).map_err(|error| Error::new(ErrorKind::Other, error))
 }

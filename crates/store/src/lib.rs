@@ -2,6 +2,7 @@
 
 mod cluster;
 mod depot;
+mod directions;
 mod edits;
 mod entry;
 mod error;
@@ -29,11 +30,12 @@ pub use ::hdfs::checksum::{Piece, Scheme, WholeCrc};
 pub use ::hdfs::{DataNode, Role};
 pub use cluster::Cluster;
 pub use depot::{Depot, LONGEST_OBJECT, Listed, ObjectLock};
+pub use directions::{Atlas, Directions, Root, Whereabouts};
 pub use edits::{Cursor, EditLog, Edits, Event};
 pub use entry::{AclClass, AclEntry, Described, Entry, Extended, Kind, Layout, ON_DISK, REPLICATED, Time};
 pub use error::{Error, ErrorKind, Result};
 pub use excerpt::Excerpt;
-pub use hadoop::Proof;
+pub use hadoop::{Proof, Token};
 pub use interface::{Abilities, Blueprint, Detail, File, Limit, Pages, Pieces, Resource, Setting, Store, Upload};
 pub use lines::read_lines;
 pub use listing::Listing;

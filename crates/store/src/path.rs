@@ -6,7 +6,8 @@ use std::fmt::{self, Write};
 use serde::{Deserialize, Serialize};
 
 /// Ordered as HDFS lists them: by bytes, taken as signed.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(try_from = "Vec<u8>")]
 pub struct Name(Box<[u8]>);
 
 /// Names joined by slashes, from the top of a store or of a tree. The top itself is empty.
@@ -26,6 +27,14 @@ impl Name {
 
     pub fn as_bytes(&self) -> &[u8] {
         &self.0
+    }
+}
+
+impl TryFrom<Vec<u8>> for Name {
+    type Error = &'static str;
+
+    fn try_from(bytes: Vec<u8>) -> Result<Name, &'static str> {
+        Name::new(bytes).ok_or("it is no name")
     }
 }
 

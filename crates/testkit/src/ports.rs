@@ -2,6 +2,7 @@
 
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::ops::Range;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 /// Below Linux's ephemeral range, so that no outgoing connection takes a port before its daemon binds it.
 const SEARCHED: Range<u16> = 23_000..32_000;
@@ -18,7 +19,8 @@ impl Ports {
     pub fn claim() -> Self {
         let blocks = (SEARCHED.end - SEARCHED.start) / BLOCK;
         // Starting at different blocks keeps the clients of a cluster that has just ended away from a new one.
-        let first = (std::process::id() % u32::from(blocks)) as u16;
+        static CLAIMS: AtomicU32 = AtomicU32::new(0);
+        let first = ((std::process::id() + CLAIMS.fetch_add(1, Ordering::Relaxed)) % u32::from(blocks)) as u16;
         (0..blocks)
             .map(|n| SEARCHED.start + (first + n) % blocks * BLOCK)
             .find_map(|base| {

@@ -43,7 +43,11 @@ pub fn spell(command: &Command) -> String {
 
 /// Builds a package's program with Cargo's `dev` or `release` profile, and returns its path.
 pub fn build(package: &str, profile: &str) -> PathBuf {
-    let mut build = cargo(&["build", "-p", package, "--profile", profile, "--message-format=json-render-diagnostics"]);
+    build_with(package, &["--profile", profile])
+}
+
+pub fn build_with(package: &str, options: &[&str]) -> PathBuf {
+    let mut build = cargo(&[&["build", "-p", package, "--message-format=json-render-diagnostics"], options].concat());
     let messages = testkit::setup::run(build.stderr(Stdio::inherit()));
     messages
         .lines()

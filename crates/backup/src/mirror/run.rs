@@ -96,6 +96,7 @@ impl Run<'_> {
         let Update { mut options, compares: compared, notes } = planner.prepare(plain.clone()).await?;
         let (from, ledger) = (self.source.0.at(&snapshot.name()), Arc::new(self.ledger(compared.is_some()).await?));
         let observer = ledger.clone();
+        options.crew = self.watch.crew.clone();
         options.observer = Some(Arc::new(move |visit| observer.record(visit)));
         let mut report =
             copy::run(from.clone(), live.clone(), options, self.watch.progress.clone(), self.tenure.stop()).await;

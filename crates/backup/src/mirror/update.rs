@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use copy::{Comparison, Fate, Options, Selection, SnapshotDiff};
+use copy::{Comparison, ComparisonByPath, Options, Selection, SnapshotDiff};
 use jiff::Timestamp;
 use store::{Difference, ErrorKind, Name, Path, Result};
 
@@ -124,15 +124,12 @@ impl Planner<'_> {
 }
 
 /// `may_have_new` says that the mirror can have some of what is new already.
-fn by_path(
-    diff: SnapshotDiff,
-    damaged: HashSet<Path>,
-    may_have_new: bool,
-) -> Arc<dyn Fn(&Path) -> Comparison + Send + Sync> {
-    Arc::new(move |path| match diff.fate(path) {
-        _ if damaged.contains(path) => Comparison::Nothing,
-        Fate::Untouched => Comparison::SizeAndTime,
-        Fate::Created if !may_have_new => Comparison::Nothing,
-        Fate::Created | Fate::Modified => Comparison::Checksum,
+fn by_path(diff: SnapshotDiff, damaged: HashSet<Path>, may_have_new: bool) -> Arc<ComparisonByPath> {
+    Arc::new(ComparisonByPath {
+        diff: diff.into(),
+        untouched: Comparison::SizeAndTime,
+        modified: Comparison::Checksum,
+        created: if may_have_new { Comparison::Checksum } else { Comparison::Nothing },
+        singled_out: (damaged, Comparison::Nothing),
     })
 }

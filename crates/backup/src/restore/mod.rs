@@ -5,12 +5,15 @@ mod parts;
 use std::num::NonZeroU64;
 use std::sync::Arc;
 
-use copy::{Comparison, Fate, Keeping, Mode, Options, Report, SnapshotDiff};
+use copy::{Comparison, ComparisonByPath, Keeping, Mode, Options, Report, SnapshotDiff};
 use jiff::Timestamp;
 use store::{Detail, Entry, ErrorKind, Name, Path, Place, Result};
 
 use crate::snapshotted::{Snapshotted, keeper};
 use crate::{Archive, OUTPUT, Point, State, Watch, history};
+
+/// In a crew's logbook: the name of the point that a restore has begun with.
+pub const POINT_BEGUN: &str = "point";
 
 /// What to do about data that is at the destination already.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -21,6 +24,8 @@ pub enum Existing {
     Leave,
     /// Take a snapshot, and make it equal.
     Replace,
+    /// It is what an earlier try at this very restore has left.
+    Resume,
 }
 
 #[derive(Clone)]
@@ -116,13 +121,23 @@ async fn restore_one(
     let Request { point, path, to, existing, .. } = request;
     let (stored, twin) = (point.tree.join(path), archive.twin_near(point, path, to).await?);
     let (mut options, mut saved) = (options(request, has_data).await?, Vec::new());
-    options.homecoming = archive.homecoming(point, path, to).await?;
+    (options.homecoming, options.crew) = (archive.homecoming(point, path, to).await?, watch.crew.clone());
 
-    if has_data && *existing == Existing::Replace && !request.dry_run {
-        let (directory, snapshot) = save(to, entry.is_directory()).await?;
-        saved.push(directory.at(&snapshot).join(&to.path.below(&directory.live().path).unwrap_or_default()));
+    watch.note(POINT_BEGUN, &point.name).await?;
+    if *existing == Existing::Replace && !request.dry_run {
+        // What an earlier master has left is not what was there before, and its renames may be half done.
+        let (key, mut name) = (format!("saved {to}"), None);
+        let recalled = watch.recall(&key);
+        if has_data && recalled.as_ref().is_none_or(|name| !name.is_empty()) {
+            let (directory, snapshot) = save(to, entry.is_directory(), recalled.clone().map(Name::own)).await?;
+            saved.push(directory.at(&snapshot).join(&to.path.below(&directory.live().path).unwrap_or_default()));
+            name = Some((directory, snapshot));
+        }
+        watch.note(&key, &name.as_ref().map(|(_, snapshot)| snapshot.to_string()).unwrap_or_default()).await?;
         let mut own = twin.iter().chain([&stored]).filter_map(Snapshotted::of_snapshot);
-        if let Some((_, earlier)) = own.find(|(of, _)| entry.is_directory() && of.is_same_as(&directory)) {
+        if let Some((directory, snapshot)) = name.filter(|_| recalled.is_none() && entry.is_directory())
+            && let Some((_, earlier)) = own.find(|(of, _)| of.is_same_as(&directory))
+        {
             options = undo(&directory, &earlier, &snapshot, options).await?;
         }
     }
@@ -168,8 +183,8 @@ async fn options(request: &Request, has_data: bool) -> Result<Options> {
         mode: if request.dry_run { Mode::DryRun } else { Mode::Copy },
         keeping: Keeping::AllWithPolicies,
         // Whatever did the harm may have put the times back.
-        comparison: Comparison::Checksum,
-        leaves_existing: has_data && !replaces,
+        comparison: if request.existing == Existing::Resume { Comparison::SizeAndTime } else { Comparison::Checksum },
+        leaves_existing: has_data && request.existing == Existing::Leave,
         delete: replaces && !lacks_unnamed,
         allow_mass_delete: true,
         skip_trash: true,
@@ -181,13 +196,16 @@ async fn options(request: &Request, has_data: bool) -> Result<Options> {
 }
 
 /// No retention ever removes a snapshot of this name.
-async fn save(to: &Place, is_directory: bool) -> Result<(Snapshotted, Name)> {
+async fn save(to: &Place, is_directory: bool, taken: Option<Name>) -> Result<(Snapshotted, Name)> {
     if keeper(to).is_err() {
         return Err(
             to.refusal("--replace begins with a snapshot, which this store cannot take; move the data aside yourself")
         );
     }
     let directory = Snapshotted::find_or_allow(&to.parent().filter(|_| !is_directory).unwrap_or(to.clone())).await?;
+    if let Some(name) = taken {
+        return Ok((directory, name));
+    }
     let name = Name::own(format_args!("howdah-before-restore-{}", Timestamp::now().strftime("%Y%m%dT%H%M%S%.3fZ")));
     directory.take(&name).await.map(|()| (directory, name))
 }
@@ -197,8 +215,7 @@ async fn undo(directory: &Snapshotted, point: &Name, now: &Name, options: Option
     let Some(differences) = directory.differences(point, Some(now)).await? else { return Ok(options) };
     let mut diff = SnapshotDiff::backwards(differences);
     diff.rename(&directory.live(), &options).await?;
-    let comparison = move |path: &Path| {
-        if diff.fate(path) == Fate::Untouched { Comparison::SizeAndTime } else { Comparison::Checksum }
-    };
+    let (modified, created) = (Comparison::Checksum, Comparison::Checksum);
+    let comparison = ComparisonByPath { diff: diff.into(), modified, created, ..ComparisonByPath::default() };
     Ok(Options { comparison_by_path: Some(Arc::new(comparison)), ..options })
 }

@@ -133,7 +133,9 @@ pub async fn back_up(request: &Request, settings: &Settings, watch: &Watch) -> R
     if request.dry_run {
         return Ok((unfinished(source.clone(), repository.rehearse(&name, intake).await?), Added::default()));
     }
-    let backup = copy::unless_interrupted(&watch.interrupt, repository.begin_backup(&name, settings.lock_for)).await?;
+    let mut backup =
+        copy::unless_interrupted(&watch.interrupt, repository.begin_backup(&name, settings.lock_for)).await?;
+    backup.crew = watch.crew.clone();
     let millis = Timestamp::now().as_millisecond();
     let (bracket, snapshot) = (Bracket::new(&request.commands, watch), snapshot_of(backup.run(), millis));
     let mut outcome =

@@ -4,19 +4,21 @@
 //! what no snapshot or link there names, so a snapshot that only holds them is written before the first of them.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use copy::{Amount, Bandwidth, Tenure};
+use copy::{Amount, Bandwidth, Crew, Tenure};
 use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use hadoop::Backoff;
 use hbase::manifest::{FileId, Manifest, split_reference};
-use hbase::{HFileCheck, Schema, TableName};
-use store::{Blueprint, Detail, Entry, Error, ErrorKind, Name, Place, Result, Setting, WholeCrc};
+use hbase::{Schema, TableName};
+use store::{Detail, Entry, Error, ErrorKind, Name, Place, Result, Setting};
 
-use super::shelf::{self, ARCHIVE, MOB, Shelf, with_retries};
+use super::ferry::{Cargo, Ferry};
+use super::shelf::{self, ARCHIVE, MOB, Shelf};
 use super::snapshot::{SNAPSHOTS, Series};
-use super::{FILES_AT_ONCE, Site, now, token};
+use super::spread::{Delegation, files_at_once};
+use super::{Site, now, token};
 use crate::Watch;
 
 const OWN: &str = ".howdah";
@@ -34,6 +36,7 @@ pub(super) struct Berth<'a> {
     clones: Series,
     bandwidth: Bandwidth,
     watch: &'a Watch,
+    crew: Mutex<Option<Crew>>,
     /// The files that this run knows to be right.
     proven: Mutex<HashSet<FileId>>,
 }
@@ -73,6 +76,7 @@ impl<'a> Berth<'a> {
             clones: Series::of(format_args!("clone {id}")),
             bandwidth: bandwidth.clone(),
             watch,
+            crew: watch.crew.clone().into(),
             proven: Mutex::default(),
         })
     }
@@ -121,76 +125,29 @@ impl<'a> Berth<'a> {
         for (id, size) in manifest.files() {
             files.insert(id.clone(), from.size(&id, size).await?);
         }
+        let (root, crew) = ((&self.root, &self.root_entry), locked(&self.crew).clone());
+        let ferry =
+            Ferry { from, root, tenure: &self.tenure, bandwidth: &self.bandwidth, progress: &self.watch.progress };
+        let delegation = &crew.map(|crew| Delegation::to_bring(&crew, &ferry));
         let copies = stream::iter(files).map(|(id, size)| async move {
-            let is_copied = with_retries(|| self.bring_file(&id, size, from, present)).await?;
+            let is_trusted = present == Present::IsTrusted || locked(&self.proven).contains(&id);
+            let cargo = Cargo { moved: id.moved_to(&self.home), id, size, is_trusted };
+            let is_copied = match delegation {
+                Some(delegation) => delegation.carry(&ferry, &cargo).await?,
+                None => ferry.carry(&cargo).await?,
+            };
+            locked(&self.proven).extend((is_copied || !is_trusted).then_some(cargo.id));
             Ok::<_, Error>(is_copied.then_some(size))
         });
-        let copies = copies.buffer_unordered(FILES_AT_ONCE).try_collect::<Vec<_>>().boxed();
+        let copies = copies.buffer_unordered(files_at_once(delegation.as_ref())).try_collect::<Vec<_>>().boxed();
         let sizes =
             Vec::from_iter(copy::unless_interrupted(&self.watch.interrupt, copies).await?.into_iter().flatten());
         Ok((hold, Amount { files: sizes.len() as u64, bytes: sizes.iter().sum() }))
     }
 
-    /// Returns whether it had to be copied.
-    async fn bring_file(&self, id: &FileId, size: u64, from: &Shelf, present: Present) -> Result<bool> {
-        let proven = || self.proven.lock().unwrap_or_else(PoisonError::into_inner);
-        let moved = id.moved_to(&self.home);
-        let place = shelf::place_of(&self.root, ARCHIVE, &moved);
-        if let Some((found, entry)) = shelf::find(&self.root, &moved).await? {
-            if entry.size == size && (present == Present::IsTrusted || proven().contains(id)) {
-                return Ok(false);
-            }
-            if entry.size == size && self.is_equal((&found, &entry), from, id).await? {
-                proven().insert(id.clone());
-                return Ok(false);
-            }
-            if found.path != place.path {
-                return Err(found.refusal("it differs from the file of that name that is to be brought; move it aside"));
-            }
-        }
-        let ((source, file), staged) = (from.open(id, size).await?, self.tenure.stage());
-        let blueprint =
-            Blueprint { size, mode: self.root_entry.mode & 0o666, is_one_part: true, ..Blueprint::default() };
-        let (upload, check) =
-            (self.root.store.create(&staged.path, blueprint).await?, Arc::new(Mutex::new(HFileCheck::new(size))));
-        self.watch.progress.plan(size);
-        for start in (0..size.max(1)).step_by(upload.part_size() as usize) {
-            let (range, check) = (start..size.min(start.saturating_add(upload.part_size())), check.clone());
-            let progress = self.watch.progress.clone();
-            let pieces = self.bandwidth.pace(file.read(range.clone())).inspect_ok(move |piece| {
-                check.lock().unwrap_or_else(PoisonError::into_inner).feed(piece.data());
-                progress.bytes_done.add(piece.len() as u64);
-            });
-            upload.write_part(range, pieces.boxed()).await?;
-        }
-        upload.finish().await?;
-        let offset = check.lock().unwrap_or_else(PoisonError::into_inner).damage();
-        match (offset, from) {
-            // Its point is marked incomplete, and the rest of the file is still worth having.
-            (None, _) | (_, Shelf::Point(_)) => {}
-            (Some(offset), _) => return Err(damage(&source, offset)),
-        }
-        hand_over(&staged, upload.entry(), &self.root_entry).await?;
-        self.check().await?;
-        make_directory(&place.parent().unwrap_or_else(|| self.root.clone()), &self.root_entry).await?;
-        staged.rename(&place, true).await?;
-        self.watch.progress.files_done.add(1);
-        proven().insert(id.clone());
-        Ok(true)
-    }
-
-    /// The copy is read, so that a block that is lost shows.
-    async fn is_equal(&self, (place, entry): (&Place, &Entry), from: &Shelf, id: &FileId) -> Result<bool> {
-        let (source, copy) = (from.open(id, entry.size).await?.1, place.open(entry).await?);
-        let stored = source.stored_crcs(entry.size).await?.into_iter().map(|(_, crc)| crc).collect::<Option<Vec<_>>>();
-        let wanted = match stored.and_then(|all| all.into_iter().reduce(WholeCrc::followed_by)) {
-            Some(crc) => crc,
-            None => WholeCrc::of(self.bandwidth.pace(source.read(0..entry.size))).await?,
-        };
-        match WholeCrc::of(self.bandwidth.pace(copy.read(0..entry.size))).await {
-            Err(error) if error.kind == ErrorKind::Corrupt => Ok(false),
-            read => Ok(read? == wanted),
-        }
+    /// For files that must not wait for a container.
+    pub fn go_on_without_workers(&self) {
+        locked(&self.crew).take();
     }
 
     fn moved(&self, manifest: &Manifest) -> Manifest {
@@ -289,7 +246,7 @@ impl<'a> Berth<'a> {
     }
 }
 
-async fn make_directory(directory: &Place, root: &Entry) -> Result<()> {
+pub(super) async fn make_directory(directory: &Place, root: &Entry) -> Result<()> {
     for made in directory.make_with_parents(root.mode & 0o777, root.mode & 0o777).await?.iter().rev() {
         hand_over(made, &made.entry(Detail::Brief).await?, root).await?;
     }
@@ -297,7 +254,7 @@ async fn make_directory(directory: &Place, root: &Entry) -> Result<()> {
 }
 
 /// The servers must be able to move and delete it.
-async fn hand_over(place: &Place, entry: &Entry, root: &Entry) -> Result<()> {
+pub(super) async fn hand_over(place: &Place, entry: &Entry, root: &Entry) -> Result<()> {
     if entry.owner == root.owner {
         return Ok(());
     }
@@ -308,4 +265,8 @@ async fn hand_over(place: &Place, entry: &Entry, root: &Entry) -> Result<()> {
         }
         _ => error,
     })
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

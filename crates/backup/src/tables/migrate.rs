@@ -256,6 +256,7 @@ impl Migration<'_> {
             self.try_out(&self.catch_up(Present::IsCompared, done).await?).await?;
         }
         let earlier = self.catch_up(Present::IsCompared, done).await?;
+        self.berth.go_on_without_workers();
         // A migration to another target has its own lock, and may have begun its stop meanwhile.
         let (present, began) = (standing(self.request, &self.source_id, &self.target_id).await?.1, Instant::now());
         let schema = without_marks(present.clone());

@@ -7,6 +7,7 @@ mod berth;
 pub mod diff;
 mod doubts;
 pub mod drill;
+mod ferry;
 mod log;
 pub mod migrate;
 mod replay;
@@ -15,6 +16,7 @@ mod run;
 mod shelf;
 mod site;
 mod snapshot;
+pub mod spread;
 mod verify;
 
 use std::collections::BTreeMap;

@@ -19,6 +19,10 @@ use crate::{Archive, Point, Watch};
 
 /// Cells that expire this soon would be gone before anyone has looked.
 const MILLIS_TO_LOOK: i64 = 60_000;
+/// In a crew's logbook, each with a table.
+const SAVED: &str = "saved";
+const CLONING: &str = "cloning";
+const FINISHED: &str = "finished";
 
 #[derive(Clone, Copy)]
 pub enum Wish {
@@ -74,8 +78,10 @@ pub(super) fn held_by(point: &Point) -> Result<&Tables> {
 
 pub async fn run(archive: &dyn Archive, request: &Request, watch: &Watch) -> Result<Vec<Restored>> {
     let (log, mut all) = plan(archive, request).await?;
-    for Restored { target, .. } in &all {
-        if let Some(schema) = target.schema().await?.filter(|_| !request.replace) {
+    for Restored { target, .. } in all.iter().filter(|it| watch.recall(&key(FINISHED, &it.target)).is_none()) {
+        if let Some(schema) =
+            target.schema().await?.filter(|it| !request.replace && !is_a_predecessors(target, it, watch))
+        {
             let what = if schema.attributes.contains_key(UNFINISHED) {
                 "it is left from a restore that was cut off"
             } else {
@@ -91,15 +97,32 @@ pub async fn run(archive: &dyn Archive, request: &Request, watch: &Watch) -> Res
             return Ok(());
         }
         let mut replays = read_log(&log, &all, watch).await?;
+        watch.note(crate::restore::POINT_BEGUN, &request.point.name).await?;
         for done in &mut all {
             let target = done.target.clone();
+            if let Some(finished) = watch.recall(&key(FINISHED, &target)) {
+                (done.time, done.cells, done.doubted, done.saved, done.notes) =
+                    serde_json::from_str(&finished).map_err(super::other)?;
+                continue;
+            }
             let berth = Berth::enter(&target, &request.bandwidth, watch).await?;
             let outcome = Box::pin(restore(&berth, request, replays.remove(&done.source), done, watch)).await;
             berth.leave(outcome).await?;
+            let finished = serde_json::json!([done.time, done.cells, done.doubted, done.saved, done.notes]);
+            watch.note(&key(FINISHED, &target), &finished.to_string()).await?;
         }
         Ok(())
     };
     reading(archive, &request.point, restored).await.map(|()| all)
+}
+
+fn key(step: &str, table: &Site) -> String {
+    format!("{step} {}", table.name())
+}
+
+/// Whether an earlier master of this very restore has made it, and has not finished it.
+fn is_a_predecessors(table: &Site, schema: &Schema, watch: &Watch) -> bool {
+    schema.attributes.contains_key(UNFINISHED) && watch.recall(&key(CLONING, table)).is_some()
 }
 
 /// Which tables go where, and how far each can be brought.
@@ -171,10 +194,19 @@ async fn restore(
     watch: &Watch,
 ) -> Result<()> {
     let (site, (manifest, hold)) = (berth.site, bring(berth, request, done).await?);
-    if let Some(existing) = site.schema().await?.filter(|_| request.replace) {
-        berth.check().await?;
-        set_aside(berth, &existing, done).await.map_err(|it| berth.holding(it))?;
+    done.saved = watch.recall(&key(SAVED, site));
+    match site.schema().await? {
+        Some(existing) if is_a_predecessors(site, &existing, watch) => {
+            berth.check().await?;
+            site.drop_table().await?;
+        }
+        Some(existing) if request.replace => {
+            berth.check().await?;
+            set_aside(berth, &existing, done, watch).await.map_err(|it| berth.holding(it))?;
+        }
+        _ => {}
     }
+    watch.note(&key(CLONING, site), "").await?;
     let mut schema = without_marks(manifest.schema());
     let is_final = replay.is_none() && schema.shortest_ttl().is_none();
     let finished = async {
@@ -200,7 +232,7 @@ async fn restore(
 }
 
 /// It is disabled first, so the snapshot has every write that was acknowledged.
-async fn set_aside(berth: &Berth<'_>, schema: &Schema, done: &mut Restored) -> Result<()> {
+async fn set_aside(berth: &Berth<'_>, schema: &Schema, done: &mut Restored, watch: &Watch) -> Result<()> {
     let (site, prefix) = (berth.site, format!("{}-before-restore-", berth.site.name()).replace(':', "_"));
     let (name, client) = (format!("{prefix}{}", Timestamp::now().strftime("%Y%m%dT%H%M%S%.3fZ")), &site.client);
     if schema.attributes.contains_key(UNFINISHED) {
@@ -223,7 +255,11 @@ async fn set_aside(berth: &Berth<'_>, schema: &Schema, done: &mut Restored) -> R
     if let Err(error) = saved.await {
         return site.ask(client.set_enabled(site.name(), was_enabled)).await.and(Err(error));
     }
-    done.saved = Some(name);
+    watch.note(&key(SAVED, site), &name).await?;
+    match &done.saved {
+        Some(_) => done.notes.push(format!("what an earlier master had left is in the snapshot {name}")),
+        None => done.saved = Some(name),
+    }
     site.drop_table().await
 }
 

@@ -9,7 +9,7 @@ use copy::{Amount, Bandwidth, Progress};
 use futures_util::TryStreamExt;
 use hbase::HFileCheck;
 use hbase::manifest::{DESCRIPTION, FileId, MANIFEST};
-use repository::{Assembly, Backup, HBASE, Inflow, OUTPUT, PointRecord, Repository};
+use repository::{Assembly, Backup, HBASE, Inflow, OUTPUT, Parcel, PointRecord, Repository};
 use serde_json::json;
 use store::{Detail, Error, ErrorKind, Name, Result};
 use tokio::task::JoinSet;
@@ -18,7 +18,8 @@ use super::log::{self, Collector, Sink, put_bytes};
 use super::shelf::{Shelf, stored_name};
 use super::site::Directories;
 use super::snapshot::{Series, Snapshot};
-use super::{FILES_AT_ONCE, FORMAT, Request, Saved, Site, Tables, now, other, snapshot_file};
+use super::spread::{Delegation, files_at_once};
+use super::{FORMAT, Request, Saved, Site, Tables, now, other, snapshot_file};
 use crate::alarm::Alarm;
 use crate::commands::Bracket;
 use crate::stored::{Settings, Stored, Whose, snapshot_of, source_name};
@@ -227,17 +228,37 @@ impl Run<'_> {
         // Logs do not last, so they are read while the files are.
         let (mut files, mut reads, mut records, mut lacks) = (files.into_iter(), JoinSet::new(), 0, Vec::new());
         let mut next_look = tokio::time::Instant::now() + collector.rest();
+        let mut delegation = None;
+        if let Some(crew) = self.watch.crew.as_ref().filter(|_| files.len() > 0) {
+            let (root, commission) = (&self.directories.root, self.backup.commission().await?);
+            delegation = Some(Arc::new(Delegation::to_store(crew, root, commission, &self.request.bandwidth)));
+        }
         loop {
-            for (id, size) in files.by_ref().take(FILES_AT_ONCE - reads.len()) {
-                let meter = (self.request.bandwidth.clone(), self.watch.progress.clone());
-                reads.spawn(read(shelf.clone(), id, size, assembly.inflow(), meter));
+            for (id, size) in files.by_ref().take(files_at_once(delegation.as_deref()) - reads.len()) {
+                let (shelf, delegation, mut inflow) = (shelf.clone(), delegation.clone(), assembly.inflow());
+                let (bandwidth, progress) = (self.request.bandwidth.clone(), self.watch.progress.clone());
+                reads.spawn(async move {
+                    let (content, damage) = match delegation {
+                        Some(it) => {
+                            it.store(&shelf, &id, size, &progress).await.map(|it| (Content::Delivered(it.0), it.1))?
+                        }
+                        None => {
+                            let damage = read(&shelf, &id, size, &mut inflow, (&bandwidth, &progress)).await?;
+                            (Content::Read(inflow.into()), damage)
+                        }
+                    };
+                    Ok::<_, Error>((stored_name(&id), content, damage))
+                });
             }
             match tokio::time::timeout_at(next_look, reads.join_next()).await {
                 Ok(Some(read)) => {
-                    let (name, inflow, damage) = read.map_err(other)??;
+                    let (name, content, damage) = read.map_err(other)??;
                     lacks.extend(damage.as_ref().map(|_| name.as_bytes().to_vec()));
                     done.damaged.extend(damage);
-                    assembly.put(name, inflow).await?;
+                    match content {
+                        Content::Read(inflow) => assembly.put(name, *inflow).await?,
+                        Content::Delivered(parcel) => assembly.put_parcel(name, parcel).await?,
+                    }
                 }
                 other => {
                     collector.look_or_give_up(&mut Sink::Point(&mut assembly, &mut records)).await;
@@ -258,17 +279,23 @@ impl Run<'_> {
     }
 }
 
-async fn read(
-    shelf: Shelf,
-    id: FileId,
+enum Content {
+    Read(Box<Inflow>),
+    Delivered(Parcel),
+}
+
+/// Returns what is wrong with the file's blocks.
+pub(super) async fn read(
+    shelf: &Shelf,
+    id: &FileId,
     size: u64,
-    mut inflow: Inflow,
-    (bandwidth, progress): (Bandwidth, Arc<Progress>),
-) -> Result<(Name, Inflow, Option<Error>)> {
+    inflow: &mut Inflow,
+    (bandwidth, progress): (&Bandwidth, &Progress),
+) -> Result<Option<Error>> {
     let mut tries = 0;
     let damage = loop {
         let attempt = async {
-            let ((place, file), mut check) = (shelf.open(&id, size).await?, HFileCheck::new(size));
+            let ((place, file), mut check) = (shelf.open(id, size).await?, HFileCheck::new(size));
             let mut pieces = bandwidth.pace(file.read(0..size));
             while let Some(piece) = pieces.try_next().await? {
                 check.feed(piece.data());
@@ -286,7 +313,7 @@ async fn read(
     progress.files_done.add(1);
     progress.copied.add(1);
     progress.bytes.add(size);
-    Ok((stored_name(&id), inflow, damage))
+    Ok(damage)
 }
 
 /// Compactions replace every file and shrink tables all the time, so only a table that has lost half of its bytes counts.

@@ -20,7 +20,7 @@ pub(crate) enum Need {
 /// A source file, and the place of its copy.
 pub(crate) struct Pair<'a> {
     job: &'a Arc<Job>,
-    comparison: Comparison,
+    pub comparison: Comparison,
     pub rules: Rules,
     pub from: &'a Place,
     pub to: &'a Place,

@@ -24,9 +24,13 @@ impl PartCrcs {
         let noted = pieces.inspect_ok(move |piece| {
             digest.update(piece.data());
             let so_far = WholeCrc { crc: digest.finalize() as u32, length: digest.get_amount() };
-            all.parts().map(|mut parts| parts.insert(start, so_far));
+            all.set(start, so_far);
         });
         noted.boxed()
+    }
+
+    pub fn set(&self, start: u64, crc: WholeCrc) {
+        self.parts().map(|mut parts| parts.insert(start, crc));
     }
 
     pub fn whole(&self) -> Option<u32> {

@@ -16,7 +16,7 @@ pub(super) struct Directory {
     /// Where it is now, which is in staging if it is staged whole.
     pub place: Place,
     /// The path in the tree that `place` stands for.
-    path: Path,
+    pub path: Path,
     /// Nothing for the directory around a target that is one file.
     pub fitting: tokio::sync::Mutex<Option<Fitting>>,
     pub volume: Arc<Volume>,

@@ -1,9 +1,10 @@
 //! Brings one file up to date: by its attributes alone, by its tail, or by a new copy.
 
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 
-use store::{Blueprint, Detail, Entry, Error, ErrorKind, File, Kind, NewObject, Objects, Path, Place, Result};
+use store::{Blueprint, Detail, Entry, Error, ErrorKind, File, Kind, NewObject, Objects, Path, Place, Result, Upload};
 
+use super::delegated::Sharing;
 use super::directory::Directory;
 use super::fitting::Fitting;
 use super::transfer::Meter;
@@ -12,8 +13,9 @@ use super::{Executor, label, passage};
 use crate::compare::{Need, Pair};
 use crate::job::ends_the_run;
 use crate::plan::{Described, FileOp, Occupant};
+use crate::spread::batches::MOST_BYTES_IN_A_BATCH;
 use crate::walk::MOST_BYTES_STAGED_WHOLE;
-use crate::{Action, Attribute, Change, Keeping, Outcome, Step, Visit};
+use crate::{Action, Attribute, Change, Comparison, Keeping, Outcome, Step, Visit};
 
 const MOST_TRIES: usize = 3;
 const OWNER_READS_AND_WRITES: u16 = 0o600;
@@ -33,12 +35,15 @@ struct Attempt<'a> {
 
 impl Executor {
     pub(super) async fn file(self: &Arc<Self>, directory: &Directory, op: FileOp, meter: &Arc<Meter>) -> Result<()> {
-        let (job, FileOp { path, mut source, mut target }) = (&self.job, op);
+        let (job, FileOp { path, mut source, mut target, must_copy }) = (&self.job, op);
         let (from, to) = (job.source.join(&path), directory.place_of(&path));
         let examine = Step::Examine { source: &source, target: target.same_kind() };
         let Some(_permit) = job.permit(&path, examine).await? else { return Ok(()) };
         for tries in 1.. {
-            let (pair, is_last) = (Pair::new(job, &path, (&from, &to), source.clone()), tries == MOST_TRIES);
+            let (mut pair, is_last) = (Pair::new(job, &path, (&from, &to), source.clone()), tries == MOST_TRIES);
+            if must_copy && tries == 1 {
+                pair.comparison = Comparison::Nothing;
+            }
             let attempt = Attempt {
                 executor: self,
                 directory,
@@ -125,12 +130,35 @@ impl Attempt<'_> {
         if !self.executor.job.may_copy(self.path, file.length()) {
             return Ok(());
         }
+        if self.hands_back(&*file) {
+            return Ok(());
+        }
         let (fitting, crc) = match self.pair.to.store.objects() {
             Some(objects) => self.put_object(objects, &file).await?,
             None => self.put(&file).await?,
         };
         self.report(&fitting, self.occupant.action(), file.length(), file.length(), crc);
         Ok(())
+    }
+
+    /// A worker leaves a file of several parts to its master, which has the whole crew copy it.
+    fn hands_back(&self, file: &dyn File) -> bool {
+        let Some(handed_back) = &self.executor.handed_back else { return false };
+        let source = &self.pair.source.entry;
+        let is_large = file.length() > MOST_BYTES_IN_A_BATCH.max(source.layout.map_or(0, |it| it.block_size));
+        if !is_large || file.mark().is_none() || !self.pair.to.store.shares_uploads() || self.directory.is_staged() {
+            return false;
+        }
+        let op =
+            FileOp { path: self.path.clone(), source: source.clone(), target: self.occupant.clone(), must_copy: true };
+        handed_back.lock().unwrap_or_else(PoisonError::into_inner).push(op);
+        true
+    }
+
+    fn sharing(&self, file: &dyn File, upload: &dyn Upload) -> Option<Arc<Sharing>> {
+        self.executor.job.shift.get().filter(|_| file.length() > 0).and(upload.ticket(0))?;
+        let (path, source) = (self.path.clone(), Entry { hint: Vec::new(), ..self.pair.source.entry.clone() });
+        Some(Arc::new(Sharing { path, source, mark: file.mark()?, volume: self.directory.volume.clone() }))
     }
 
     /// Whether the target's bytes were of use.
@@ -211,7 +239,9 @@ impl Attempt<'_> {
         let published = async {
             let mut fitting = self.fitting(&staged, passage::made(job, &staged, upload.entry().clone()).await?, false);
             fitting.allow_changes(OWNER_READS_AND_WRITES).await?;
-            let crc = executor.transfer(file, &upload, self.meter, async { Ok(()) }).await?;
+            let crc = executor
+                .transfer((file, &upload), self.sharing(&**file, &*upload), self.meter, async { Ok(()) })
+                .await?;
             self.version(&**file).confirm(job, Written::At(&staged)).await?;
             fitting.note_written(upload.inode(), file.length());
             fitting.finish(&executor.refusals).await?;
@@ -259,7 +289,8 @@ impl Attempt<'_> {
             self.directory.lock().check().await?;
             executor.clear_the_way(self.directory, self.path, self.occupant).await
         };
-        let crc = executor.transfer(file, &upload, self.meter, clear_to_publish).await;
+        let crc =
+            executor.transfer((file, &upload), self.sharing(&**file, &*upload), self.meter, clear_to_publish).await;
         if crc.is_err() {
             // If this fails too, its note in the lock leads to it.
             let _ = upload.abort().await;

@@ -1,12 +1,14 @@
 //! Applies a plan to the target, many operations at once.
 
 mod crcs;
+mod delegated;
 mod directory;
 mod file;
 mod fitting;
 mod label;
 mod outage;
 mod passage;
+mod share;
 mod throttle;
 mod top;
 mod transfer;
@@ -15,7 +17,9 @@ mod version;
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
+pub(crate) use share::Bench;
 use store::{Detail, Error, ErrorKind, Path, Result};
 pub(crate) use throttle::files_at_once;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SetOnce};
@@ -29,13 +33,17 @@ use self::transfer::Meter;
 use crate::access::Ancestors;
 use crate::job::Job;
 use crate::lock::{self, Lock};
-use crate::plan::{DirectoryId, DirectoryOp, Extra, Op, TOP};
+use crate::plan::{DirectoryId, DirectoryOp, Extra, FileOp, Op, TOP};
 use crate::preflight::Tops;
 use crate::spool::Spool;
 use crate::{Action, Change, Counter};
 
 /// Beyond the files that were under way together, this many failures in a row show that no server will answer.
 const MOST_UNAVAILABLE_IN_A_ROW: u64 = 20;
+
+/// Enough to keep each worker busy, and to leave it a choice of those near it.
+const BATCHES_FOR_A_WORKER: usize = 6;
+const PARTS_FOR_A_WORKER: usize = 12;
 
 pub(crate) struct Executor {
     job: Arc<Job>,
@@ -51,6 +59,12 @@ pub(crate) struct Executor {
     large_files: tokio::sync::Mutex<()>,
     unavailable_in_a_row: Counter,
     outage: Mutex<Outage>,
+    /// For the parts that a master has given out, or is about to.
+    shared_parts: Arc<Semaphore>,
+    /// Each task that a master has given out holds it for reading, and one that found the target full for writing.
+    room: tokio::sync::RwLock<()>,
+    /// On a worker: the files that are too large for one.
+    handed_back: Option<Mutex<Vec<FileOp>>>,
 }
 
 /// A directory between its `Enter` and its `Leave`.
@@ -72,23 +86,34 @@ impl Executor {
     pub async fn take(job: &Arc<Job>, tops: &mut Tops) -> Result<Arc<Executor>> {
         let top_is_new = tops.target.same_kind().is_none();
         let top = Arc::new(top::take(job, tops).await?);
-        let slot_count =
-            files_at_once(tops.round_trip).min(job.options.most_files_at_once.map_or(usize::MAX, usize::from));
-        Ok(Arc::new(Executor {
+        let slot_count = match job.shift.get() {
+            Some(shift) => files_at_once(tops.round_trip).max(BATCHES_FOR_A_WORKER * shift.crew().size()),
+            None => files_at_once(tops.round_trip).min(job.options.most_files_at_once.map_or(usize::MAX, usize::from)),
+        };
+        let executor = Executor::new(job, top, tops.round_trip, slot_count);
+        Ok(Arc::new(Executor { top_is_new, ancestors: tops.ancestors.clone(), ..executor }))
+    }
+
+    fn new(job: &Arc<Job>, top: Arc<Directory>, round_trip: Duration, slot_count: usize) -> Executor {
+        let workers = job.shift.get().map_or(0, |shift| shift.crew().size());
+        Executor {
             job: job.clone(),
             refusals: Refusals::new(top.lock().user.clone()),
             top,
-            top_is_new,
-            ancestors: tops.ancestors.clone(),
+            top_is_new: false,
+            ancestors: Ancestors::default(),
             has_begun: AtomicBool::default(),
 
             slots: Arc::new(Semaphore::new(slot_count)),
             slot_count,
-            throttle: Throttle::new(tops.round_trip, job.options.bandwidth.rate()),
+            throttle: Throttle::new(round_trip, job.options.bandwidth.rate()),
             large_files: Default::default(),
             unavailable_in_a_row: Counter::default(),
             outage: Mutex::default(),
-        }))
+            shared_parts: Arc::new(Semaphore::new(PARTS_FOR_A_WORKER * workers)),
+            room: Default::default(),
+            handed_back: None,
+        }
     }
 
     /// Returns when all is done, or when the job has stopped and what was under way is tidied up.
@@ -146,6 +171,13 @@ impl Executor {
             Op::Sweep(parent, path) => {
                 self.spawn(&node_of(parent)?, path.clone(), slot, |executor, directory| async move {
                     executor.sweep(&directory, &path).await
+                })
+            }
+            Op::Batch(parent, batch) => {
+                let node = node_of(parent)?;
+                let path = batch.whole.as_deref().or(entered.get(&parent).map(|it| &*it.op)).map(|op| op.path.clone());
+                self.spawn(&node, path.unwrap_or_default(), slot, |executor, directory| async move {
+                    executor.delegate(&directory, *batch).await
                 })
             }
             Op::Leave(id) => self.spawn_leave(entered.remove(&id).ok_or_else(disordered)?),
@@ -231,7 +263,7 @@ impl Executor {
             directory.allow_changes().await?;
             Lock::claim(&self.job, run.clone()).await?.release().await
         };
-        if !self.job.options.shares_target {
+        if !self.job.options.shares_target || run.path == lock::run_directory(&self.job, &directory.place).path {
             return clear().await;
         }
         // It may be another user's, or a third run may be clearing it too.

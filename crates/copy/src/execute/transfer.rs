@@ -13,6 +13,7 @@ use tokio::time::Instant;
 
 use super::Executor;
 use super::crcs::PartCrcs;
+use super::delegated::Sharing;
 use super::outage::{Outage, Streak, Verdict};
 use crate::Counter;
 use crate::job::Job;
@@ -67,15 +68,15 @@ impl Executor {
     /// `before_finishing` runs once all parts are written. Returns the file's CRC, if the run wants it.
     pub(super) async fn transfer(
         self: &Arc<Self>,
-        file: &Arc<dyn File>,
-        upload: &Arc<dyn Upload>,
+        (file, upload): (&Arc<dyn File>, &Arc<dyn Upload>),
+        sharing: Option<Arc<Sharing>>,
         meter: &Arc<Meter>,
         before_finishing: impl Future<Output = Result<()>>,
     ) -> Result<Option<u32>> {
         let crcs = Arc::new(PartCrcs::new(self.job.options.wants_crcs));
         let (length, part_size) = (file.length(), upload.part_size());
         let stripes = file.stripe_memory() + upload.stripe_memory();
-        if length <= part_size || file.is_sequential() {
+        if sharing.is_none() && (length <= part_size || file.is_sequential()) {
             let _admitted = self.throttle.admit(length, stripes).await;
             for start in (0..length.max(1)).step_by(part_size as usize) {
                 self.write_part(&**file, &**upload, start..length.min(start + part_size), meter, &crcs).await?;
@@ -92,13 +93,21 @@ impl Executor {
             let in_order = self.large_files.lock().await;
             for start in (0..length).step_by(part_size as usize) {
                 let range = start..length.min(start + part_size);
-                let admitted = self.throttle.admit(range.end - start, stripes).await;
+                let admitted = match sharing {
+                    Some(_) => self.shared_parts.clone().acquire_owned().await.ok(),
+                    None => self.throttle.admit(range.end - start, stripes).await,
+                };
                 std::iter::from_fn(|| parts.try_join_next()).try_for_each(joined)?;
                 let (executor, file, upload, meter) = (self.clone(), file.clone(), upload.clone(), meter.clone());
-                let crcs = crcs.clone();
+                let (crcs, sharing) = (crcs.clone(), sharing.clone());
                 parts.spawn(async move {
                     let _admitted = admitted;
-                    executor.write_part(&*file, &*upload, range, &meter, &crcs).await
+                    match sharing {
+                        Some(sharing) => {
+                            executor.delegate_part(&sharing, (&*file, &*upload), range, &meter, &crcs).await
+                        }
+                        None => executor.write_part(&*file, &*upload, range, &meter, &crcs).await,
+                    }
                 });
             }
             drop(in_order);
@@ -114,7 +123,7 @@ impl Executor {
         upload.finish().await.map(|()| crcs.whole())
     }
 
-    async fn write_part(
+    pub(super) async fn write_part(
         &self,
         file: &dyn File,
         upload: &dyn Upload,

@@ -9,7 +9,7 @@ use super::owner::{Liveness, Owner};
 use super::{EXPIRY, remove_if_empty};
 use crate::job::Job;
 
-const PRIVATE: u16 = 0o700;
+pub(super) const PRIVATE: u16 = 0o700;
 /// More than any two clocks differ by.
 const LONGEST_SILENCE: i128 = 24 * 3600 * Time::SECOND;
 const MOST_TRIES: usize = 5;
@@ -192,7 +192,7 @@ async fn await_death(run: &Place, record: &Record, me: &Owner) -> Result<()> {
 }
 
 /// An owner that was only paused finds its staging gone, and can publish nothing more.
-async fn fence(old: &Place, graveyard: &Place) -> Result<()> {
+pub(super) async fn fence(old: &Place, graveyard: &Place) -> Result<()> {
     match old.rename(graveyard, false).await {
         Err(error) if error.kind == ErrorKind::NotFound => Ok(()),
         renamed => renamed.and(graveyard.remove(true).await),

@@ -5,6 +5,7 @@
 //! takes where nothing can be renamed.
 
 mod claim;
+mod loan;
 mod objects;
 mod owner;
 
@@ -16,6 +17,7 @@ use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
 pub(crate) use self::claim::{is_abandoned, is_genuine};
+pub use self::loan::Loan;
 pub use self::owner::{Liveness, Owner, Presence};
 use crate::Counter;
 use crate::job::Job;
@@ -30,9 +32,16 @@ pub(crate) struct Lock {
     lease: Arc<Lease>,
     /// The user who owns what this run creates.
     pub user: String,
-    staged: Counter,
+    staged: Arc<Counter>,
     presence: Mutex<Option<Presence>>,
-    _renewal: AbortOnDropHandle<()>,
+    renewal: Renewal,
+    lent: loan::Lent,
+}
+
+enum Renewal {
+    Own(AbortOnDropHandle<()>),
+    /// A worker has a part of its master's staging, for as long as the master answers it.
+    ByTheMaster(crew::Post),
 }
 
 struct Lease {
@@ -53,21 +62,25 @@ pub fn is_run_directory(name: &Name) -> bool {
 }
 
 pub(crate) fn run_directory(job: &Job, directory: &Place) -> Place {
-    if job.options.shares_target {
-        private_run_directory(directory)
-    } else {
-        directory.child(&Name::own(RUN_DIRECTORY))
+    match job.options.run_name {
+        Some(name) => numbered_run_directory(directory, name),
+        None if job.options.shares_target => private_run_directory(directory),
+        None => directory.child(&Name::own(RUN_DIRECTORY)),
     }
 }
 
 /// One that no other run asks for.
 pub(crate) fn private_run_directory(directory: &Place) -> Place {
-    directory.child(&Name::own(format_args!("{RUN_DIRECTORY}-{:08x}", uuid::Uuid::new_v4().as_fields().0)))
+    numbered_run_directory(directory, uuid::Uuid::new_v4().as_fields().0)
+}
+
+fn numbered_run_directory(directory: &Place, number: u32) -> Place {
+    directory.child(&Name::own(format_args!("{RUN_DIRECTORY}-{number:08x}")))
 }
 
 /// Runs that each copy one file into the same directory do not get in each other's way.
 pub(crate) fn run_directory_for_file(directory: &Place, file: &Name) -> Place {
-    directory.child(&Name::own(format_args!("{RUN_DIRECTORY}-{:08x}", crc_fast::crc32_iscsi(file.as_bytes()))))
+    numbered_run_directory(directory, crc_fast::crc32_iscsi(file.as_bytes()))
 }
 
 impl Lock {
@@ -75,9 +88,10 @@ impl Lock {
         let me = Owner::this_process();
         let presence = Mutex::new(Some(me.appear()));
         let claim::Claim { record, staging, user } = claim::claim(job, &run, &me).await?;
-        let lease = Arc::new(Lease { record, staging, renewed: Mutex::new(Instant::now()), turn: Default::default() });
+        let lease = Lease::new(record, staging);
         let renewal = AbortOnDropHandle::new(tokio::spawn(lease.clone().keep_renewing(job.clone())));
-        Ok(Lock { run, lease, user, staged: Counter::default(), presence, _renewal: renewal })
+        let (staged, lent) = Default::default();
+        Ok(Lock { run, lease, user, staged, presence, renewal: Renewal::Own(renewal), lent })
     }
 
     pub fn is_at(&self, run: &Place) -> bool {
@@ -95,17 +109,31 @@ impl Lock {
 
     /// Comes before each change that does not go through staging. A process that was paused learns here of its loss.
     pub async fn check(&self) -> Result<()> {
-        if self.lease.age() < EXPIRY / 2 { Ok(()) } else { self.lease.renew_if_older(EXPIRY / 2).await }
+        match self.renewal {
+            Renewal::Own(_) if self.lease.age() < EXPIRY / 2 => Ok(()),
+            _ => self.renew_if_older(EXPIRY / 2).await,
+        }
     }
 
     pub async fn renew(&self) -> Result<()> {
-        self.lease.renew_if_older(Duration::ZERO).await
+        self.renew_if_older(Duration::ZERO).await
+    }
+
+    async fn renew_if_older(&self, age: Duration) -> Result<()> {
+        match &self.renewal {
+            Renewal::Own(_) => self.lease.renew_if_older(age).await,
+            Renewal::ByTheMaster(post) => {
+                post.confirm().await;
+                Ok(())
+            }
+        }
     }
 
     /// Removes only what is this run's own, in case another has taken over.
     pub async fn release(&self) -> Result<()> {
         let _turn = self.lease.turn.lock().await;
-        self._renewal.abort();
+        let Renewal::Own(renewal) = &self.renewal else { return Ok(()) };
+        renewal.abort();
         let _ends_with_this = self.presence.lock().unwrap_or_else(PoisonError::into_inner).take();
         let Lease { record, staging, .. } = &*self.lease;
         if let Some(objects) = staging.store.objects() {
@@ -122,6 +150,10 @@ impl Lock {
 }
 
 impl Lease {
+    fn new(record: Place, staging: Place) -> Arc<Lease> {
+        Arc::new(Lease { record, staging, renewed: Mutex::new(Instant::now()), turn: Default::default() })
+    }
+
     fn age(&self) -> Duration {
         self.renewed.lock().unwrap_or_else(PoisonError::into_inner).elapsed()
     }

@@ -5,6 +5,7 @@ mod replay;
 
 use std::collections::{HashMap, HashSet};
 
+use serde::{Deserialize, Serialize};
 use store::{Difference, Path};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,7 +18,7 @@ pub enum Fate {
 }
 
 /// All paths are those of the tree after the change, except where a rename begins.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct SnapshotDiff {
     modified: HashSet<Path>,
     /// Each with all that is under it, but for what was renamed into it.

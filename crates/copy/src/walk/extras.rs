@@ -99,12 +99,22 @@ impl Walk {
 
     fn delete(&self, level: &Level, path: Path, kind: Kind, survey: Survey) -> Result<()> {
         let extra = Extra { path, kind, amount: survey.amount };
+        if let Some(mut finds) = self.finds() {
+            finds.extras.push((extra, survey.guarded));
+        } else if self.dooms(level, &extra, survey.guarded) {
+            level.push(&self.plan, Phase::Deletes, &Op::Delete(level.op.id, extra))?;
+        }
+        Ok(())
+    }
+
+    /// Notes it, and returns whether it is to be deleted.
+    pub(super) fn dooms(&self, level: &Level, extra: &Extra, guarded: Amount) -> bool {
         self.sightings.add(&extra.path);
         if self.confirming.as_ref().is_some_and(|earlier| !earlier.has(&extra.path)) {
             self.unconfirmed.add(1);
-            return Ok(());
+            return false;
         }
-        self.count_extra(level, survey.guarded);
-        level.push(&self.plan, Phase::Deletes, &Op::Delete(level.op.id, extra))
+        self.count_extra(level, guarded);
+        true
     }
 }

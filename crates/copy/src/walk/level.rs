@@ -2,12 +2,13 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use store::Result;
+use serde::{Deserialize, Serialize};
+use store::{Entry, Path, Result};
 
 use super::policies::Policies;
 use crate::Selection;
 use crate::filter::Standing;
-use crate::plan::{DirectoryOp, Op, Plan};
+use crate::plan::{DirectoryOp, Occupant, Op, Plan};
 use crate::spool::Spool;
 
 #[derive(Clone, Copy)]
@@ -17,12 +18,23 @@ pub(super) enum Phase {
 }
 
 /// What of a directory belongs to the run.
-#[derive(Clone)]
-pub(super) struct Scope {
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Scope {
     pub standing: Standing,
+    /// Each process has the whole selection, and finds this by the directory's path.
+    #[serde(skip)]
     pub only: Option<Arc<Selection>>,
     /// Those that apply to it in the source, and in the target.
     pub policies: [Policies; 2],
+}
+
+/// A directory of the source that has been seen in its parent, and not yet opened.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Subdirectory {
+    pub path: Path,
+    pub source: Entry,
+    pub target: Occupant<Entry>,
+    pub scope: Scope,
 }
 
 pub(super) struct Level {
@@ -45,7 +57,11 @@ impl Phase {
 
 impl Level {
     pub fn new(op: DirectoryOp, scope: Scope, parent: Option<Arc<Level>>) -> Arc<Level> {
-        let inherited = parent.as_ref().is_some_and(|parent| parent.is_striped);
+        Level::under(parent.as_ref().is_some_and(|parent| parent.is_striped), op, scope, parent)
+    }
+
+    /// `inherited` says whether its parent is striped.
+    pub fn under(inherited: bool, op: DirectoryOp, scope: Scope, parent: Option<Arc<Level>>) -> Arc<Level> {
         let is_striped = op.target.same_kind().map_or(inherited, |target| target.entry.erasure_policy.is_some());
         Arc::new(Level { op, scope, is_striped, parent, entered: Mutex::default() })
     }

@@ -1,13 +1,15 @@
 //! Walks two trees together, many directories at once, and writes a plan.
 
+mod delegated;
 mod extras;
 mod level;
 mod listings;
 mod policies;
 mod selected;
+mod share;
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -16,18 +18,23 @@ use tokio::sync::Semaphore;
 use tokio::try_join;
 use tokio_util::task::TaskTracker;
 
-use self::level::{Level, Phase, Scope};
+use self::level::{Level, Phase};
+pub(crate) use self::level::{Scope, Subdirectory};
 use self::listings::{Found, Listings};
 use self::policies::Policies;
+use crate::encryption::Zoning;
 use crate::filter::Standing;
 use crate::guard::{self, Sightings};
 use crate::job::Job;
 use crate::plan::{Amount, Described, DirectoryOp, FileOp, Occupant, Op, Plan, TOP, Total};
 use crate::preflight::Tops;
+use crate::spread::messages::Finds;
 use crate::{Attribute, Counter, Keeping, Outcome, Visit, Whose, lock};
 
 /// Each holds a page of both listings.
 const DIRECTORIES_AT_ONCE: usize = 32;
+/// More would only wait in the NameNode's queue, ahead of its other users.
+const MOST_DIRECTORIES_OF_A_CREW: usize = 512;
 /// A run that is killed loses the directories that it was staging whole, so those are small.
 const MOST_FILES_STAGED_WHOLE: usize = 256;
 pub(crate) const MOST_BYTES_STAGED_WHOLE: u64 = 8 << 20;
@@ -45,10 +52,25 @@ pub(crate) struct Walk {
     unlisted_extra: Total,
     last_id: Counter,
     walkers: Arc<Semaphore>,
+    /// A worker walks one directory, and hands these to its master.
+    finds: Option<Mutex<Finds>>,
+}
+
+/// A directory that is described, and whose listings have begun.
+struct Opened {
+    op: DirectoryOp,
+    /// Even if nothing happens in it.
+    is_entered: bool,
+    listings: Listings,
 }
 
 impl Walk {
     pub fn new(job: &Arc<Job>, confirming: Option<Arc<Sightings>>) -> Arc<Walk> {
+        Walk::with(job, confirming, None)
+    }
+
+    fn with(job: &Arc<Job>, confirming: Option<Arc<Sightings>>, finds: Option<Mutex<Finds>>) -> Arc<Walk> {
+        let for_a_crew = job.shift.get().map_or(0, |shift| (4 * shift.crew().size()).min(MOST_DIRECTORIES_OF_A_CREW));
         Arc::new(Walk {
             job: job.clone(),
             plan: Plan::default(),
@@ -57,7 +79,8 @@ impl Walk {
             unconfirmed: Counter::default(),
             unlisted_extra: Total::default(),
             last_id: Counter::default(),
-            walkers: Arc::new(Semaphore::new(DIRECTORIES_AT_ONCE)),
+            walkers: Arc::new(Semaphore::new(DIRECTORIES_AT_ONCE.max(for_a_crew))),
+            finds,
         })
     }
 
@@ -99,8 +122,10 @@ impl Walk {
             let target = job.target.stat(Detail::ForReading).await?;
             return self.file(&level, path, tops.source.entry.clone(), Occupant::of(target, Kind::File));
         }
-        let listings = Listings::new(job, &path, level.scope.only.as_ref(), tops.target.same_kind().is_some());
-        self.merge(&level, listings).await?;
+        match job.shift.get() {
+            Some(shift) => self.delegate_top(shift, &level).await?,
+            None => self.merge(&level, self.listings_of(&level)).await?,
+        }
         if level.scope.only.is_some()
             && self.confirming.is_none()
             && guard::applies(job)
@@ -111,14 +136,16 @@ impl Walk {
         Ok(())
     }
 
+    fn listings_of(&self, Level { op, scope, .. }: &Level) -> Listings {
+        Listings::new(&self.job, &op.path, scope.only.as_ref(), op.target.same_kind().is_some())
+    }
+
     async fn merge(self: &Arc<Self>, level: &Arc<Level>, mut listings: Listings) -> Result<()> {
         let subdirectories = TaskTracker::new();
         let merged = async {
             while let Some((name, found)) = listings.next().await? {
                 self.job.check_running()?;
-                if let Err(error) = self.name(level, &name, found, &subdirectories).await {
-                    self.job.fail(&level.op.path.child(&name), error);
-                }
+                self.take(level, &name, found, &subdirectories).await;
             }
             Ok(())
         };
@@ -127,6 +154,12 @@ impl Walk {
         subdirectories.close();
         subdirectories.wait().await;
         merged
+    }
+
+    async fn take(self: &Arc<Self>, level: &Arc<Level>, name: &Name, found: Found, tasks: &TaskTracker) {
+        if let Err(error) = self.name(level, name, found, tasks).await {
+            self.job.fail(&level.op.path.child(name), error);
+        }
     }
 
     async fn name(self: &Arc<Self>, level: &Arc<Level>, name: &Name, found: Found, tasks: &TaskTracker) -> Result<()> {
@@ -163,11 +196,20 @@ impl Walk {
         if source.kind == Kind::File {
             return self.file(level, path, source, target);
         }
-        // A directory is always a task of its own, so that a deep tree needs no deep stack.
+        let below = Subdirectory { path, source, target, scope: Scope { standing, only, policies } };
+        if let Some(mut finds) = self.finds() {
+            finds.subdirectories.push(below);
+            return Ok(());
+        }
+        self.visit(level, below, tasks).await
+    }
+
+    /// A directory is always a task of its own, so that a deep tree needs no deep stack.
+    async fn visit(self: &Arc<Self>, level: &Arc<Level>, below: Subdirectory, tasks: &TaskTracker) -> Result<()> {
         let walker = self.walkers.clone().try_acquire_owned().ok();
         let must_wait = walker.is_none();
-        let visit = self.clone().subdirectory(level.clone(), path, source, target, Scope { standing, only, policies });
-        let task = tasks.spawn(job.supervised(visit.map(|()| drop(walker))));
+        let visit = self.clone().subdirectory(level.clone(), below);
+        let task = tasks.spawn(self.job.supervised(visit.map(|()| drop(walker))));
         if must_wait {
             task.await.map_err(|error| Error::new(ErrorKind::Other, error))?;
         }
@@ -260,20 +302,21 @@ impl Walk {
         if plan.copies.len() > LONGEST_PLAN_WITH_HINTS {
             source.hint.clear();
         }
-        level.push(plan, Phase::Copies, &Op::File(level.op.id, Box::new(FileOp { path, source, target })))
+        level.push(
+            plan,
+            Phase::Copies,
+            &Op::File(level.op.id, Box::new(FileOp { path, source, target, must_copy: false })),
+        )
     }
 
-    fn subdirectory(
-        self: Arc<Self>,
-        parent: Arc<Level>,
-        path: Path,
-        source: Entry,
-        target: Occupant<Entry>,
-        scope: Scope,
-    ) -> BoxFuture<'static, ()> {
+    fn subdirectory(self: Arc<Self>, parent: Arc<Level>, below: Subdirectory) -> BoxFuture<'static, ()> {
         Box::pin(async move {
-            let listed = source.clone();
-            let Err(error) = self.descend(parent, path.clone(), source, target, scope).await else { return };
+            let (path, listed) = (below.path.clone(), below.source.clone());
+            let walked = match self.job.shift.get() {
+                Some(shift) => Box::pin(self.delegate(shift, parent, below)).await,
+                None => Box::pin(self.descend(parent, below)).await,
+            };
+            let Err(error) = walked else { return };
             let place = self.job.source.join(&path);
             let is_about_it = error.place.as_ref() == Some(&place.to_string());
             // Another directory may have taken its name, and even its inode.
@@ -289,18 +332,31 @@ impl Walk {
         })
     }
 
-    async fn descend(
-        self: &Arc<Self>,
-        parent: Arc<Level>,
-        path: Path,
-        source: Entry,
-        target: Occupant<Entry>,
-        scope: Scope,
-    ) -> Result<()> {
+    async fn descend(self: &Arc<Self>, parent: Arc<Level>, below: Subdirectory) -> Result<()> {
+        let scope = below.scope.clone();
+        let Opened { op, is_entered, listings } = self.open(&parent.op.zoning, below).await?;
+        let level = self.level(op, is_entered, scope, parent)?;
+        let merged = self.merge(&level, listings).await;
+        level.leave(&self.plan).and(merged)
+    }
+
+    fn level(&self, op: DirectoryOp, is_entered: bool, scope: Scope, parent: Arc<Level>) -> Result<Arc<Level>> {
+        let level = Level::new(DirectoryOp { id: self.last_id.add(1) + 1, ..op }, scope, Some(parent));
+        if is_entered {
+            level.enter(&self.plan, Phase::Copies)?;
+        }
+        Ok(level)
+    }
+
+    /// It has no number yet. `around` is its parent's zoning.
+    async fn open(
+        &self,
+        around: &Zoning,
+        Subdirectory { path, source, target, scope }: Subdirectory,
+    ) -> Result<Opened> {
         let job = &self.job;
         let is_new = target.same_kind().is_none();
         let is_included = scope.standing == Standing::Included;
-        let id = self.last_id.add(1) + 1;
         let mut listings = Listings::new(job, &path, scope.only.as_ref(), !is_new);
         if is_new && is_included && scope.only.is_none() && job.options.is_diff() {
             listings.source = store::Listing::empty();
@@ -320,25 +376,20 @@ impl Walk {
             listings.target.peek(),
         )?;
         let existing = target.same_kind().map(|target| &target.entry);
-        let zoning = parent.op.zoning.plan(job, &path, &source.entry, existing).await?;
+        let zoning = around.plan(job, &path, &source.entry, existing).await?;
         let is_staged_whole = is_new && !zoning.is_new && few.is_some_and(|entries| self.fit_in_staging(entries));
         if is_included {
             job.visit_once(|| Visit::new(&path, &source.entry, None, Outcome::Directory));
         }
-        let op = DirectoryOp { id, path, source, target, is_staged_whole, is_passed: !is_included, zoning };
+        let op = DirectoryOp { id: TOP, path, source, target, is_staged_whole, is_passed: !is_included, zoning };
         let rules = job.rules.for_directory(&op);
         let differs = op.zoning.is_new
             || op
                 .target
                 .same_kind()
                 .is_none_or(|it| !job.options.leaves_existing && !rules.differences(&op.source, it).is_empty());
-        let level = Level::new(op, scope, Some(parent));
         // A directory that is only passed through is not made for nothing, but it must keep out whom its source does.
-        if differs && (is_included || !is_new) {
-            level.enter(&self.plan, Phase::Copies)?;
-        }
-        let merged = self.merge(&level, listings).await;
-        level.leave(&self.plan).and(merged)
+        Ok(Opened { op, is_entered: differs && (is_included || !is_new), listings })
     }
 
     fn fit_in_staging(&self, entries: &[(Name, Entry)]) -> bool {

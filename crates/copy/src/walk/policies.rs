@@ -1,9 +1,10 @@
 //! A listing gives the policies that apply to an entry. A copy must set only those that it does not inherit, or a later
 //! change above it would not reach it.
 
+use serde::{Deserialize, Serialize};
 use store::{Entry, REPLICATED};
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Policies {
     erasure: Option<Box<str>>,
     storage: u8,

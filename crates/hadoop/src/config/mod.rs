@@ -4,6 +4,7 @@ mod deprecated;
 mod document;
 mod error;
 mod expand;
+mod export;
 mod loader;
 mod namenodes;
 mod umask;

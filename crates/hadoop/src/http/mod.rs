@@ -88,7 +88,7 @@ impl Client {
                 token = wallet.for_address(server, dialer).await;
             }
         }
-        token.map(Token::to_url_string)
+        token.as_ref().map(Token::to_url_string)
     }
 
     /// Sends a request as this client's identity, or as the owner of `token`. Any status counts as an answer.

@@ -69,6 +69,10 @@ impl Login {
         self.credential(Library::get()?)?.principal().map_err(|status| self.explain(status, None))
     }
 
+    pub(crate) fn options(&self) -> &KerberosOptions {
+        &self.options
+    }
+
     /// How long the cache's ticket lasts. Nothing with a keytab, which gets new ones.
     pub(crate) fn time_left(&self) -> Result<Option<Duration>, KerberosError> {
         if self.options.keytab.is_some() {

@@ -109,6 +109,32 @@ impl Client {
         }
     }
 
+    /// `renewer` is a principal. Servers that share their secrets take each other's tokens.
+    pub async fn delegation_token(&self, renewer: &str) -> Result<Token, Error> {
+        let mut outcome = Err(Error::Unreachable { provider: self.uri().into(), causes: "it has no server".into() });
+        for server in &self.0.provider.servers {
+            if outcome.is_err() {
+                outcome = self.ask_for_a_token(server, renewer).await;
+            }
+        }
+        outcome
+    }
+
+    async fn ask_for_a_token(&self, server: &Url, renewer: &str) -> Result<Token, Error> {
+        let mut url = server.clone();
+        url.set_path(&format!("{}/v1/", server.path().trim_end_matches('/')));
+        url.query_pairs_mut().append_pair("op", "GETDELEGATIONTOKEN").append_pair("renewer", renewer);
+        let exchange = async {
+            let response = self.0.http.send(Request::new(Method::GET, url), None).await?;
+            Ok((response.status(), response.bytes().await?))
+        };
+        let (status, body) = exchange.await.map_err(|error| Error::of_transport(self.uri(), error))?;
+        let reply: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let token = reply["Token"]["urlString"].as_str().and_then(Token::from_url_string);
+        let refusal = || Error::Login { provider: self.uri().into(), problem: format!("it gave no token ({status})") };
+        Ok(Token { service: self.uri().into(), ..token.ok_or_else(refusal)? })
+    }
+
     async fn ask_each_server(&self, key: &EncryptedKey) -> Result<DataKey, Error> {
         let Shared { provider, preferred, .. } = &*self.0;
         let first = preferred.load(Relaxed);
@@ -130,7 +156,8 @@ impl Client {
 
     async fn ask(&self, server: &Url, key: &EncryptedKey) -> Result<DataKey, Error> {
         let exchange = async {
-            let response = self.0.http.send(decryption_request(server, key), self.token_for(server).await).await?;
+            let response =
+                self.0.http.send(decryption_request(server, key), self.token_for(server).await.as_ref()).await?;
             Ok((response.status(), response.bytes().await?))
         };
         let (status, body) = exchange.await.map_err(|error| Error::of_transport(self.uri(), error))?;
@@ -139,7 +166,7 @@ impl Client {
     }
 
     /// Hadoop 3 names a KMS token after the provider, and Hadoop 2 after the server's address.
-    async fn token_for(&self, server: &Url) -> Option<&Token> {
+    async fn token_for(&self, server: &Url) -> Option<Token> {
         let Shared { provider, identity, dialer, .. } = &*self.0;
         let own_uri = format!("kms://{}@{}{}", server.scheme(), server.authority(), server.path());
         if let Some(token) = [&provider.uri, &own_uri].iter().find_map(|uri| identity.tokens().for_service(uri)) {

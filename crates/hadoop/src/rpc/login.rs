@@ -95,10 +95,10 @@ pub(super) async fn log_in(caller: &Caller, address: &Address, socket: &mut TcpS
     let offered = |name: &str| offer.methods.iter().find(|method| method.method == name);
 
     let token = match &security.token {
-        Some(token) => Some(token),
+        Some(token) => Some(token.clone()),
         None => identity.tokens().for_address(address, dialer).await,
     };
-    if let (Some(method), Some(token)) = (offered("TOKEN"), token) {
+    if let (Some(method), Some(token)) = (offered("TOKEN"), &token) {
         return talk.log_in_by_token(method, token, security).await.map(Proof::Token);
     }
     if let Some(method) = offered("KERBEROS") {

@@ -1,9 +1,9 @@
 //! The delegation tokens of one identity, and which of them is meant for a server.
 
+use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-
-use bytes::Bytes;
-use hadoop_native::security::user::Credentials;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::Token;
 use crate::{Address, Config, ConfigError, Dialer};
@@ -12,10 +12,16 @@ use crate::{Address, Config, ConfigError, Dialer};
 const HDFS_KINDS: [&str; 4] = ["HDFS_DELEGATION_TOKEN", "WEBHDFS delegation", "SWEBHDFS delegation", "HFTP delegation"];
 const NAMESERVICE_PREFIX: &str = "ha-hdfs:";
 
+/// Its files are read again once they change, so a run can outlast the tokens that it began with.
 #[derive(Debug, Default)]
 pub(crate) struct Wallet {
-    entries: Vec<Entry>,
+    files: Vec<PathBuf>,
+    config: Config,
+    contents: Mutex<(Edition, Arc<[Entry]>)>,
 }
+
+/// The inode and the time of each file.
+pub type Edition = Vec<Option<(u64, i64, i64)>>;
 
 #[derive(Debug)]
 struct Entry {
@@ -25,46 +31,65 @@ struct Entry {
 }
 
 impl Wallet {
-    /// Reads token files in either of Hadoop's formats.
     pub(crate) fn load(files: &[PathBuf], config: &Config) -> Result<Wallet, ConfigError> {
+        let wallet = Wallet { files: files.into(), config: config.clone(), contents: Mutex::default() };
+        Ok(Wallet { contents: Mutex::new((wallet.edition(), wallet.read()?)), ..wallet })
+    }
+
+    pub(crate) fn edition(&self) -> Edition {
+        self.files
+            .iter()
+            .map(|file| fs::metadata(file).ok().map(|it| (it.ino(), it.mtime(), it.mtime_nsec())))
+            .collect()
+    }
+
+    fn read(&self) -> Result<Arc<[Entry]>, ConfigError> {
         let mut entries = Vec::new();
-        for file in files {
-            let credentials = Credentials::read_token_file(file)
-                .map_err(|cause| ConfigError::TokenFile { file: file.clone(), cause })?;
-            for token in credentials.tokens() {
-                let servers = match token.service().strip_prefix(NAMESERVICE_PREFIX) {
-                    Some(nameservice) => config.namenodes(Some(nameservice))?.iter().map(Address::to_string).collect(),
-                    None => token.service().split(',').map(str::to_owned).collect(),
-                };
-                let token = Token {
-                    identifier: Bytes::copy_from_slice(token.identifier()),
-                    password: Bytes::copy_from_slice(token.password()),
-                    kind: token.kind().to_owned(),
-                    service: token.service().to_owned(),
+        for file in &self.files {
+            let tokens = fs::read(file).and_then(|bytes| Token::read_all(&bytes));
+            for token in tokens.map_err(|cause| ConfigError::TokenFile { file: file.clone(), cause })? {
+                let servers = match token.service.strip_prefix(NAMESERVICE_PREFIX) {
+                    Some(name) => self.config.namenodes(Some(name))?.iter().map(Address::to_string).collect(),
+                    None => token.service.split(',').map(str::to_owned).collect(),
                 };
                 entries.push(Entry { token, servers });
             }
         }
-        Ok(Wallet { entries })
+        Ok(entries.into())
+    }
+
+    /// A file that cannot be read may be half written, so the tokens that it had stay.
+    fn entries(&self) -> Arc<[Entry]> {
+        let (edition, mut contents) = (self.edition(), self.contents.lock().unwrap_or_else(PoisonError::into_inner));
+        if edition != contents.0
+            && let Ok(entries) = self.read()
+        {
+            *contents = (edition, entries);
+        }
+        contents.1.clone()
+    }
+
+    pub(crate) fn all(&self) -> Vec<Token> {
+        self.entries().iter().map(|entry| entry.token.clone()).collect()
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.entries.is_empty()
+        self.entries().is_empty()
     }
 
     /// The principal or user whom HDFS will see.
-    pub(crate) fn owner(&self) -> Option<&str> {
-        let tokens = self.entries.iter().map(|entry| &entry.token);
-        tokens.filter(|token| HDFS_KINDS.contains(&token.kind.as_str())).find_map(Token::owner)
+    pub(crate) fn owner(&self) -> Option<String> {
+        let tokens = self.all();
+        tokens.iter().filter(|token| HDFS_KINDS.contains(&token.kind.as_str())).find_map(Token::owner).map(Into::into)
     }
 
-    pub(crate) fn for_service(&self, service: &str) -> Option<&Token> {
+    pub(crate) fn for_service(&self, service: &str) -> Option<Token> {
         let is_meant = |entry: &&Entry| entry.servers.iter().any(|server| server.eq_ignore_ascii_case(service));
-        self.entries.iter().find(is_meant).map(|entry| &entry.token)
+        self.entries().iter().find(is_meant).map(|entry| entry.token.clone())
     }
 
     /// Hadoop names a token's server by IP address unless told otherwise, so both spellings are looked for.
-    pub(crate) async fn for_address(&self, address: &Address, dialer: &Dialer) -> Option<&Token> {
+    pub(crate) async fn for_address(&self, address: &Address, dialer: &Dialer) -> Option<Token> {
         let by_name = self.for_service(&address.to_string());
         if by_name.is_some() || self.is_empty() {
             return by_name;
@@ -76,7 +101,7 @@ impl Wallet {
 
 #[cfg(test)]
 mod tests {
-    use hadoop_native::security::user::{self, SerializedFormat};
+    use hadoop_native::security::user::{self, Credentials, SerializedFormat};
 
     use super::*;
 
@@ -94,7 +119,7 @@ mod tests {
             let file = tempfile::NamedTempFile::new().unwrap();
             std::fs::write(&file, credentials.to_bytes(format)).unwrap();
             let wallet = Wallet::load(&[file.path().to_owned()], &config).unwrap();
-            assert_eq!(wallet.owner(), Some("ann"));
+            assert_eq!(wallet.owner().as_deref(), Some("ann"));
             for (server, service) in [
                 ("127.0.0.2:8020", Some("ha-hdfs:prod")),
                 ("127.0.0.3:9000", Some("ha-hdfs:prod")),
@@ -104,7 +129,7 @@ mod tests {
                 ("localhost:3", None),
             ] {
                 let found = wallet.for_address(&Address::parse(server, 0).unwrap(), &dialer).await;
-                assert_eq!(found.map(|token| token.service.as_str()), service, "{server}");
+                assert_eq!(found.as_ref().map(|token| token.service.as_str()), service, "{server}");
             }
         }
     }

@@ -1,9 +1,10 @@
 //! Brings an archive up to date with its table.
 
+mod delegated;
 mod late;
 mod mob;
 mod opening;
-mod pass;
+pub(crate) mod pass;
 mod strays;
 mod versions;
 
@@ -200,25 +201,34 @@ impl<'a> Export<'a> {
         };
         progress.files_planned.add(windows.len() as u64);
         progress.is_listed.store(true, Relaxed);
+        if let Some(crew) = self.run.crew.clone().filter(|_| known.is_none() && !windows.is_empty()) {
+            return Box::pin(self.have_taken(&crew, windows, &tenure)).await;
+        }
         while !windows.is_empty() {
             let mut files = (0..windows.len()).filter(|at| windows[*at].file.is_some());
             let (these, rest) = windows.split_at(files.nth(self.width).unwrap_or(windows.len()));
             let pass = Pass::new(&self.archive, these, known.clone(), &tenure)?;
             self.done.passes += 1;
-            if !pass.scan(self.request, &self.archive, &self.run).await? {
+            if !pass.scan((&self.request.source, self.request.versions), &self.archive, &self.run).await? {
                 self.width = (these.iter().flat_map(|it| it.file).count() / 4).max(ALWAYS_FITS);
                 continue;
             }
-            for (reading, window) in pass.finish(&self.archive, &tenure).await?.into_iter().zip(these) {
-                progress.advance(0);
-                progress.copied.add(reading.file.is_some().into());
-                progress.bytes.add(reading.file.as_ref().map_or(0, |file| file.bytes));
-                changed.extend(self.record(reading, window.file.is_some()));
-            }
-            self.save().await?;
+            let readings = pass.finish(&self.archive, &tenure).await?;
+            changed.extend(self.record_pass(readings, these).await?);
             windows = rest;
         }
         Ok(changed)
+    }
+
+    async fn record_pass(&mut self, readings: Vec<Reading>, windows: &[Window]) -> Result<Vec<Span>> {
+        let (progress, mut changed) = (self.run.progress.clone(), Vec::new());
+        for (reading, window) in readings.into_iter().zip(windows) {
+            progress.advance(0);
+            progress.copied.add(reading.file.is_some().into());
+            progress.bytes.add(reading.file.as_ref().map_or(0, |file| file.bytes));
+            changed.extend(self.record(reading, window.file.is_some()));
+        }
+        self.save().await.map(|()| changed)
     }
 
     /// Gives the span back if its cells still have to be compared.

@@ -1,21 +1,23 @@
 //! One scan of the table, whose cells go to many chunks at once.
 
+use std::num::NonZeroU32;
 use std::sync::{Arc, Mutex};
 
 use copy::Tenure;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use hadoop::sequence_file::Mark;
 use hbase::{Cell, Cells, Scan};
+use serde::{Deserialize, Serialize};
 use store::{Error, ErrorKind, Result};
 
+use super::mob;
 use super::versions::Versions;
-use super::{Request, mob};
 use crate::contents::Hashes;
 use crate::index::FORMAT;
 use crate::known::Known;
 use crate::pack::{Block, Pack, Signature};
 use crate::run::{blocking, lock, other, workers};
-use crate::{Archive, Contents, File, Index, Lack, Run, Span, now, plan};
+use crate::{Archive, Contents, File, Index, Lack, Live, Run, Span, now, plan};
 
 /// The most files that a pass tries to write. That works if they are small.
 pub(super) const WIDEST: usize = 1024;
@@ -27,15 +29,16 @@ const FOR_BLOCKS: usize = 6 << 20;
 const FOR_SEQUENCE_FILES: usize = 16 << 20;
 const FINISHED_AT_ONCE: usize = 16;
 
-#[derive(Clone)]
-pub(super) struct Window {
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Window {
     pub span: Span,
     /// Which of the chunk's files to write, with zero for its first. With nothing, its cells are only summed up.
     pub file: Option<u32>,
 }
 
 /// What a pass has found in one window.
-pub(super) struct Reading {
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Reading {
     pub span: Span,
     pub began: i64,
     pub seen: u64,
@@ -43,7 +46,7 @@ pub(super) struct Reading {
     pub lack: Option<Lack>,
 }
 
-pub(super) struct Pass {
+pub(crate) struct Pass {
     slots: Vec<Slot>,
     /// Cells that are not written again.
     known: Option<Arc<Known>>,
@@ -87,17 +90,22 @@ impl Pass {
     }
 
     /// Returns false if it gave up, because it has too many files for their size.
-    pub async fn scan(self: &Arc<Self>, request: &Request, archive: &Archive, run: &Run) -> Result<bool> {
+    pub async fn scan(
+        self: &Arc<Self>,
+        (source, most): (&Live, Option<NonZeroU32>),
+        archive: &Archive,
+        run: &Run,
+    ) -> Result<bool> {
         let Some((first, last)) = self.slots.first().zip(self.slots.last()) else { return Ok(true) };
         let sieve = || {
-            let (mut versions, pass) = (request.versions.map(Versions::new), self.clone());
+            let (mut versions, pass) = (most.map(Versions::new), self.clone());
             move |cells: Cells| versions.as_mut().map(|it| it.sift(&cells, |time| pass.slot_of(time))).unwrap_or(cells)
         };
         let scan = Scan::raw(&archive.index.schema, first.span.start..last.span.end);
         let packs = || self.slots.iter().filter_map(|slot| Some(&slot.pack.as_ref()?.0));
         let may_overflow = packs().count() > ALWAYS_FITS;
         let has_mob = scan.has_mob;
-        let blocks = request.source.cells(scan, sieve).await?.map_err(Some);
+        let blocks = source.cells(scan, sieve).await?.map_err(Some);
         let scanned = blocks.try_for_each_concurrent(workers(), |cells| async move {
             let cells = if has_mob { mob::resolved(&cells, &archive.index.schema, now())? } else { cells };
             let (pass, size) = (self.clone(), cells.size());

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use hbase::{Batch, Cell, Tag};
+use serde::{Deserialize, Serialize};
 use store::{Error, Result};
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinSet;
@@ -11,14 +12,15 @@ use tokio::task::JoinSet;
 use super::source::Group;
 use crate::contents::Hashes;
 use crate::run::{blocking, other, workers};
+use crate::spread::Delegation;
 use crate::unpack::Packed;
 use crate::verify::sorted;
 use crate::{Contents, Live, Run, Span};
 
-const BATCHES_AT_ONCE: usize = 6;
+pub(crate) const BATCHES_AT_ONCE: usize = 6;
 
 /// Which cells are written, and how.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Sieve {
     pub span: Span,
     pub drops_cell_ttl: bool,
@@ -59,38 +61,58 @@ impl Sieve {
     /// Damage shows at a file's end, when wrong cells would be in the table already, so each is read before it is used.
     ///
     /// Returns the groups without their damaged files, and an error for each of those.
-    pub async fn check_all(&self, groups: Vec<Group>, run: &Run) -> Result<(Vec<Vec<Checked>>, Vec<Error>)> {
-        let checks = stream::iter(groups).map(|Group { files, is_described }| {
-            let (sieve, run) = (self.clone(), run.clone());
-            blocking(move || files.into_iter().map(|file| sorted(sieve.check(file, is_described, &run))).collect())
+    pub async fn check_all(
+        &self,
+        groups: Vec<Group>,
+        run: &Run,
+        by: Option<&Delegation>,
+    ) -> Result<(Vec<Vec<Checked>>, Vec<Error>)> {
+        let checks = stream::iter(groups).map(|group| async move {
+            match by {
+                Some(delegation) => delegation.check(group).await,
+                None => self.check_group(group, run).await,
+            }
         });
-        let (checked, mut damage): (Vec<Vec<_>>, _) = (checks.buffered(workers()).try_collect().await?, Vec::new());
+        let at_once = by.map_or(workers(), Delegation::tasks_at_once);
+        let (checked, mut damage): (Vec<Vec<_>>, _) = (checks.buffered(at_once).try_collect().await?, Vec::new());
         let whole = |group: Vec<Result<Checked>>| {
             group.into_iter().filter_map(|it| it.map_err(|it| damage.push(it)).ok()).collect()
         };
         Ok((checked.into_iter().map(whole).collect(), damage))
     }
 
+    /// The inner errors are damage.
+    pub async fn check_group(&self, Group { files, is_described }: Group, run: &Run) -> Result<Vec<Result<Checked>>> {
+        let (sieve, run) = (self.clone(), run.clone());
+        blocking(move || files.into_iter().map(|file| sorted(sieve.check(file, is_described, &run))).collect()).await
+    }
+
     /// The markers are written once more at the end. A compaction drops a marker, and a cell that it was to hide would
     /// be seen if it came after that.
-    pub async fn load(&self, groups: &[Vec<Checked>], target: &Live, run: &Run) -> Result<()> {
+    pub async fn load(&self, groups: &[Vec<Checked>], target: &Live, run: &Run, by: Option<&Delegation>) -> Result<()> {
         let turns = &Arc::new(Semaphore::new(BATCHES_AT_ONCE));
         for only_markers in [false, true] {
             let is_needed = |it: &&Checked| if only_markers { it.contents.markers > 0 } else { it.contents.cells > 0 };
             let files = |group: &Vec<Checked>| Vec::from_iter(group.iter().filter(is_needed).map(|it| it.file.clone()));
             let groups = stream::iter(Vec::from_iter(groups.iter().map(files))).map(Ok);
-            let loads = groups.try_for_each_concurrent(workers().min(4), |files| async move {
-                for file in files {
-                    self.load_file(file, only_markers, (target, turns), run).await?;
-                }
-                Ok::<_, Error>(())
-            });
+            let loads = groups.try_for_each_concurrent(
+                by.map_or(workers().min(4), Delegation::tasks_at_once),
+                |files| async move {
+                    if let Some(delegation) = by {
+                        return delegation.load(&files, only_markers).await;
+                    }
+                    for file in files {
+                        self.load_file(file, only_markers, (target, turns), run).await?;
+                    }
+                    Ok::<_, Error>(())
+                },
+            );
             loads.await?;
         }
         Ok(())
     }
 
-    async fn load_file(
+    pub async fn load_file(
         &self,
         file: Packed,
         only_markers: bool,

@@ -9,6 +9,7 @@ use store::{Error, ErrorKind, Result};
 
 use self::load::{Sieve, sum};
 pub use self::source::Source;
+use crate::spread::{Briefing, Delegation};
 use crate::{Contents, Index, Live, Run, now, timestamp};
 
 pub struct Request {
@@ -56,7 +57,10 @@ async fn import(request: &Request, run: &Run) -> Result<Imported> {
         Sieve { span: from.unwrap_or(0)..to.unwrap_or(i64::MAX), drops_cell_ttl: request.cell_ttl == CellTtl::Drop };
     let mut done = Imported { failures: selection.gaps, ..Imported::default() };
     let is_tried = done.failures.is_empty() || request.takes_a_part;
-    let (groups, damage) = sieve.check_all(if is_tried { selection.groups } else { Vec::new() }, run).await?;
+    let briefing = Briefing::Import { table: target.location.to_string(), sieve: sieve.clone() };
+    let delegation = run.crew.as_ref().map(|crew| Delegation::new(crew, &briefing, run));
+    let (groups, damage) =
+        sieve.check_all(if is_tried { selection.groups } else { Vec::new() }, run, delegation.as_ref()).await?;
     done.failures.extend(damage);
     if !done.failures.is_empty() && !request.takes_a_part {
         return Ok(Imported { is_held_back: true, ..done });
@@ -88,7 +92,7 @@ async fn import(request: &Request, run: &Run) -> Result<Imported> {
         None => create(request, saved, &mut done).await?,
     }
     if !request.dry_run {
-        sieve.load(&groups, target, run).await?;
+        sieve.load(&groups, target, run, delegation.as_ref()).await?;
     }
     Ok(done)
 }

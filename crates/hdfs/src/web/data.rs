@@ -115,6 +115,16 @@ impl Client {
         }
         Ok(own.clone())
     }
+
+    /// For processes that have no Kerberos ticket. `renewer` is a principal.
+    pub async fn delegation_tokens(&self, renewer: &str) -> Result<Vec<hadoop::Token>> {
+        if !self.0.service.identity.is_secure() {
+            return Ok(Vec::new());
+        }
+        let reply: json::TokenReply = self.ask(get("GETDELEGATIONTOKEN", "/").with("renewer", renewer)).await?;
+        let token = reply.token.and_then(|token| hadoop::Token::from_url_string(&token.url_string));
+        Ok(Vec::from_iter(token.map(|token| hadoop::Token { service: self.servers().join(","), ..token })))
+    }
 }
 
 #[cfg(test)]

@@ -8,10 +8,10 @@ use std::time::Duration;
 use bytes::BytesMut;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use hadoop::{Address, Backoff, Config, ConfigError, Dialer, Identity, http, rpc};
+use hadoop::{Address, Backoff, Config, ConfigError, Dialer, Edition, Identity, http, rpc};
 use reqwest::header::{CONTENT_LENGTH, LOCATION};
 use reqwest::{Method, Request, Response, Url};
-use tokio::sync::{Mutex, OnceCell, Semaphore};
+use tokio::sync::{Mutex, Semaphore};
 use tokio::time::timeout;
 
 use super::call::{Call, Reply};
@@ -32,7 +32,7 @@ pub(super) struct Service {
     pub silence_limit: Duration,
     pub suspects: super::data::Suspects,
     dialer: Dialer,
-    given_token: OnceCell<Option<Arc<str>>>,
+    given_token: Mutex<Option<(Edition, Option<Arc<str>>)>>,
     active: Mutex<Option<usize>>,
     has_answered: AtomicBool,
     outage: Backoff,
@@ -49,7 +49,7 @@ impl Service {
             silence_limit: config.timeout("dfs.webhdfs.socket.read-timeout", MINUTE)?,
             suspects: Default::default(),
             dialer: Dialer::new(config)?,
-            given_token: OnceCell::new(),
+            given_token: Mutex::new(None),
             active: Mutex::new(None),
             has_answered: AtomicBool::new(false),
             outage: rpc::outage_backoff(config)?,
@@ -60,11 +60,13 @@ impl Service {
     /// The user's delegation token for this cluster, as URLs have it.
     pub async fn given_token(&self) -> Option<Arc<str>> {
         let Endpoint { servers, token_services, rpc_servers, .. } = &self.endpoint;
-        let find = || async {
+        let (edition, mut known) = (self.identity.edition_of_tokens(), self.given_token.lock().await);
+        if known.as_ref().is_none_or(|(known, _)| *known != edition) {
             let addresses = [&servers[..], rpc_servers].concat();
-            self.http.url_token(token_services, &addresses, &self.dialer).await.map(Arc::from)
-        };
-        self.given_token.get_or_init(find).await.clone()
+            *known =
+                Some((edition, self.http.url_token(token_services, &addresses, &self.dialer).await.map(Arc::from)));
+        }
+        known.as_ref().and_then(|(_, token)| token.clone())
     }
 
     pub async fn send(&self, call: &Call) -> Result<Reply> {

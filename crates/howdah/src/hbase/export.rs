@@ -18,6 +18,7 @@ use crate::exit::Exit;
 use crate::job_source::Source;
 use crate::jobs::{self, Job, JobsFile, Named};
 use crate::json::seconds;
+use crate::on_yarn::{Placement, Trip};
 use crate::points::{invalid, say};
 use crate::scope::{bandwidth_setting, parse_rate};
 use crate::side::Sides;
@@ -58,6 +59,8 @@ pub struct Arguments {
     jobs: JobsFile,
     #[command(flatten)]
     sides: Sides,
+    #[command(flatten)]
+    placement: Placement,
 }
 
 /// Options, and the keys of a job's `archive`.
@@ -131,14 +134,7 @@ impl Settings {
 }
 
 pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
-    let named = match arguments.destination.clone() {
-        Some(target) => {
-            let (source, archive) = (Some(Source::One(arguments.first.clone())), Some(Settings::default()));
-            arguments.jobs.with(Job { source, target, archive, ..Job::default() })?
-        }
-        None if arguments.first.contains(['/', ':']) => return Err(invalid("name a destination after the table")),
-        None => arguments.jobs.find(&arguments.first)?,
-    };
+    let named = arguments.named()?;
     let (request, began) = (arguments.request(&named).await?, Instant::now());
     let (top, dry_run) = (request.top.to_string(), request.dry_run);
     let bandwidth = Bandwidth::new(arguments.bandwidth.or(bandwidth_setting(named.job.bandwidth.as_deref())?));
@@ -168,6 +164,21 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
 }
 
 impl Arguments {
+    fn named(&self) -> Result<Named> {
+        match self.destination.clone() {
+            Some(target) => {
+                let (source, archive) = (Some(Source::One(self.first.clone())), Some(Settings::default()));
+                self.jobs.with(Job { source, target, archive, ..Job::default() })
+            }
+            None if self.first.contains(['/', ':']) => Err(invalid("name a destination after the table")),
+            None => self.jobs.find(&self.first),
+        }
+    }
+
+    pub fn trip(&self) -> Result<Option<Trip>> {
+        if self.dry_run { Ok(None) } else { self.named()?.trip_of_a_run(&self.placement, &self.sides.each()) }
+    }
+
     /// Its times are in the archive's zone, so the archive is asked first.
     pub async fn request(&self, named: &Named) -> Result<Request> {
         let (request, destination) = self.untimed(named)?;

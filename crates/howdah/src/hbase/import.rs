@@ -11,8 +11,9 @@ use store::Result;
 
 use super::{location, range, tell, texts, watched};
 use crate::exit::Exit;
-use crate::jobs::{self, JobsFile};
+use crate::jobs::{self, JobsFile, Named};
 use crate::json::seconds;
+use crate::on_yarn::{Placement, Trip, cabin};
 use crate::points::say;
 use crate::scope::parse_rate;
 use crate::side::Sides;
@@ -60,6 +61,8 @@ pub struct Arguments {
     jobs: JobsFile,
     #[command(flatten)]
     sides: Sides,
+    #[command(flatten)]
+    placement: Placement,
 }
 
 pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
@@ -97,11 +100,29 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
 }
 
 impl Arguments {
+    fn named(&self) -> Result<Named> {
+        let is_here =
+            !self.source.contains(['/', ':']) && cabin::get().is_none() && std::path::Path::new(&self.source).exists();
+        self.jobs.find(&format!("{}{}", if is_here { "./" } else { "" }, self.source))
+    }
+
+    pub fn trip(&self) -> Result<Option<Trip>> {
+        let Some(berths) = self.placement.berths()?.filter(|_| !self.dry_run) else { return Ok(None) };
+        let named = self.named()?;
+        named
+            .trip(
+                "hbase import",
+                berths,
+                [&named.job.target, &self.table].map(std::slice::from_ref),
+                &self.sides.each(),
+            )
+            .map(Some)
+    }
+
     async fn request(&self) -> Result<Request> {
         let ([from, to], table) = (self.sides.each(), location(&self.table)?);
         super::refuse_keys(&self.sides.each())?;
-        let is_here = !self.source.contains(['/', ':']) && std::path::Path::new(&self.source).exists();
-        let named = self.jobs.find(&format!("{}{}", if is_here { "./" } else { "" }, self.source))?;
+        let named = self.named()?;
         let source = Source::open(named.archive_top(&from)?).await?;
         let zone = match (&self.tz, &source.archive) {
             (Some(name), _) => jobs::zone(Some(name))?,

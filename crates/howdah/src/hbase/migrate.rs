@@ -2,7 +2,6 @@
 
 use std::num::NonZeroU64;
 
-use backup::Watch;
 use backup::tables::migrate::{self, Goal, Migrated, Pass, Request, State};
 use bytesize::ByteSize;
 use copy::Bandwidth;
@@ -11,10 +10,11 @@ use store::Result;
 
 use crate::exit::Exit;
 use crate::jobs::{Job, JobsFile};
-use crate::points::{invalid, say};
+use crate::on_yarn::{Placement, Trip};
+use crate::points::{invalid, say, watch};
 use crate::scope::parse_rate;
 use crate::side::Sides;
-use crate::{log, scope, summary};
+use crate::{log, summary};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -50,6 +50,16 @@ pub struct Arguments {
     jobs: JobsFile,
     #[command(flatten)]
     sides: Sides,
+    #[command(flatten)]
+    placement: Placement,
+}
+
+impl Arguments {
+    pub fn trip(&self) -> Result<Option<Trip>> {
+        let Some(berths) = self.placement.berths()?.filter(|_| !self.dry_run) else { return Ok(None) };
+        let urls = [&self.source, &self.target].map(std::slice::from_ref);
+        self.jobs.with(Job::default())?.trip("hbase migrate", berths, urls, &self.sides.each()).map(Some)
+    }
 }
 
 pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
@@ -62,9 +72,8 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     let goal =
         [(finish, Goal::Finish), (abort, Goal::Abort)].into_iter().find(|it| it.0).map_or(Goal::CatchUp, |it| it.1);
     let bandwidth = Bandwidth::new(arguments.bandwidth);
-    let migrated = scope::watch(|progress, interrupt| async move {
-        let (watch, mut reports, mut exit) =
-            (Watch { progress, interrupt, ..Watch::default() }, Vec::new(), Exit::Done);
+    let migrated = watch(|watch| async move {
+        let (mut reports, mut exit) = (Vec::new(), Exit::Done);
         for source in old.tables().await? {
             let (target, name) = (new.for_table(source.name()), source.name().to_string());
             let request = Request { source, target, goal, allow_decrypt, bandwidth: bandwidth.clone(), dry_run };

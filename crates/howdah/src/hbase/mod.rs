@@ -16,13 +16,13 @@ use backup::when;
 use copy::Bandwidth;
 use hbase::{Client, Location};
 use hbase_archive::{Chunk, Grid, Live, Run, Span, timestamp};
-use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 use store::{Credentials, Error, Result};
 
 use crate::exit::Exit;
 use crate::jobs::Named;
+use crate::on_yarn::{Trip, cabin};
 use crate::points::invalid;
 use crate::side::Side;
 use crate::{log, scope};
@@ -37,6 +37,16 @@ pub enum Command {
     Migrate(migrate::Arguments),
 }
 
+impl Command {
+    pub fn trip(&self) -> Result<Option<Trip>> {
+        match self {
+            Command::Export(arguments) => arguments.trip(),
+            Command::Import(arguments) => arguments.trip(),
+            Command::Migrate(arguments) => arguments.trip(),
+        }
+    }
+}
+
 pub async fn run(command: Command, as_json: bool) -> Result<Exit> {
     match command {
         Command::Export(arguments) => export::run(arguments, as_json).await,
@@ -45,17 +55,17 @@ pub async fn run(command: Command, as_json: bool) -> Result<Exit> {
     }
 }
 
-fn location(url: &str) -> Result<Location> {
+pub fn location(url: &str) -> Result<Location> {
     store::refuse_secret(url)?;
     Location::parse(url).map_err(|error| invalid(error).at(url.escape_debug()))
 }
 
 impl Named {
     /// The name of a cluster in the file stands for the ZooKeeper hosts in its configuration.
-    fn table(&self, location: Location, side: &Side) -> Result<Live> {
+    pub fn table(&self, location: Location, side: &Side) -> Result<Live> {
         let (cluster, side) = (self.cluster_of(&location.to_string()), self.side_for(&location.to_string(), side));
         let config = hbase::configure(side.config()?, side.conf.as_deref())?;
-        let has_hosts = side.conf.as_ref().is_some_and(|it| it.join(hbase::SITE_FILE).exists());
+        let has_hosts = side.has_hbase_site();
         let is_a_name = has_hosts && cluster.is_some_and(|(name, _)| name.eq_ignore_ascii_case(&location.quorum));
         let dialed =
             Location { quorum: if is_a_name { String::new() } else { location.quorum.clone() }, ..location.clone() };
@@ -67,7 +77,7 @@ impl Named {
 
 /// `--from` and `--to`, as HBase counts time. They may be typed that way too.
 fn range(typed: [Option<&str>; 2], zone: &TimeZone) -> Result<[Option<i64>; 2]> {
-    let now = Timestamp::now().to_zoned_datetime(zone.clone());
+    let now = cabin::now().to_zoned_datetime(zone.clone());
     let read = |text: &str| match text.trim().parse::<i64>() {
         Ok(millis @ (0 | 10_000_000_000..100_000_000_000_000)) => Ok(millis),
         _ => when::beginning(text, &now).map(|time| time.as_millisecond()),
@@ -101,7 +111,7 @@ where
     T: Send + 'static,
     F: Future<Output = Result<T>> + Send + 'static,
 {
-    scope::watch(|progress, stop| work(Run { progress, stop, bandwidth })).await?
+    scope::watch(|progress, stop| work(Run { progress, stop, bandwidth, crew: cabin::crew() })).await?
 }
 
 fn span_json(grid: &Grid, span: &Span, state: &str) -> Value {

@@ -15,6 +15,7 @@ use crate::exit::{Exit, unwritten};
 use crate::job_source::Source;
 use crate::jobs::{Job, JobsFile, Named};
 use crate::keep::KeepOptions;
+use crate::on_yarn::{Placement, Trip};
 use crate::scope::{Finished, bandwidth_setting};
 use crate::side::{Side, Sides};
 use crate::{copy_command, json, log, patterns, summary};
@@ -87,6 +88,8 @@ pub struct Arguments {
     keep: KeepOptions,
     #[command(flatten)]
     sides: Sides,
+    #[command(flatten)]
+    placement: Placement,
 }
 
 pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
@@ -159,7 +162,7 @@ pub fn check_values(named: &Named) -> Result<()> {
     let (usual, job) = (Arguments::default(), &named.job);
     let urls = job.source.iter().flat_map(Source::urls).chain([&job.target]).chain(&job.ready).chain(&job.drill_to);
     urls.into_iter().try_for_each(|url| store::refuse_secret(url)).and(named.check_is_alone())?;
-    named.commands()?;
+    named.commands().and(named.berths(&usual.placement))?;
     named.check_archive()?;
     job.namenode().map(|_| super::namenode::refuse(&usual.for_files(job))).transpose()?;
     job.tables().map(|url| tables::locate(url).and(super::tables::refuse(&usual.for_files(job)))).transpose()?;
@@ -181,6 +184,10 @@ pub async fn back_up(request: Request, settings: Settings, watch: Watch) -> Resu
 }
 
 impl Arguments {
+    pub fn trip(&self) -> Result<Option<Trip>> {
+        if self.dry_run { Ok(None) } else { self.named()?.trip_of_a_run(&self.placement, &self.sides.each()) }
+    }
+
     fn named(&self) -> Result<Named> {
         let mut named = match &self.target {
             Some(target) => self.jobs.with(Job {

@@ -17,8 +17,8 @@ use std::sync::Arc;
 
 use ::backup::stored::Whose;
 use ::backup::{Archive, Choice, Point, Pruned, State, Watch, history, when};
+use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use jiff::{Timestamp, ZonedDateTime};
 use serde_json::{Value, json};
 use store::{Difference, Error, ErrorKind, Path, Place, Result};
 
@@ -26,6 +26,7 @@ use crate::exit::unwritten;
 use crate::hbase::archived::Archived;
 use crate::job_source::Source;
 use crate::jobs::{JobsFile, Named};
+use crate::on_yarn::cabin;
 use crate::side::Side;
 use crate::{json, scope};
 
@@ -120,7 +121,10 @@ impl Which {
     }
 
     fn time(&self) -> Result<Option<Timestamp>> {
-        let moment = |text| when::moment(text, &ZonedDateTime::now()).map_err(|cause| invalid(cause).at("--at"));
+        let moment = |text| {
+            when::moment(text, &cabin::now().to_zoned_datetime(TimeZone::system()))
+                .map_err(|cause| invalid(cause).at("--at"))
+        };
         self.at.as_deref().map(moment).transpose()
     }
 }
@@ -130,8 +134,9 @@ pub fn invalid(cause: impl Display) -> Error {
 }
 
 /// Shows the progress of `run`, and lets a signal stop it.
-async fn watch<F: Future<Output: Send> + Send + 'static>(run: impl FnOnce(Watch) -> F) -> Result<F::Output> {
-    scope::watch(|progress, interrupt| run(Watch { progress, interrupt, ..Watch::default() })).await
+pub async fn watch<F: Future<Output: Send> + Send + 'static>(run: impl FnOnce(Watch) -> F) -> Result<F::Output> {
+    scope::watch(|progress, interrupt| run(Watch { progress, interrupt, crew: cabin::crew(), ..Watch::default() }))
+        .await
 }
 
 /// A run that fails leaves a report too.

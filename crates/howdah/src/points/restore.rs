@@ -11,6 +11,7 @@ use store::{Detail, Name, Path, Result};
 
 use super::{Opened, Subject, Which, namenode, point_json, tables, title, watch};
 use crate::exit::{Exit, unwritten};
+use crate::on_yarn::{Placement, Trip, cabin};
 use crate::scope::{Finished, parse_rate};
 use crate::side::Sides;
 use crate::{copy_command, log, summary};
@@ -63,18 +64,22 @@ pub struct Arguments {
 
     #[command(flatten)]
     sides: Sides,
+    #[command(flatten)]
+    placement: Placement,
 }
 
 pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     let (began, [from, to]) = (Instant::now(), arguments.sides.each());
     let mut opened = arguments.subject.open(&from).await?;
+    let resumed = earlier_point().map(|name| Which { point: Some(name), at: None });
+    let choice = resumed.as_ref().unwrap_or(&arguments.which);
     // What a job's command wrote is files like any others.
     let is_of_output =
         arguments.path.as_ref().is_some_and(|path| path.trim_start_matches(['.', '/']).starts_with(&OUTPUT[1..]));
     if backup::tables::is_a_url(&arguments.to) {
         let Arguments { ref which, missing_only, txid, replace, allow_decrypt, dry_run, .. } = arguments;
         tables::refuse(&[("--missing-only", missing_only), ("--txid", txid.is_some())])?;
-        let (point, wish, to) = (opened.choose(which)?, which.wish()?, opened.named.site(&arguments.to, &to)?);
+        let (point, wish, to) = (opened.choose(choice)?, which.wish()?, opened.named.site(&arguments.to, &to)?);
         let (table, bandwidth) = (arguments.path, copy::Bandwidth::new(arguments.bandwidth));
         let request =
             backup::tables::restore::Request { point, wish, table, to, replace, allow_decrypt, bandwidth, dry_run };
@@ -88,7 +93,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
         let request = backup::namenode::restore::Request { moment, to, discard_later, bandwidth, dry_run };
         return namenode::restore::run(opened, history, request, as_json).await;
     }
-    let (point, path) = (opened.choose(&arguments.which)?, opened.path(arguments.path.as_deref())?);
+    let (point, path) = (opened.choose(choice)?, opened.path(arguments.path.as_deref())?);
     if point.tables.is_some() && !is_of_output {
         return Err(super::invalid("it is a point of HBase tables; write hbase://ZOOKEEPER/TABLE").at("--to"));
     }
@@ -118,7 +123,8 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     let saved = saved
         .iter()
         .map(|url| format!("what was there before is in {url}; delete that snapshot when it is not needed"));
-    let is_cut_off = !finished.report.is_complete() && existing == Existing::Refuse && !dry_run;
+    let is_cut_off =
+        !finished.report.is_complete() && matches!(existing, Existing::Refuse | Existing::Resume) && !dry_run;
     let resume = is_cut_off.then(|| "to go on with this restore, add --missing-only".to_owned());
     summary::print_error(&finished.report);
     saved
@@ -128,13 +134,28 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
 }
 
 impl Arguments {
+    /// A job's own placement is for its backups, whose cluster may be gone by now.
+    pub fn trip(&self) -> Result<Option<Trip>> {
+        let Some(berths) = self.placement.berths()?.filter(|_| !self.dry_run) else { return Ok(None) };
+        let named = self.subject.jobs.find(&self.subject.word)?;
+        named
+            .trip("restore", berths, [&named.job.target, &self.to].map(std::slice::from_ref), &self.sides.each())
+            .map(Some)
+    }
+
     fn existing(&self) -> Existing {
         match (self.missing_only, self.replace) {
             (true, _) => Existing::Leave,
             (_, true) => Existing::Replace,
+            _ if earlier_point().is_some() => Existing::Resume,
             _ => Existing::Refuse,
         }
     }
+}
+
+/// The point that an earlier master of this application has begun to restore.
+fn earlier_point() -> Option<String> {
+    cabin::crew()?.recall(restore::POINT_BEGUN)
 }
 
 /// What the point lacks under this path, if anything.

@@ -13,7 +13,7 @@ use crate::hbase::{drill, export, list, prune, state};
 use crate::keep::KeepOptions;
 use crate::points::{Which, invalid};
 use crate::scope::bandwidth_setting;
-use crate::side::Side;
+use crate::side::{Side, Sides};
 
 /// It waits for data as any job does.
 pub struct ArchiveWork(pub FilesWork);
@@ -82,7 +82,7 @@ impl ArchiveWork {
     fn run(&self, watch: &Watch) -> Result<Run> {
         let bandwidth =
             Bandwidth::new(bandwidth_setting(self.0.named.job.bandwidth.as_deref())?).within(&self.0.bandwidth);
-        Ok(Run { progress: watch.progress.clone(), stop: watch.interrupt.clone(), bandwidth })
+        Ok(Run { progress: watch.progress.clone(), stop: watch.interrupt.clone(), bandwidth, crew: watch.crew.clone() })
     }
 
     fn within(&self) -> Result<Option<i64>> {
@@ -90,7 +90,7 @@ impl ArchiveWork {
     }
 
     async fn open(&self, watch: &Watch) -> Result<Archived> {
-        let side = Side::default();
+        let [_, side] = Sides::default().each();
         let found = copy::unless_interrupted(&watch.interrupt, Archived::find(self.0.named.clone(), &side)).await?;
         found.ok_or_else(|| invalid("it has no archive"))
     }

@@ -3,6 +3,7 @@
 mod hbase;
 mod namenode;
 mod on_alert;
+pub mod on_yarn;
 pub mod pause;
 mod plan;
 mod settings;

@@ -7,15 +7,17 @@ use std::time::Duration;
 use backup::when;
 use copy::Bandwidth;
 use jiff::tz::TimeZone;
-use server::{Home, Job, Plan, Readiness, Schedule, Triggers};
+use server::{Home, Job, Plan, Readiness, Schedule, Triggers, Work};
 use store::Result;
 
 use super::hbase::ArchiveWork;
 use super::namenode::NameNodeWork;
+use super::on_yarn::YarnWork;
 use super::tables::TablesWork;
 use super::work::FilesWork;
 use crate::job_source::Source;
 use crate::jobs::{self, Configuration, Named};
+use crate::on_yarn::Placement;
 use crate::points::{self, invalid};
 
 const USUAL_WAIT_FOR_DATA: Duration = Duration::from_secs(3 * 3600);
@@ -46,7 +48,12 @@ fn job(named: &Named, file: &Arc<Path>, bandwidth: &Bandwidth) -> Result<Job> {
     check_name(&named.name)?;
     points::backup::check_values(named)?;
     let (job, zone) = (&named.job, jobs::zone(named.job.zone.as_ref())?);
-    let files = FilesWork { named: Arc::new(named.clone()), file: file.clone(), bandwidth: bandwidth.clone() };
+    let (here, is_on_yarn) = (work(named, file, bandwidth), named.berths(&Placement::default())?.is_some());
+    if is_on_yarn && job.continuous {
+        return Err(invalid(
+            "a continuous job runs in the service; take `on` out, and make its first backup with --on yarn",
+        ));
+    }
     Ok(Job {
         name: named.name.clone(),
         source: job.source.as_ref().map(ToString::to_string).unwrap_or_default(),
@@ -56,13 +63,21 @@ fn job(named: &Named, file: &Arc<Path>, bandwidth: &Bandwidth) -> Result<Job> {
         prunes: schedule("prune_schedule", &job.prune_schedule, &zone)?,
         rpo: length("rpo", &job.rpo)?,
         retry_after: length("retry_after", &job.retry_after)?.unwrap_or(USUAL_PAUSE_BEFORE_A_RETRY),
-        work: match (&job.archive, job.namenode()) {
-            (Some(_), _) => Arc::new(ArchiveWork(files)),
-            (_, Some(_)) => Arc::new(NameNodeWork(files)),
-            _ if job.tables().is_some() => Arc::new(TablesWork(files)),
-            _ => Arc::new(files),
+        work: match is_on_yarn {
+            true => Arc::new(YarnWork { named: named.clone().into(), bandwidth: bandwidth.clone(), here }),
+            false => here,
         },
     })
+}
+
+pub fn work(named: &Named, file: &Path, bandwidth: &Bandwidth) -> Arc<dyn Work> {
+    let files = FilesWork { named: Arc::new(named.clone()), file: file.into(), bandwidth: bandwidth.clone() };
+    match &named.job {
+        job if job.archive.is_some() => Arc::new(ArchiveWork(files)),
+        job if job.namenode().is_some() => Arc::new(NameNodeWork(files)),
+        job if job.tables().is_some() => Arc::new(TablesWork(files)),
+        _ => Arc::new(files),
+    }
 }
 
 fn triggers(job: &jobs::Job, zone: &TimeZone) -> Result<Triggers> {

@@ -55,3 +55,4 @@ mod spot;
 mod strict_target;
 mod versions;
 mod web;
+mod yarn;

@@ -9,14 +9,12 @@ use store::{Entry, Extended, Kind, Name, Place, Result, Time};
 use tokio::sync::Semaphore;
 
 use super::cutter::{Cutter, Gear};
-use super::{Inflow, Intake, OUTPUT, Walk};
-use crate::ids::BlobKind;
-use crate::seal::compute;
-use crate::tree::{Node, Page, edit, list_chunks};
+use super::{Inflow, Intake, OUTPUT, Parcel, Walk};
+use crate::tree::{Link, Node, Page, edit, list_chunks};
 use crate::vault::locked;
 use crate::{Backup, PointRecord};
 
-const BUFFERS_BEING_STORED: usize = 3;
+pub(super) const BUFFERS_BEING_STORED: usize = 3;
 
 pub struct Assembly<'a> {
     backup: &'a Backup,
@@ -51,13 +49,18 @@ impl Assembly<'_> {
     }
 
     pub async fn put(&mut self, name: Name, inflow: Inflow) -> Result<()> {
-        let ((mut cutter, pieces), writer) = (inflow.settle().await?, &self.backup.writer);
-        let size = cutter.held() + pieces.iter().map(|piece| piece.len()).sum::<usize>();
-        let (chunks, cutter) = compute(size, move || Ok((cutter.feed(pieces, true)?, cutter))).await?;
-        writer.put(BlobKind::Chunk, chunks).await?;
+        let cutter = inflow.finish().await?;
+        self.put_chunks(name, cutter.crc().crc, cutter.links).await
+    }
+
+    pub async fn put_parcel(&mut self, name: Name, Parcel { crc, links, delivery }: Parcel) -> Result<()> {
+        self.backup.writer.take_in(delivery).await?;
+        self.put_chunks(name, crc, links).await
+    }
+
+    async fn put_chunks(&mut self, name: Name, crc: u32, links: Vec<Link>) -> Result<()> {
         let mut node = private(name.as_bytes(), Kind::File);
-        node.crc = cutter.crc().crc;
-        node.content = list_chunks(writer, cutter.links).await?;
+        (node.crc, node.content) = (crc, list_chunks(&self.backup.writer, links).await?);
         self.changes.insert(name, Some(node));
         Ok(())
     }

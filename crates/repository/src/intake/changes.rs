@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use copy::SnapshotDiff;
+use serde::{Deserialize, Serialize};
 use store::{Difference, Name, Path};
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Changes {
     pub(super) children: BTreeMap<Name, Arc<Changes>>,
     /// Its path in the parent point.
@@ -38,6 +39,10 @@ impl Changes {
             changes.at(&diff.later_path(path)).is_unknown = true;
         }
         changes
+    }
+
+    pub(super) fn under(self: &Arc<Self>, path: &Path) -> Option<Arc<Changes>> {
+        path.names().try_fold(self.clone(), |change, name| change.children.get(&name).cloned())
     }
 
     fn at(&mut self, path: &Path) -> &mut Changes {

@@ -69,6 +69,11 @@ impl Cutter {
         self.rest.len()
     }
 
+    /// For one that has cut nothing, and whose work others do. The last version is then taken to have been followed.
+    pub fn take_guide(&mut self) -> VecDeque<Link> {
+        std::mem::take(&mut self.guide)
+    }
+
     /// Whether the last version is the beginning of this one.
     pub fn has_followed(&self) -> bool {
         !self.has_strayed && self.guide.is_empty()
@@ -110,7 +115,7 @@ impl Cutter {
         chunks
     }
 
-    fn stray(&mut self) {
+    pub fn stray(&mut self) {
         self.guide.clear();
         self.has_strayed = true;
     }

@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use copy::{Amount, Whose};
+use copy::{Amount, Spool, Whose};
 use futures_util::future::BoxFuture;
+use serde::{Deserialize, Serialize};
 use store::{Detail, Entry, ErrorKind, Kind, Listing, Name, Path, Place, Result};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::delegated::Delegation;
 use super::file::{SMALL, Wanted};
 use super::{BUDGET, Changes, Walk};
 use crate::seal::joined;
@@ -20,14 +22,25 @@ const MOST_WEIGHT: u64 = BUDGET as u64 / 4;
 /// Finished groups wait for those before them. This many stop the listing.
 const MOST_WAITING: usize = 128;
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Visit {
     pub path: Path,
     pub entry: Entry,
     pub old: Option<Node>,
+    /// Each process has all of them, and finds these by the path.
+    #[serde(skip)]
     pub changes: Option<Arc<Changes>>,
     /// A diff says that what `changes` does not name is as in `old`.
     pub is_vouched_for: bool,
     pub lists_all: bool,
+}
+
+/// What a name needs.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Sighting {
+    Known(Node),
+    File(Wanted),
+    Directory(Visit),
 }
 
 enum Pending {
@@ -48,6 +61,8 @@ struct Line<'a> {
     group: Vec<Wanted>,
     weight: u64,
     pending: VecDeque<Pending>,
+    /// The job's output, until its name's turn has come.
+    output: Option<&'a Node>,
     sink: Sink<'a>,
 }
 
@@ -62,7 +77,12 @@ impl Walk {
                 return Ok(entries);
             }
             let sink = self.writer.as_ref().map_or(Sink::Nowhere, |writer| Sink::Whole(DirectoryBuilder::new(writer)));
-            match self.take_names(visit, place.list(Detail::ForReading), sink).await? {
+            // A repair writes pages as it compares.
+            let taken = match self.delegation.as_ref().filter(|_| !self.terms.must_repair) {
+                Some(delegation) => Box::pin(self.take_from_a_worker(delegation, visit, sink)).await,
+                None => self.take_names(visit, place.list(Detail::ForReading), sink).await,
+            };
+            match taken? {
                 Sink::Whole(builder) => builder.finish().await,
                 _ => Ok(None),
             }
@@ -104,42 +124,70 @@ impl Walk {
         mut listing: Listing,
         sink: Sink<'a>,
     ) -> Result<Sink<'a>> {
-        let place = self.source.join(&visit.path);
-        let mut line = Line { walk: self, place, group: Vec::new(), weight: 0, pending: VecDeque::new(), sink };
-        let mut output = self.output.get().filter(|_| visit.path.is_top());
+        let mut line = Line::new(self, visit, sink);
         while let Some((name, entry)) = listing.next().await? {
-            line.add_node(output.take_if(|it| tree::compare(&it.name, name.as_bytes()).is_lt())).await;
-            let path = visit.path.child(&name);
-            if self.leaves_out(&name, &path, &entry) {
-                continue;
+            if let Some(sighting) = self.sight(visit, &name, entry).await? {
+                line.add(&name, sighting).await?;
             }
-            self.check_encryption(&path, &entry)?;
-            let below = self.visit_below(visit, &name, path, entry).await?;
-            match below.entry.kind {
-                Kind::File => line.add_file(name, below).await?,
-                Kind::Directory => line.add_directory(below).await?,
-                kind => {
-                    let cause = format!("it is a {}, which howdah does not back up; --exclude it", kind.noun());
-                    self.fail(&below.path, None, self.source.join(&below.path).error(ErrorKind::Unsupported, cause))?;
-                }
-            }
-            line.drain(MOST_WAITING).await?;
         }
-        line.add_node(output).await;
-        line.send_group().await;
-        line.drain(0).await.map(|()| line.sink)
+        line.finish().await
+    }
+
+    async fn take_from_a_worker<'a>(
+        self: &'a Arc<Self>,
+        delegation: &Delegation,
+        visit: &Visit,
+        sink: Sink<'a>,
+    ) -> Result<Sink<'a>> {
+        let (mut line, sightings) = (Line::new(self, visit, sink), Spool::default());
+        let taken = async {
+            while let Some((name, mut sighting)) = sightings.next().await? {
+                if let Sighting::Directory(below) = &mut sighting {
+                    below.changes = visit.changes.as_ref().and_then(|it| it.children.get(&name)).cloned();
+                }
+                line.add(&name, sighting).await?;
+            }
+            line.finish().await
+        };
+        Ok(tokio::try_join!(self.have_listed(delegation, visit, &sightings), taken)?.1)
+    }
+
+    /// Nothing if it is left out, or has failed.
+    pub(super) async fn sight(&self, parent: &Visit, name: &Name, entry: Entry) -> Result<Option<Sighting>> {
+        let path = parent.path.child(name);
+        if self.leaves_out(name, &path, &entry) {
+            return Ok(None);
+        }
+        self.check_encryption(&path, &entry)?;
+        let below = self.visit_below(parent, name, path, entry).await?;
+        match below.entry.kind {
+            Kind::File => {
+                let file = Wanted { name: name.clone(), path: below.path, entry: below.entry, old: below.old };
+                let known = match self.glance(&file, below.is_vouched_for).await {
+                    Err(error) if !self.is_fatal(&error) => None,
+                    known => known?,
+                };
+                Ok(Some(known.map_or(Sighting::File(file), Sighting::Known)))
+            }
+            Kind::Directory => Ok(Some(Sighting::Directory(below))),
+            kind => {
+                let cause = format!("it is a {}, which howdah does not back up; --exclude it", kind.noun());
+                self.fail(&below.path, None, self.source.join(&below.path).error(ErrorKind::Unsupported, cause))
+                    .map(|_| None)
+            }
+        }
     }
 
     fn leaves_out(&self, name: &Name, path: &Path, entry: &Entry) -> bool {
         let is_the_repository = || self.source.store.address(&self.source.path.join(path)) == self.own_address;
         copy::is_run_directory(name)
-            || self.filter.leaves_out_entry(path, Whose::Source, entry.is_directory())
+            || self.terms.filter.leaves_out_entry(path, Whose::Source, entry.is_directory())
             || entry.is_directory() && is_the_repository()
     }
 
     async fn visit_below(&self, parent: &Visit, name: &Name, path: Path, entry: Entry) -> Result<Visit> {
         let changes = parent.changes.as_ref().and_then(|it| it.children.get(name)).cloned();
-        let renamed_from = changes.as_ref().and_then(|it| it.renamed_from.as_ref()).zip(self.base);
+        let renamed_from = changes.as_ref().and_then(|it| it.renamed_from.as_ref()).zip(self.terms.base);
         let old = match (renamed_from, &parent.old) {
             (Some((from, base)), _) => self.pages.find(base, from).await,
             (None, Some(directory)) => self.pages.child(directory, name.as_bytes()).await,
@@ -154,7 +202,7 @@ impl Walk {
             }
         };
         let is_vouched_for = is_known && old.as_ref().is_some_and(|old| old.inode == entry.id);
-        let lists_all = parent.lists_all || renamed_from.is_some() && self.filter.depends_on_place();
+        let lists_all = parent.lists_all || renamed_from.is_some() && self.terms.filter.depends_on_place();
         Ok(Visit { path, entry, old, changes, is_vouched_for, lists_all })
     }
 
@@ -179,34 +227,46 @@ impl Walk {
     }
 }
 
-impl Line<'_> {
-    async fn add_file(&mut self, name: Name, Visit { path, entry, old, is_vouched_for, .. }: Visit) -> Result<()> {
-        let (walk, size) = (self.walk, entry.size);
-        let file = Wanted { name, path, entry, old };
-        let known = match walk.glance(&file, is_vouched_for).await {
-            Err(error) if !walk.is_fatal(&error) => None,
-            known => known?,
-        };
-        if known.is_some() || size > SMALL {
+impl<'a> Line<'a> {
+    fn new(walk: &'a Arc<Walk>, visit: &Visit, sink: Sink<'a>) -> Line<'a> {
+        let (place, output) = (walk.source.join(&visit.path), walk.output.get().filter(|_| visit.path.is_top()));
+        Line { walk, place, group: Vec::new(), weight: 0, pending: VecDeque::new(), output, sink }
+    }
+
+    async fn add(&mut self, name: &Name, sighting: Sighting) -> Result<()> {
+        let output = self.output.take_if(|it| tree::compare(&it.name, name.as_bytes()).is_lt());
+        self.add_node(output.cloned()).await;
+        match sighting {
+            Sighting::Known(node) => self.add_node(Some(node)).await,
+            Sighting::File(file) => self.add_file(file).await,
+            Sighting::Directory(visit) => self.add_directory(visit).await?,
+        }
+        self.drain(MOST_WAITING * self.walk.delegation.as_ref().map_or(1, Delegation::size)).await
+    }
+
+    async fn finish(mut self) -> Result<Sink<'a>> {
+        self.add_node(self.output.cloned()).await;
+        self.send_group().await;
+        self.drain(0).await.map(|()| self.sink)
+    }
+
+    async fn add_file(&mut self, file: Wanted) {
+        let size = file.entry.size;
+        if size > SMALL {
             self.send_group().await;
         }
-        if let Some(node) = known {
-            self.pending.push_back(Pending::Done(node.into()));
-            return Ok(());
-        }
-        walk.progress.plan(size);
+        self.walk.progress.plan(size);
         self.weight += (size >> 10).max(LEAST_WEIGHT);
         self.group.push(file);
         if size > SMALL || self.group.len() == FILES_IN_A_GROUP || self.weight >= MOST_WEIGHT {
             self.send_group().await;
         }
-        Ok(())
     }
 
-    async fn add_node(&mut self, node: Option<&Node>) {
+    async fn add_node(&mut self, node: Option<Node>) {
         if let Some(node) = node {
             self.send_group().await;
-            self.pending.push_back(Pending::Done(node.clone().into()));
+            self.pending.push_back(Pending::Done(node.into()));
         }
     }
 
@@ -216,7 +276,7 @@ impl Line<'_> {
         }
         let weight = std::mem::take(&mut self.weight).min(MOST_WEIGHT) as u32;
         let admitted = self.walk.budget.clone().acquire_many_owned(weight).await;
-        let taken = self.walk.clone().take_files(self.place.clone(), std::mem::take(&mut self.group));
+        let taken = self.walk.clone().take_group(self.place.clone(), std::mem::take(&mut self.group));
         self.pending
             .push_back(Pending::Running(AbortOnDropHandle::new(tokio::spawn(async { (taken.await, admitted).0 }))));
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use copy::{Action, Amount};
 use futures_util::TryStreamExt;
 use futures_util::future::join_all;
+use serde::{Deserialize, Serialize};
 use store::{Detail, Entry, Error, ErrorKind, Extended, File, Kind, Name, Path, Piece, Place, Result, WholeCrc};
 
 use super::cutter::{Cutter, LONGEST};
@@ -20,6 +21,7 @@ use crate::writer::Writer;
 pub(super) const SMALL: u64 = 256 << 10;
 const MOST_TRIES: usize = 3;
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Wanted {
     pub name: Name,
     pub path: Path,
@@ -48,12 +50,13 @@ impl Walk {
         let (Some(old), entry) = (&file.old, &file.entry) else { return Ok(None) };
         let was = old.entry();
         let looks_same = (was.id, was.size, was.modified) == (entry.id, entry.size, entry.modified) && !entry.is_open;
-        let is_unchanged = was.changed == entry.changed && entry.changed.is_some_and(|it| it < self.settled_before);
+        let is_unchanged =
+            was.changed == entry.changed && entry.changed.is_some_and(|it| it < self.terms.settled_before);
         let has_its_version = entry.version.is_some() && was.version == entry.version;
         if !looks_same || !(is_vouched_for || is_unchanged || has_its_version) {
             return Ok(None);
         }
-        let content = match self.writer.as_ref().filter(|_| self.must_repair) {
+        let content = match self.writer.as_ref().filter(|_| self.terms.must_repair) {
             None => old.content.clone(),
             Some(writer) => match self.chunks_of(old).await? {
                 Some(chunks) if self.can_rely_on(writer, &chunks).await? => list_chunks(writer, chunks).await?,
@@ -73,7 +76,7 @@ impl Walk {
     }
 
     async fn can_rely_on(&self, writer: &Writer, chunks: &[Link]) -> Result<bool> {
-        Ok(!self.must_repair
+        Ok(!self.terms.must_repair
             || !for_all(Vec::from_iter(chunks.iter().map(Link::id)), |id| writer.holds(id)).await?.contains(&false))
     }
 
@@ -210,6 +213,9 @@ impl Walk {
             cutter.links = chunks;
             self.progress.bytes_done.add(skipped.length);
         }
+        if let Some(rest) = self.have_cut((&wanted.path, entry, &*file), skipped.length, &mut cutter).await? {
+            skipped = if skipped.length == 0 { rest } else { skipped.followed_by(rest) };
+        }
         let (mut cutter, mut pieces) = self.stream(writer, &*file, skipped.length..file.length(), cutter).await?;
         if let Some(now) = successor(place, entry, &*file).await? {
             // A file that has only grown still shows that what was read is one version of it.
@@ -227,7 +233,7 @@ impl Walk {
     }
 
     /// Stores all but the last of the range, which it returns.
-    async fn stream(
+    pub(super) async fn stream(
         &self,
         writer: &Arc<Writer>,
         file: &dyn File,

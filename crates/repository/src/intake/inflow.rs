@@ -6,6 +6,7 @@ use store::{Error, ErrorKind, Piece, Result};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
+use super::Parcel;
 use super::cutter::Cutter;
 use crate::ids::BlobKind;
 use crate::seal::{compute, joined};
@@ -54,6 +55,17 @@ impl Inflow {
         Ok(())
     }
 
+    /// For one of an [`Outpost`](super::Outpost).
+    pub async fn deliver(self) -> Result<Parcel> {
+        let (writer, cutter) = (self.writer.clone(), self.finish().await?);
+        Ok(Parcel { crc: cutter.crc().crc, links: cutter.links, delivery: writer.deliver().await? })
+    }
+
+    pub(super) async fn finish(self) -> Result<Cutter> {
+        let (writer, (cutter, pieces)) = (self.writer.clone(), self.settle().await?);
+        store_the_rest(&writer, cutter, pieces).await
+    }
+
     /// Stores all but the last of it, which it returns.
     pub(super) async fn settle(mut self) -> Result<(Cutter, Vec<Piece>)> {
         while let Some(stored) = self.storing.join_next().await {
@@ -61,4 +73,10 @@ impl Inflow {
         }
         Ok((self.take_cutter()?, self.pieces))
     }
+}
+
+pub(super) async fn store_the_rest(writer: &Writer, mut cutter: Cutter, pieces: Vec<Piece>) -> Result<Cutter> {
+    let size = cutter.held() + pieces.iter().map(Piece::len).sum::<usize>();
+    let (chunks, cutter) = compute(size, move || Ok((cutter.feed(pieces, true)?, cutter))).await?;
+    writer.put(BlobKind::Chunk, chunks).await.map(|()| cutter)
 }

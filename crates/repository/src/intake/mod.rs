@@ -3,25 +3,31 @@
 mod assembly;
 mod changes;
 mod cutter;
+mod delegated;
 mod directory;
 mod file;
 mod inflow;
 mod loss;
+mod outpost;
 mod output;
+pub mod share;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use copy::{Action, Amount, Bandwidth, CancellationToken, Change, Counter, Failure, Filter, Progress, Report};
 use prost::Message;
+use serde::{Deserialize, Serialize};
 use store::{Described, Detail, Entry, Error, ErrorKind, Kind, Path, Place, Result, Time};
 use tokio::sync::Semaphore;
 
 pub use self::assembly::Assembly;
 pub use self::changes::Changes;
 use self::cutter::Gear;
+use self::delegated::Delegation;
 use self::directory::Visit;
 pub use self::inflow::Inflow;
+pub use self::outpost::{Commission, Outpost, Parcel};
 pub use self::output::OUTPUT;
 use crate::ids::BlobId;
 use crate::tree::{Node, Page, Pages};
@@ -64,6 +70,16 @@ pub struct Taken {
     pub most_lost: Amount,
 }
 
+/// What decides which files are read.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Terms {
+    filter: Filter,
+    base: Option<BlobId>,
+    must_repair: bool,
+    /// A file that last changed before this was at rest when the parent point read it.
+    settled_before: Time,
+}
+
 struct Walk {
     vault: Arc<Vault>,
     pages: Pages,
@@ -73,11 +89,8 @@ struct Walk {
     own_address: String,
     source: Place,
     output: OnceLock<Node>,
-    filter: Filter,
-    base: Option<BlobId>,
-    must_repair: bool,
-    /// A file that last changed before this was at rest when the parent point read it.
-    settled_before: Time,
+    terms: Arc<Terms>,
+    delegation: Option<Delegation>,
     bandwidth: Bandwidth,
     budget: Arc<Semaphore>,
     storing: Arc<Semaphore>,
@@ -91,7 +104,11 @@ struct Walk {
 impl Backup {
     pub async fn take_in(&self, intake: Intake) -> Taken {
         let parent = self.parent.as_ref().map(|(_, parent)| parent);
-        let walk = Arc::new(Walk::new(&self.repository, Some(self), parent, &intake));
+        let walk = Walk::new(&self.repository, Some(self), parent, &intake);
+        let walk = Arc::new(match &self.crew {
+            Some(crew) => walk.with_crew(crew, &intake),
+            None => walk,
+        });
         let of_output = |output| Walk::new(&self.repository, Some(self), None, &intake).of_output(output);
         let output = intake.output.clone().map(of_output);
         let lost = async { (self.lost().cancelled().await, self.check().await).1.map(|()| None) };
@@ -99,6 +116,7 @@ impl Backup {
             biased;
             outcome = Box::pin(walk.run(intake, parent, output)) => outcome,
             outcome = lost => outcome,
+            error = Box::pin(walk.dispatch(self)) => Err(error),
         };
         walk.conclude(outcome, parent)
     }
@@ -116,25 +134,34 @@ impl Repository {
 
 impl Walk {
     fn new(repository: &Repository, backup: Option<&Backup>, parent: Option<&PointRecord>, intake: &Intake) -> Walk {
-        let (vault, semaphore) = (repository.vault.clone(), |permits| Arc::new(Semaphore::new(permits)));
-        Walk {
-            pages: repository.pages.clone(),
-            writer: backup.map(|backup| backup.writer.clone()),
-            gear: Arc::new(Gear::new(&vault)),
-            own_address: vault.top.store.address(&vault.top.path),
-            vault,
-            source: intake.tree.clone(),
-            output: OnceLock::new(),
+        let terms = Terms {
             filter: intake.filter.clone().and_trees([output::path()]),
             base: parent.map(|parent| parent.root),
             must_repair: backup.is_some_and(Backup::must_repair),
             settled_before: Time(Time::from_millis(parent.map_or(0, |parent| parent.began)).0 - TICK),
-            bandwidth: intake.bandwidth.clone(),
+        };
+        let walk = Walk::by(repository, terms.into(), &intake.tree, &intake.progress);
+        Walk { writer: backup.map(|backup| backup.writer.clone()), bandwidth: intake.bandwidth.clone(), ..walk }
+    }
+
+    fn by(repository: &Repository, terms: Arc<Terms>, tree: &Place, progress: &Arc<Progress>) -> Walk {
+        let (vault, semaphore) = (repository.vault.clone(), |permits| Arc::new(Semaphore::new(permits)));
+        Walk {
+            pages: repository.pages.clone(),
+            writer: None,
+            gear: Arc::new(Gear::new(&vault)),
+            own_address: vault.top.store.address(&vault.top.path),
+            vault,
+            source: tree.clone(),
+            output: OnceLock::new(),
+            terms,
+            delegation: None,
+            bandwidth: Bandwidth::default(),
             budget: semaphore(BUDGET),
             storing: semaphore(BUFFERS_BEING_STORED),
             walkers: semaphore(DIRECTORIES_AT_ONCE),
-            progress: intake.progress.clone(),
-            report: Mutex::new(Report::new(intake.progress.clone())),
+            progress: progress.clone(),
+            report: Mutex::new(Report::new(progress.clone())),
             tallies: Mutex::default(),
             unavailable: Counter::default(),
         }
@@ -157,7 +184,7 @@ impl Walk {
             };
             let output = Box::pin(self.take_output(output, old.as_ref(), changes.as_mut())).await?;
             let is_vouched_for = changes.as_ref().is_some_and(|it| !it.is_unknown) && old.is_some();
-            let (changes, lists_all) = (changes.map(Arc::new), lists_all || self.must_repair);
+            let (changes, lists_all) = (changes.map(Arc::new), lists_all || self.terms.must_repair);
             let top = self
                 .directory(&Visit { path: Path::default(), entry, old, changes, is_vouched_for, lists_all })
                 .await?;

@@ -8,7 +8,7 @@ use copy::{Amount, Failure, Filter, Progress, Report};
 use store::{Detail, Name, Path, Place, Result};
 
 use super::directory::Visit;
-use super::{Changes, Walk};
+use super::{Changes, Terms, Walk};
 use crate::tree::Node;
 use crate::vault::locked;
 
@@ -24,7 +24,8 @@ impl Walk {
     pub(super) fn of_output(self, source: Place) -> Arc<Walk> {
         let progress = Arc::<Progress>::default();
         let report = Mutex::new(Report::new(progress.clone()));
-        Arc::new(Walk { source, filter: Filter::default(), progress, report, ..self })
+        let terms = Arc::new(Terms { filter: Filter::default(), ..Terms::clone(&self.terms) });
+        Arc::new(Walk { source, terms, progress, report, ..self })
     }
 
     pub(super) async fn read_output(self: &Arc<Self>) -> Result<Node> {

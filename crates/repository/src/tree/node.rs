@@ -2,6 +2,7 @@
 
 use copy::Amount;
 use prost::Message;
+use serde::{Deserialize, Serialize};
 use store::{AclClass, AclEntry, Entry, Extended, Kind, Layout, Name, Result, Time};
 
 use super::malformed;
@@ -22,7 +23,7 @@ pub(crate) struct Page {
     pub above: Vec<Node>,
 }
 
-#[derive(Clone, PartialEq, Message)]
+#[derive(Clone, PartialEq, Message, Serialize, Deserialize)]
 pub(crate) struct Link {
     #[prost(bytes, tag = "1")]
     pub blob: Vec<u8>,
@@ -39,7 +40,7 @@ pub(crate) struct Link {
     pub first: Vec<u8>,
 }
 
-#[derive(Clone, PartialEq, Message)]
+#[derive(Clone, PartialEq, Message, Serialize, Deserialize)]
 pub(crate) struct Node {
     #[prost(bytes, tag = "1")]
     pub name: Vec<u8>,
@@ -85,7 +86,7 @@ pub(crate) struct Node {
     xattrs: Vec<XAttr>,
 }
 
-#[derive(Clone, Copy, PartialEq, Message)]
+#[derive(Clone, Copy, PartialEq, Message, Serialize, Deserialize)]
 struct Moment {
     #[prost(sint64, tag = "1")]
     seconds: i64,
@@ -93,7 +94,7 @@ struct Moment {
     nanoseconds: u32,
 }
 
-#[derive(Clone, PartialEq, Message)]
+#[derive(Clone, PartialEq, Message, Serialize, Deserialize)]
 struct Grant {
     #[prost(bool, tag = "1")]
     is_default: bool,
@@ -105,7 +106,7 @@ struct Grant {
     permissions: u32,
 }
 
-#[derive(Clone, PartialEq, Message)]
+#[derive(Clone, PartialEq, Message, Serialize, Deserialize)]
 struct XAttr {
     #[prost(bytes, tag = "1")]
     name: Vec<u8>,

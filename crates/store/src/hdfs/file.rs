@@ -35,6 +35,14 @@ impl File for HdfsFile {
         self.file.read(range).map_err(move |error| translate(error, url.clone())).boxed()
     }
 
+    fn mark(&self) -> Option<String> {
+        self.file.stamp().map(|stamp| stamp.to_string())
+    }
+
+    fn hosts(&self, offset: u64) -> Vec<String> {
+        self.file.hosts(offset)
+    }
+
     fn stripe_memory(&self) -> u64 {
         self.file.stripe_memory()
     }

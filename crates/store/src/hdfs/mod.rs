@@ -25,12 +25,13 @@ pub(crate) use self::attributes::entry;
 pub(crate) use self::errors::translate;
 use crate::{
     Abilities, Blueprint, Detail, Entry, Error, ErrorKind, Extended, File, Kind, Limit, Name, Pages, Path, RawView,
-    Result, Setting, SnapshotKeeper, Snapshots, Store, Time, Upload,
+    Result, Setting, SnapshotKeeper, Snapshots, Store, Time, Token, Upload,
 };
 
 /// What RPC and WebHDFS each do in a way of their own. `url` is for messages.
 pub(crate) trait Protocol: Namespace + Attributes + SnapshotDiffs + Clone + Send + 'static {
     const CAN_APPEND: bool;
+    const SHARES_UPLOADS: bool = false;
 
     /// In order. They tell apart clusters whose nameservices have the same name.
     fn servers(&self) -> Vec<String>;
@@ -53,6 +54,12 @@ pub(crate) trait Protocol: Namespace + Attributes + SnapshotDiffs + Clone + Send
     fn open_file(&self, path: &str, entry: &Entry, url: String) -> impl Answer<Arc<dyn File>>;
 
     fn begin_upload(&self, path: String, blueprint: Blueprint, url: String) -> impl Answer<Arc<dyn Upload>>;
+
+    fn join_upload(&self, _ticket: &[u8], _scratch: String, url: String) -> Result<Arc<dyn Upload>> {
+        Err(Error::new(ErrorKind::Unsupported, "its uploads cannot be shared").at(url))
+    }
+
+    fn delegation_tokens(&self, renewer: &str) -> impl Answer<Vec<Token>>;
 
     /// As [`Store::reclaim`].
     fn reclaim(&self, path: &str) -> impl Answer<bool>;
@@ -124,6 +131,10 @@ impl<P: Protocol> Store for HdfsStore<P> {
 
     fn address(&self, path: &Path) -> String {
         format!("{}://{}/{path}", self.scheme, self.client.servers().join(","))
+    }
+
+    async fn delegation_tokens(&self, renewer: &str) -> Result<Vec<Token>> {
+        self.client.delegation_tokens(renewer).await.map_err(self.failed(&Path::default()))
     }
 
     fn abilities(&self) -> Abilities {
@@ -198,6 +209,14 @@ impl<P: Protocol> Store for HdfsStore<P> {
 
     async fn create(&self, path: &Path, blueprint: Blueprint) -> Result<Arc<dyn Upload>> {
         self.client.begin_upload(self.absolute(path)?, blueprint, self.url(path)).await.map_err(self.failed(path))
+    }
+
+    fn shares_uploads(&self) -> bool {
+        P::SHARES_UPLOADS
+    }
+
+    fn join_upload(&self, ticket: &[u8], scratch: &Path) -> Result<Arc<dyn Upload>> {
+        self.client.join_upload(ticket, self.absolute(scratch)?, self.url(scratch))
     }
 
     async fn make_directory(&self, path: &Path, mode: u16) -> Result<Entry> {

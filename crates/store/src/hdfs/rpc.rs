@@ -9,10 +9,11 @@ use hdfs::{Client, Namespace, Result};
 use super::file::HdfsFile;
 use super::upload::HdfsUpload;
 use super::{HdfsStore, Protocol};
-use crate::{Blueprint, Entry, File, RawView, Upload};
+use crate::{Blueprint, Entry, File, RawView, Token, Upload};
 
 impl Protocol for Client {
     const CAN_APPEND: bool = true;
+    const SHARES_UPLOADS: bool = true;
 
     fn servers(&self) -> Vec<String> {
         self.namenodes()
@@ -41,6 +42,14 @@ impl Protocol for Client {
 
     async fn begin_upload(&self, path: String, blueprint: Blueprint, url: String) -> Result<Arc<dyn Upload>> {
         Ok(Arc::new(HdfsUpload::create(self.clone(), path, url, blueprint).await?))
+    }
+
+    fn join_upload(&self, ticket: &[u8], scratch: String, url: String) -> crate::Result<Arc<dyn Upload>> {
+        Ok(Arc::new(HdfsUpload::join(self.clone(), ticket, scratch, url)?))
+    }
+
+    async fn delegation_tokens(&self, renewer: &str) -> Result<Vec<Token>> {
+        self.delegation_tokens(renewer).await
     }
 
     async fn reclaim(&self, path: &str) -> Result<bool> {

@@ -6,11 +6,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 
 use async_trait::async_trait;
-use hdfs::{Client, FileWriter, NewFile, WriteError};
+use hdfs::{Client, FileWriter, Namespace, NewFile, WriteError};
 
 use super::attributes::{entry, is_bad_replication};
 use super::errors::translate;
 use super::parts::{self, Parts};
+use crate::interface::{from_slip, to_slip};
 use crate::{Blueprint, Entry, Error, ErrorKind, Pieces, Result, Upload};
 
 pub(super) struct HdfsUpload {
@@ -22,7 +23,12 @@ pub(super) struct HdfsUpload {
     parts: Parts,
     stripe_memory: u64,
     first_writer: Mutex<Option<FileWriter>>,
+    /// If it is one part of another process's upload: the name that it is to get there.
+    destination: Option<String>,
 }
+
+/// Where the part belongs, and its mode, block size, replication and erasure policy.
+type Ticket = (String, u16, u64, u16, Option<String>);
 
 impl HdfsUpload {
     pub async fn create(client: Client, path: String, url: String, blueprint: Blueprint) -> hdfs::Result<HdfsUpload> {
@@ -41,7 +47,17 @@ impl HdfsUpload {
             parts,
             stripe_memory: writer.stripe_memory(),
             first_writer: Mutex::new(Some(writer)),
+            destination: None,
         })
+    }
+
+    /// The part is written in its writer's own staging and renamed, so a writer that has been fenced cannot replace it.
+    pub fn join(client: Client, ticket: &[u8], scratch: String, url: String) -> Result<HdfsUpload> {
+        let (destination, mode, block_size, replication, erasure_policy): Ticket = from_slip(ticket)?;
+        let file = NewFile { mode, block_size, replication, erasure_policy, overwrite: false };
+        let (parts, destination) = (Parts::one(scratch), Some(destination));
+        let (entry, inode, stripe_memory, first_writer) = Default::default();
+        Ok(HdfsUpload { client, url, entry, inode, file, parts, stripe_memory, first_writer, destination })
     }
 
     fn failed(&self, error: hdfs::Error) -> Error {
@@ -118,6 +134,25 @@ impl Upload for HdfsUpload {
             self.inode.store(entry(writer.status().clone()).id, Relaxed);
         }
         write_exactly(writer, pieces, range.end - range.start, &self.url).await
+    }
+
+    fn ticket(&self, offset: u64) -> Option<Vec<u8>> {
+        let NewFile { mode, block_size, replication, erasure_policy, .. } = self.file.clone();
+        let ticket: Ticket = (self.parts.at(offset).into(), mode, block_size, replication, erasure_policy);
+        Some(to_slip(&ticket))
+    }
+
+    async fn hand_in(&self) -> Result<Vec<u8>> {
+        let destination = self.destination.as_deref().unwrap_or_default();
+        self.client.rename(self.parts.at(0), destination, true).await.map_err(|it| self.failed(it))?;
+        Ok(to_slip(&self.inode()))
+    }
+
+    fn take_in(&self, offset: u64, receipt: &[u8]) -> Result<()> {
+        if offset == 0 {
+            self.inode.store(from_slip(receipt)?, Relaxed);
+        }
+        Ok(())
     }
 
     async fn finish(&self) -> Result<()> {

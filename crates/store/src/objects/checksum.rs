@@ -107,6 +107,11 @@ pub(super) struct Tally {
 }
 
 impl Tally {
+    /// The checksum of a range that was read as one.
+    pub fn of(&self, range: std::ops::Range<u64>) -> Option<u64> {
+        self.ranges.get(&range.start).filter(|(length, _)| range.start + length == range.end).map(|it| it.1)
+    }
+
     pub fn new(stored: Checksum, size: u64) -> Tally {
         Tally { stored, size, ranges: BTreeMap::new(), covered: 0 }
     }

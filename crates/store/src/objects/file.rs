@@ -72,6 +72,23 @@ impl File for ObjectFile {
         batches.try_flatten().boxed()
     }
 
+    fn mark(&self) -> Option<String> {
+        Some(self.0.head.version.to_string())
+    }
+
+    fn part_checksum(&self, range: Range<u64>) -> Option<u64> {
+        self.0.tally.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner).of(range)
+    }
+
+    fn count_part(&self, range: Range<u64>, checksum: Option<u64>) -> Result<()> {
+        let counted = match checksum {
+            Some(checksum) => self.0.count(range.start, range.end - range.start, checksum),
+            None if self.0.tally.is_none() => Ok(()),
+            None => Err(Error::new(ErrorKind::Changed, "a part of it was read without its checksum; run again")),
+        };
+        counted.map_err(|error| error.at(&self.0.url))
+    }
+
     /// A label can be carried over to other bytes, so its CRC counts only if the service ties it to these.
     async fn stored_crcs(&self, length: u64) -> Result<Vec<(Range<u64>, Option<WholeCrc>)>> {
         let Object { service, key, url, head, .. } = &*self.0;
@@ -103,13 +120,10 @@ impl Reader {
         self.carried.extend_from_slice(&bytes);
         let pieces = [first, Some(second).filter(|it| !it.is_empty())];
         let pieces = pieces.map(|data| Some(Piece::compute(data?, Scheme::DEFAULT)));
-        if let Some((digest, tally)) = self.digest.as_mut().zip(self.object.tally.as_ref()) {
+        if let Some(digest) = &mut self.digest {
             pieces.iter().flatten().for_each(|piece| digest.update(piece.data()));
-            let mut tally = tally.lock().unwrap_or_else(PoisonError::into_inner);
-            if is_last && !tally.add(self.start, digest.get_amount(), digest.finalize()) {
-                let cause = "its bytes do not match the checksum that was stored with them; if another run finds the \
-                             same, copy it anew from its source, or remove its metadata `howdah` if a tool rewrote it";
-                return Err(Error::new(ErrorKind::Corrupt, cause));
+            if is_last {
+                self.object.count(self.start, digest.get_amount(), digest.finalize())?;
             }
         }
         // A connection is used again only once its response has been read to the end.
@@ -144,6 +158,14 @@ impl Reader {
 }
 
 impl Object {
+    fn count(&self, start: u64, length: u64, checksum: u64) -> Result<()> {
+        let tally = self.tally.as_ref().map(|tally| tally.lock().unwrap_or_else(PoisonError::into_inner));
+        let cause = "its bytes do not match the checksum that was stored with them; if another run finds the same, copy \
+                     it anew from its source, or remove its metadata `howdah` if a tool rewrote it";
+        let matches = tally.is_none_or(|mut tally| tally.add(start, length, checksum));
+        if matches { Ok(()) } else { Err(Error::new(ErrorKind::Corrupt, cause)) }
+    }
+
     async fn request(&self, range: Range<u64>) -> Result<Response> {
         let part = Some(range).filter(|range| *range != (0..self.head.size));
         let expected = part.as_ref().map(|part| format!("bytes {}-{}/{}", part.start, part.end - 1, self.head.size));

@@ -58,6 +58,11 @@ impl Noted {
         }
     }
 
+    /// One that another process has begun and noted.
+    pub fn elsewhere(upload: Multipart) -> Noted {
+        Noted { upload, note: None }
+    }
+
     /// For an upload that has ended. A note that stays goes with the lock.
     pub async fn forget(&self, bucket: &Bucket) {
         if let Some(note) = &self.note {

@@ -43,6 +43,14 @@ impl Store for ObjectStore {
         format!("{}/{path}", self.0.address)
     }
 
+    fn shares_uploads(&self) -> bool {
+        true
+    }
+
+    fn join_upload(&self, ticket: &[u8], _scratch: &Path) -> Result<Arc<dyn Upload>> {
+        Ok(Arc::new(ObjectUpload::join(self.0.clone(), ticket)?))
+    }
+
     fn abilities(&self) -> Abilities {
         Abilities { time_precision: 1, mode_bits: 0o7777, accounts: "labels" }
     }
@@ -194,7 +202,9 @@ impl Objects for ObjectStore {
     }
 
     fn note_uploads_in(&self, directory: &Path) {
-        self.0.notes.directories().extend(self.0.key(directory).map(str::to_owned));
+        let mut directories = self.0.notes.directories();
+        let new = self.0.key(directory).ok().filter(|key| !directories.iter().any(|known| known == key));
+        directories.extend(new.map(str::to_owned));
     }
 
     async fn abort_noted(&self, directory: &Path) -> Result<()> {

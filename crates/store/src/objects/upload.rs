@@ -10,8 +10,9 @@ use bytes::Bytes;
 use super::bucket::{Bucket, crc32c_of};
 use super::checksum::Body;
 use super::notes::Noted;
-use super::service::{Completion, Condition, Part, Role, Stamp};
+use super::service::{Completion, Condition, Multipart, Part, Role, Stamp};
 use super::{NewObject, label};
+use crate::interface::{from_slip, to_slip};
 use crate::outflow::pieces_of;
 use crate::{Described, Entry, Error, ErrorKind, Outflow, Path, Pieces, Result, Upload, WholeCrc};
 
@@ -53,6 +54,13 @@ impl ObjectUpload {
     pub fn open_ended(bucket: Bucket, path: &Path) -> Result<ObjectUpload> {
         let (key, url, condition) = (bucket.key(path)?.into(), bucket.url(path), Condition::Nothing);
         let (size, label, is_labelled, multipart, progress) = Default::default();
+        Ok(ObjectUpload { bucket, key, url, size, label, is_labelled, condition, multipart, progress })
+    }
+
+    pub fn join(bucket: Bucket, ticket: &[u8]) -> Result<ObjectUpload> {
+        let (key, id, url, size): (String, String, String, u64) = from_slip(ticket)?;
+        let (multipart, condition) = (Some(Noted::elsewhere(Multipart { key: key.clone(), id })), Condition::Nothing);
+        let (label, is_labelled, progress) = Default::default();
         Ok(ObjectUpload { bucket, key, url, size, label, is_labelled, condition, multipart, progress })
     }
 
@@ -142,6 +150,23 @@ impl Upload for ObjectUpload {
 
     async fn write_part(&self, range: Range<u64>, pieces: Pieces) -> Result<()> {
         self.put_part(range.start / self.part_size() + 1, pieces, range.end - range.start).await
+    }
+
+    fn ticket(&self, _offset: u64) -> Option<Vec<u8>> {
+        Some(to_slip(&(&self.key, &self.multipart.as_ref()?.upload.id, &self.url, self.size)))
+    }
+
+    async fn hand_in(&self) -> Result<Vec<u8>> {
+        let part = self.progress().parts.pop_first().map(|(_, part)| part);
+        let part = part.ok_or_else(|| Error::new(ErrorKind::Other, "its part was not written").at(&self.url))?;
+        Ok(to_slip(&(part.receipt, part.crc.map(|it| (it.crc, it.length)))))
+    }
+
+    fn take_in(&self, offset: u64, receipt: &[u8]) -> Result<()> {
+        let (receipt, crc): (String, Option<(u32, u64)>) = from_slip(receipt)?;
+        let part = Part { receipt, crc: crc.map(|(crc, length)| WholeCrc { crc, length }) };
+        self.progress().parts.insert(offset / self.part_size() + 1, part);
+        Ok(())
     }
 
     fn written(&self) -> Option<WholeCrc> {

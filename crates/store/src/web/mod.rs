@@ -12,7 +12,7 @@ pub(crate) use self::file::HttpFile;
 use self::upload::WebUpload;
 use crate::hdfs::{HdfsStore, Protocol};
 use crate::hftp::HftpStore;
-use crate::{Blueprint, Entry, File, RawView, Result, Store, Upload};
+use crate::{Blueprint, Entry, File, RawView, Result, Store, Token, Upload};
 
 pub(crate) fn store(dialect: Dialect, authority: &str, config: &Config, identity: &Identity) -> Result<Arc<dyn Store>> {
     Ok(match dialect {
@@ -41,6 +41,10 @@ impl Protocol for Client {
 
     async fn begin_upload(&self, path: String, blueprint: Blueprint, url: String) -> hdfs::Result<Arc<dyn Upload>> {
         Ok(Arc::new(WebUpload::create(self.clone(), path, url, blueprint).await?))
+    }
+
+    async fn delegation_tokens(&self, renewer: &str) -> hdfs::Result<Vec<Token>> {
+        self.delegation_tokens(renewer).await
     }
 
     /// WebHDFS cannot take a file from its writer.

@@ -19,7 +19,7 @@ pub struct Builder {
     pub(super) kms: bool,
     pub(super) https: bool,
     pub(super) gateway: bool,
-    pub(super) yarn: bool,
+    pub(super) resource_managers: usize,
     /// With its number of region servers.
     pub(super) hbase: Option<(HBase, usize)>,
     pub(super) tuning: Tuning,
@@ -38,7 +38,7 @@ impl Default for Builder {
             kms: false,
             https: false,
             gateway: false,
-            yarn: false,
+            resource_managers: 0,
             hbase: None,
             tuning: Tuning::Test,
             properties: Vec::new(),
@@ -90,9 +90,14 @@ impl Builder {
         Self { gateway: true, ..self }
     }
 
-    /// Adds a ResourceManager and a NodeManager that run MapReduce. Needs Hadoop 3.
+    /// Adds a ResourceManager and two NodeManagers that run MapReduce. Needs Hadoop 3.
     pub fn yarn(self) -> Self {
-        Self { yarn: true, ..self }
+        Self { resource_managers: 1, ..self }
+    }
+
+    /// The same with a standby ResourceManager. Failover is on demand.
+    pub fn yarn_with_a_standby(self) -> Self {
+        Self { resource_managers: 2, ..self }
     }
 
     /// Adds ZooKeeper, a master and region servers, and picks the Hadoop that the release runs on.

@@ -24,8 +24,8 @@ pub enum Daemon {
     Controller(usize),
     Kms,
     Gateway,
-    ResourceManager,
-    NodeManager,
+    ResourceManager(usize),
+    NodeManager(usize),
     ZooKeeper,
     /// HBase's.
     Master,

@@ -89,7 +89,7 @@ impl Cluster {
         for other in self.daemons().filter(|daemon| daemon.is_namenode() && *daemon != first) {
             run(Command::new("cp").arg("-R").arg(self.data_dir(first)).arg(self.data_dir(other)));
         }
-        self.start_daemons(|daemon| !matches!(daemon, Daemon::ResourceManager | Daemon::NodeManager));
+        self.start_daemons(|daemon| !matches!(daemon, Daemon::ResourceManager(_) | Daemon::NodeManager(_)));
         self.activate(first);
         self.daemons().for_each(|daemon| self.resume_observing(daemon));
     }

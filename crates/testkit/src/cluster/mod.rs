@@ -83,6 +83,10 @@ impl Cluster {
         } else if cluster.plan.ha.is_some() {
             cluster.start_ha();
         }
+        if cluster.plan.resource_managers > 1 {
+            cluster.start_daemons(|daemon| matches!(daemon, Daemon::ResourceManager(_)));
+            cluster.activate_resource_manager(0);
+        }
         // These give up unless HDFS and ZooKeeper serve.
         cluster.start_daemons(|daemon| !matches!(daemon, Daemon::Master | Daemon::RegionServer(_)));
         if cluster.plan.hbase.is_some() {
@@ -100,7 +104,7 @@ impl Cluster {
         if self.plan.kms {
             self.lay_out_kms();
         }
-        if self.plan.yarn {
+        if self.plan.resource_managers > 0 {
             self.lay_out_yarn();
         }
         if let Some(kerberos) = self.plan.kerberos.clone() {
@@ -237,7 +241,7 @@ impl Cluster {
             Daemon::JournalNode(_) | Daemon::Controller(_) => TcpStream::connect(self.address(daemon)).is_ok(),
             Daemon::ZooKeeper | Daemon::Master | Daemon::RegionServer(_) => self.hbase_is_ready(daemon),
             Daemon::Kms => self.kms_is_ready(),
-            Daemon::ResourceManager | Daemon::NodeManager => self.yarn_is_ready(),
+            Daemon::ResourceManager(_) | Daemon::NodeManager(_) => self.yarn_is_ready(daemon),
         }
     }
 }

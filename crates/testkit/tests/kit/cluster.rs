@@ -47,7 +47,7 @@ fn assert_runs_distcp(cluster: &Cluster) {
     judge.write_bytes("/from/file", "hello");
     judge.distcp(&["/from", "/to"]).assert_success();
     assert_eq!(judge.read("/to/file"), b"hello");
-    assert_eq!(cluster.bean(Daemon::ResourceManager, "QueueMetrics,*")["AppsSubmitted"], 1);
+    assert_eq!(cluster.bean(Daemon::ResourceManager(0), "QueueMetrics,*")["AppsSubmitted"], 1);
 }
 
 /// Runs itself again as the owner of a sandbox, and kills that.

@@ -156,15 +156,18 @@ impl Arena {
         let label = contestant.label();
         self.settle();
         let (daemons_before, own_before) = (self.daemons_cpu(), cpu_time(UsageWho::RUSAGE_SELF));
-        let client = measure(command, limit, 0).unwrap_or_else(|output| panic!("{label} failed:\n{output}"));
+        let containers_before = self.source.cpu_time_of_containers();
+        let mut client = measure(command, limit, 0).unwrap_or_else(|output| panic!("{label} failed:\n{output}"));
         let link_cpu = cpu_time(UsageWho::RUSAGE_SELF) - own_before;
-        if contestant == Contestant::DistCpOnYarn {
+        if matches!(contestant, Contestant::DistCpOnYarn | Contestant::HowdahOnYarn) {
             // A container's CPU time is known only once it has ended.
             let containers =
-                || self.source.bean(Daemon::NodeManager, "NodeManagerMetrics")["AllocatedContainers"].take();
-            wait_until("the job's containers have ended", || containers() == 0);
+                |node| self.source.bean(Daemon::NodeManager(node), "NodeManagerMetrics")["AllocatedContainers"].take();
+            wait_until("the job's containers have ended", || containers(0) == 0 && containers(1) == 0);
         }
-        Timing { contestant, client, daemons_cpu: self.daemons_cpu() - daemons_before, link_cpu }
+        let in_containers = (self.source.cpu_time_of_containers() - containers_before).as_secs_f64();
+        client.cpu += in_containers;
+        Timing { contestant, client, daemons_cpu: self.daemons_cpu() - daemons_before - in_containers, link_cpu }
     }
 
     pub fn assert_complete(&self, copier: &str, tree: &SourceTree) {

@@ -19,6 +19,7 @@ pub enum Contestant {
     Howdah,
     HowdahDistCp,
     HowdahRelayed,
+    HowdahOnYarn,
     DfsCp,
     Rclone,
     DistCpLocal,
@@ -40,6 +41,7 @@ impl Contestant {
             Self::Howdah => "howdah",
             Self::HowdahDistCp => "howdah distcp",
             Self::HowdahRelayed => "howdah --via",
+            Self::HowdahOnYarn => "howdah on YARN",
             Self::DfsCp => "hdfs dfs -cp",
             Self::Rclone => "rclone",
             Self::DistCpLocal => "DistCp, local",
@@ -53,7 +55,7 @@ impl Contestant {
             Self::Rclone => clusters == Clusters::Plain && !matches!(route, Route::FromWeb | Route::ToWeb),
             // Its containers would have to be sent the AWS SDK.
             Self::DistCpOnYarn => !route.has_s3(),
-            Self::Howdah | Self::HowdahDistCp | Self::HowdahRelayed | Self::DistCpLocal => true,
+            Self::Howdah | Self::HowdahDistCp | Self::HowdahRelayed | Self::HowdahOnYarn | Self::DistCpLocal => true,
         }
     }
 
@@ -67,6 +69,10 @@ impl Contestant {
                 command = arena.native(&arena.howdah);
                 let relay = arena.relay.iter().filter(|_| self == Self::HowdahRelayed);
                 command.arg("copy").args(urls).args(relay.flat_map(|relay| ["--source-via", &relay.address]));
+            }
+            Self::HowdahOnYarn => {
+                command = arena.native(&arena.howdah);
+                command.arg("copy").args(urls).args(["--on", "yarn", "--workers", "4"]);
             }
             Self::HowdahDistCp => {
                 command = arena.native(&arena.howdah);

@@ -20,6 +20,7 @@ mod scaling;
 mod service;
 pub mod stopwatch;
 mod workload;
+mod yarn;
 
 use std::env;
 use std::os::unix::process::CommandExt;
@@ -35,7 +36,7 @@ use crate::workspace::{HowdahChoice, build};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The rows to run [default: all but those of a million files, the tenfold ones, ha-frozen and ingest-backlog]
+    /// The rows to run [default: all but those of a million files, the tenfold ones, ha-frozen, ingest-backlog and yarn-workers]
     names: Vec<Name>,
     /// Which peers to time
     #[arg(long, default_value = "fastest")]
@@ -87,7 +88,7 @@ pub fn run(options: &Options) -> ExitCode {
             }
             continue;
         };
-        let with_yarn = rows.iter().any(|(_, plan)| plan.has_peer(Contestant::DistCpOnYarn));
+        let with_yarn = rows.iter().any(|(name, plan)| name.is_on_yarn() || plan.has_peer(Contestant::DistCpOnYarn));
         let mut arena = Arena::start(clusters, with_yarn, howdah.clone(), options.scale);
         for (name, plan) in rows {
             let verdicts = match plan {

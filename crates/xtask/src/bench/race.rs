@@ -78,6 +78,16 @@ impl Race {
             }
         }
 
+        if self.entrant == Contestant::HowdahOnYarn {
+            // YARN's daemons have their own code to compile.
+            let tiny = arena.tree(Workload::Tiny);
+            let errand = Errand { from: tiny.url.clone(), to: arena.target.url(TARGET), ..Errand::default() };
+            self.peers
+                .iter()
+                .chain([&self.entrant])
+                .for_each(|contestant| _ = arena.time(*contestant, &tiny, &errand, None));
+        }
+
         report::heading(name, &format!("{}{}{}", shape.describe(), self.route.describe(), self.circumstances()));
         let time = |contestant: Contestant, limit| {
             let timing = median_of(runs, || arena.time(contestant, &tree, &errand, limit));

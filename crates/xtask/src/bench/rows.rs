@@ -105,6 +105,16 @@ pub enum Name {
     IngestBacklog,
     /// 10,000 spooled files to both clusters, beside a loop over hdfs dfs -put
     IngestSpool,
+    /// The 5 tiny files on YARN, beside DistCp there: a job's fixed cost
+    YarnTiny,
+    /// The small files on YARN, beside DistCp there
+    YarnSmall,
+    /// The large files on YARN, beside DistCp there
+    YarnLarge,
+    /// 8 workers beside one, each held to a fixed rate, on an even tree and a skewed one
+    YarnWorkers,
+    /// A master with 1,000 simulated workers and 100 million simulated files
+    YarnMaster,
 }
 
 pub enum Plan {
@@ -127,7 +137,12 @@ impl Name {
                 | Self::HbaseTenfold
                 | Self::TablesTenfold
                 | Self::HaFrozen
+                | Self::YarnWorkers
         )
+    }
+
+    pub fn is_on_yarn(self) -> bool {
+        matches!(self, Self::YarnTiny | Self::YarnSmall | Self::YarnLarge | Self::YarnWorkers)
     }
 
     pub fn plan(self, peers: Peers) -> Plan {
@@ -185,6 +200,17 @@ impl Name {
             Self::Ingest => return Plan::Alone(ingest::events),
             Self::IngestBacklog => return Plan::Alone(ingest::backlog),
             Self::IngestSpool => return Plan::Alone(ingest::spool),
+            Self::YarnTiny => {
+                (Workload::Tiny, Situation::Fresh, &[DistCpOnYarn], vec![sooner(3.0, Rival::DistCp, &[])])
+            }
+            Self::YarnSmall => {
+                (Workload::Small, Situation::Fresh, &[DistCpOnYarn], vec![sooner(3.0, Rival::DistCp, &[])])
+            }
+            Self::YarnLarge => {
+                (Workload::Large, Situation::Fresh, &[DistCpOnYarn], vec![sooner(2.0, Rival::DistCp, &[])])
+            }
+            Self::YarnWorkers => return Plan::Own(super::yarn::workers),
+            Self::YarnMaster => return Plan::Alone(super::yarn::master),
             Self::ServeIdle => return Plan::Own(service::idle),
             Self::ServeRuns => return Plan::Own(service::growth),
             Self::Continuous => return Plan::Own(continuous::run),
@@ -211,13 +237,14 @@ impl Name {
         let entrant = match self {
             Self::DistcpSmall | Self::DistcpLarge | Self::DistcpUnchanged => Contestant::HowdahDistCp,
             Self::RelaySmall | Self::RelayLarge => Contestant::HowdahRelayed,
+            _ if self.is_on_yarn() => Contestant::HowdahOnYarn,
             _ => Howdah,
         };
         // Every peer makes its calls for small files one after another, which over the link takes ten minutes or more.
         let impatient = self == Self::LinkSmall && matches!(peers, Peers::Fastest);
         let others = [DfsCp, Rclone, DistCpLocal, DistCpOnYarn]
             .into_iter()
-            .filter(|peer| !fastest.contains(peer) && peer.can_enter(clusters, situation, route));
+            .filter(|peer| !self.is_on_yarn() && !fastest.contains(peer) && peer.can_enter(clusters, situation, route));
         let peers = match peers {
             Peers::None => Vec::new(),
             Peers::Fastest => fastest.to_vec(),

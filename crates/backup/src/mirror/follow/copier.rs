@@ -90,16 +90,16 @@ impl Follower<'_> {
     }
 
     fn options(&self, work: &Work, warden: &Arc<RunWarden>) -> Result<Options> {
-        let (journal, closed) = (self.shared.books.journal.clone(), warden.clone());
+        let journal = self.shared.books.journal.clone();
         let selection = || Selection::of_changes(&work.trees, work.written.iter().chain(&work.touched));
         Ok(Options {
             delete: false,
             filter: self.shared.books.filter.clone(),
             selection: (!work.is_whole).then(selection).map(Arc::new),
             compares_xattrs: !work.is_whole,
-            comparison_by_path: Some(Arc::new(move |path| match closed.written.contains(path) {
-                true => Comparison::Checksum,
-                false => Comparison::SizeAndTime,
+            comparison_by_path: Some(Arc::new(copy::ComparisonByPath {
+                singled_out: (warden.written.clone(), Comparison::Checksum),
+                ..Default::default()
             })),
             // To tell, the NameNode would walk the whole mirror for each batch.
             skip_space_check: true,
