@@ -51,7 +51,8 @@ pub struct Blueprint {
     pub replication: Option<u16>,
     /// Without one, it is laid out as its directory says.
     pub erasure_policy: Option<Box<str>>,
-    /// Snapshots will be taken while it is written, and HDFS cannot join parts that one holds.
+    /// One write may cover all of it. It is for a writer that has one stream, and for a file that a snapshot may catch
+    /// half written: HDFS cannot join parts that one holds.
     pub is_one_part: bool,
 }
 

@@ -34,10 +34,7 @@ impl HdfsUpload {
     pub async fn create(client: Client, path: String, url: String, blueprint: Blueprint) -> hdfs::Result<HdfsUpload> {
         let (file, writer) = create_as_like_as_allowed(&client, &path, &blueprint).await?;
         let entry = entry(writer.status().clone());
-        let parts = match blueprint.is_one_part {
-            true => Parts::one(path),
-            false => Parts::plan(&client, path, &entry, blueprint.size, writer.block_capacity()).await,
-        };
+        let parts = Parts::plan(&client, path, &entry, &blueprint, writer.block_capacity()).await;
         Ok(HdfsUpload {
             client,
             url,

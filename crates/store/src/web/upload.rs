@@ -27,7 +27,7 @@ impl WebUpload {
         // Commas separate the paths to join, and a server that tells no inodes is too old to join any.
         let parts = match path.contains(',') || entry.id == 0 {
             true => Parts::one(path),
-            false => Parts::plan(&client, path, &entry, length, file.block_capacity()).await,
+            false => Parts::plan(&client, path, &entry, &blueprint, file.block_capacity()).await,
         };
         Ok(WebUpload { client, url, entry: Entry { id: 0, ..entry }, file, length, parts })
     }
