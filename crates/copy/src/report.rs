@@ -86,7 +86,7 @@ pub struct Report {
 }
 
 impl Report {
-    /// For a run that moves files without the engine's executor.
+    /// For a run that moves files without the engine's executor, or was not needed.
     pub fn new(counts: Arc<Progress>) -> Report {
         Report { counts, error: None, not_kept: BTreeMap::new(), changes: Arc::default(), failures: Arc::default() }
     }
@@ -98,11 +98,6 @@ impl Report {
     pub fn add_failure(&self, failure: &Failure) -> Result<()> {
         self.counts.failed.add(1);
         self.failures.push(failure)
-    }
-
-    /// For a run that was not needed.
-    pub fn of_nothing(counts: Arc<Progress>) -> Report {
-        Report { counts, error: None, not_kept: BTreeMap::new(), changes: Arc::default(), failures: Arc::default() }
     }
 
     /// Takes in the report of a run whose top was at `path`. That run's counts start again, so the next can have them.

@@ -90,7 +90,7 @@ pub async fn run(
     let destination = work.as_ref().map_or(&job.target.place, |work| &work.place).clone();
     let copied = async {
         let report = match is_idle {
-            true => Report::of_nothing(progress),
+            true => Report::new(progress),
             false => copy::run(job.layout.source.clone(), destination, options, progress, interrupt).await,
         };
         ledger.copied_locally.close_channel();

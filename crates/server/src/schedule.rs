@@ -125,15 +125,15 @@ impl fmt::Display for Schedule {
 }
 
 #[cfg(test)]
-pub(crate) mod tests {
+mod tests {
     use super::*;
 
     /// In 2027 its clocks go from 02:00 to 03:00 on 28 March, and from 03:00 to 02:00 on 31 October.
-    pub fn berlin() -> TimeZone {
+    fn berlin() -> TimeZone {
         TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap()
     }
 
-    pub fn at(text: &str) -> Timestamp {
+    fn at(text: &str) -> Timestamp {
         format!("2027-{text}").parse().unwrap()
     }
 

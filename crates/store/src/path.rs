@@ -73,7 +73,7 @@ impl Path {
         self.names().next_back()
     }
 
-    pub fn has_name(&self, name: &str) -> bool {
+    pub(crate) fn has_name(&self, name: &str) -> bool {
         self.0.split(|byte| *byte == b'/').any(|own| own == name.as_bytes())
     }
 

@@ -12,7 +12,7 @@ use super::service::{Condition, Head, Role, Stamp};
 use super::upload::ObjectUpload;
 use super::{NewObject, Objects, label, listing};
 use crate::{
-    Abilities, Blueprint, Described, Detail, Entry, Error, ErrorKind, Extended, File, Kind, Limit, Pages, Path, Result,
+    Abilities, Blueprint, Described, Detail, Entry, Error, ErrorKind, Extended, File, Kind, Pages, Path, Result,
     Setting, Store, Time, Upload,
 };
 
@@ -140,10 +140,6 @@ impl Store for ObjectStore {
 
     async fn volume(&self, _: &Path, _: &Entry) -> Result<String> {
         Ok(String::new())
-    }
-
-    async fn limits(&self, _: &Path, _: bool) -> Result<Vec<Limit>> {
-        Ok(Vec::new())
     }
 }
 
