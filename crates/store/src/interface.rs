@@ -1,17 +1,15 @@
 //! What every store does.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures_util::stream::BoxStream;
 
 use crate::{
-    AclEntry, BlockDigest, Entry, Error, ErrorKind, Extended, Name, Objects, Path, Piece, Place, RawView, Result, Root,
-    Snapshots, Time, Token, Whereabouts, WholeCrc,
+    AclEntry, Blueprint, Entry, Error, ErrorKind, Extended, File, Name, Objects, Path, Place, RawView, Result, Root,
+    Snapshots, Time, Token, Upload, Whereabouts,
 };
 
-pub type Pieces = BoxStream<'static, Result<Piece>>;
 pub type Pages = BoxStream<'static, Result<Vec<(Name, Entry)>>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,20 +38,6 @@ impl Abilities {
             accounts: if self.accounts == other.accounts { self.accounts } else { "several" },
         }
     }
-}
-
-/// What a new file is to be like. The store's defaults stand in for what is left out, or what it cannot do.
-#[derive(Clone, Debug, Default)]
-pub struct Blueprint {
-    pub size: u64,
-    pub mode: u16,
-    pub block_size: Option<u64>,
-    pub replication: Option<u16>,
-    /// Without one, it is laid out as its directory says.
-    pub erasure_policy: Option<Box<str>>,
-    /// One write may cover all of it. It is for a writer that has one stream, and for a file that a snapshot may catch
-    /// half written: HDFS cannot join parts that one holds.
-    pub is_one_part: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -270,137 +254,4 @@ pub trait Store: Send + Sync {
 
 fn refuse<T>(store: &(impl Store + ?Sized), path: &Path) -> Result<T> {
     Err(Error::new(ErrorKind::Invalid, store.why_read_only()).at(store.url(path)))
-}
-
-/// One version of a file.
-#[async_trait]
-pub trait File: Send + Sync {
-    fn length(&self) -> u64;
-
-    fn is_open(&self) -> bool {
-        false
-    }
-
-    /// Whether it may grow with no sign of that in its listing, not even that it is open.
-    fn grows_unseen(&self) -> bool {
-        false
-    }
-
-    /// From a store that can tell: it differs once any byte has been written anew, whatever the size and time are then.
-    fn stamp(&self) -> Option<u64> {
-        None
-    }
-
-    /// Gives exactly these bytes, or an error.
-    fn read(&self, range: Range<u64>) -> Pieces;
-
-    /// One of the reads that together cover the file, without overlap; it may be repeated. A store that has a checksum
-    /// of the whole file only checks them all as the last one ends, so nothing may be published before then.
-    fn read_part(&self, range: Range<u64>) -> Pieces {
-        self.read(range)
-    }
-
-    /// Equal where two openings give the same bytes. Only a file that has one may be read in parts by several processes.
-    fn mark(&self) -> Option<String> {
-        None
-    }
-
-    /// For a part that has been read: what it adds to the store's checksum of the whole file.
-    fn part_checksum(&self, _range: Range<u64>) -> Option<u64> {
-        None
-    }
-
-    /// Counts a part that another process has read. It fails as the last read would have.
-    fn count_part(&self, _range: Range<u64>, _checksum: Option<u64>) -> Result<()> {
-        Ok(())
-    }
-
-    /// The names and addresses of the hosts that have the bytes at this offset.
-    fn hosts(&self, _offset: u64) -> Vec<String> {
-        Vec::new()
-    }
-
-    /// Whether parts should be read one after another, in order, because the store cannot skip bytes.
-    fn is_sequential(&self) -> bool {
-        false
-    }
-
-    /// The bytes that one read holds at a time, beyond what any stream does.
-    fn stripe_memory(&self) -> u64 {
-        0
-    }
-
-    /// How the first `length` bytes are cut into blocks, if the store keeps a digest for each.
-    fn block_lengths(&self, _length: u64) -> Option<Vec<u64>> {
-        None
-    }
-
-    async fn block_digests(&self, _length: u64) -> Result<Option<Vec<BlockDigest>>> {
-        Ok(None)
-    }
-
-    /// Ranges that cover the first `length` bytes, each with its CRC if that is known without reading.
-    async fn stored_crcs(&self, length: u64) -> Result<Vec<(Range<u64>, Option<WholeCrc>)>> {
-        Ok(vec![(0..length, None)])
-    }
-
-    /// Adds `length` bytes and syncs them. If it fails, the file may have gained some of the first of them.
-    async fn append(&self, pieces: Pieces, length: u64) -> Result<()>;
-}
-
-/// A new file, written in parts that may run together.
-#[async_trait]
-pub trait Upload: Send + Sync {
-    /// The file as it was created.
-    fn entry(&self) -> &Entry;
-
-    /// It is not the entry's if the file had to be begun again.
-    fn inode(&self) -> u64 {
-        self.entry().id
-    }
-
-    fn part_size(&self) -> u64;
-
-    /// The bytes that the write of one part holds at a time, beyond what any stream does.
-    fn stripe_memory(&self) -> u64 {
-        0
-    }
-
-    /// `range` begins at a multiple of the part size. A part that failed may be written again.
-    /// An empty file has one empty part.
-    async fn write_part(&self, range: Range<u64>, pieces: Pieces) -> Result<()>;
-
-    /// What lets another process write the part at this offset, through [`Store::join_upload`].
-    fn ticket(&self, _offset: u64) -> Option<Vec<u8>> {
-        None
-    }
-
-    /// For an upload that was joined, once its part is written. Returns the receipt for [`Upload::take_in`].
-    async fn hand_in(&self) -> Result<Vec<u8>> {
-        Err(Error::new(ErrorKind::Unsupported, "it cannot be shared"))
-    }
-
-    fn take_in(&self, _offset: u64, _receipt: &[u8]) -> Result<()> {
-        Ok(())
-    }
-
-    /// The checksum of all the parts, from an upload that cannot be read back before it is finished.
-    fn written(&self) -> Option<WholeCrc> {
-        None
-    }
-
-    /// The file is then whole, and on disk.
-    async fn finish(&self) -> Result<()>;
-
-    /// Removes what was written.
-    async fn abort(&self) -> Result<()>;
-}
-
-/// Tickets and receipts.
-pub(crate) fn to_slip(contents: &impl serde::Serialize) -> Vec<u8> {
-    postcard::to_stdvec(contents).expect("it has a known length")
-}
-
-pub(crate) fn from_slip<T: serde::de::DeserializeOwned>(slip: &[u8]) -> Result<T> {
-    postcard::from_bytes(slip).map_err(|error| Error::new(ErrorKind::Other, error))
 }

@@ -11,7 +11,7 @@ use hdfs::{Client, FileWriter, Namespace, NewFile, WriteError};
 use super::attributes::{entry, is_bad_replication};
 use super::errors::translate;
 use super::parts::{self, Parts};
-use crate::interface::{from_slip, to_slip};
+use crate::upload::{from_slip, to_slip};
 use crate::{Blueprint, Entry, Error, ErrorKind, Pieces, Result, Upload};
 
 pub(super) struct HdfsUpload {

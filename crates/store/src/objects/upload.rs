@@ -12,8 +12,8 @@ use super::checksum::Body;
 use super::notes::Noted;
 use super::service::{Completion, Condition, Multipart, Part, Role, Stamp};
 use super::{NewObject, label};
-use crate::interface::{from_slip, to_slip};
 use crate::outflow::pieces_of;
+use crate::upload::{from_slip, to_slip};
 use crate::{Described, Entry, Error, ErrorKind, Outflow, Path, Pieces, Result, Upload, WholeCrc};
 
 const LEAST_PART_SIZE: u64 = 8 << 20;
