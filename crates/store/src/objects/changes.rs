@@ -2,8 +2,8 @@
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
+use super::body::Body;
 use super::bucket::{AT_ONCE, Bucket, Found, KEYS_IN_A_PAGE, crc32c_of, label_of, prefix_of};
-use super::checksum::Body;
 use super::label;
 use super::notes::{self, Noted};
 use super::service::{Completion, Condition, Head, Role, Scan, Stamp};

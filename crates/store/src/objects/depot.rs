@@ -1,20 +1,19 @@
 //! A depot in a bucket. Each call is one request, and adding needs no right to overwrite or delete.
 
-use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use hadoop::Backoff;
 use reqwest::Response;
-use tokio::sync::OnceCell;
 
+use super::body::Body;
 use super::bucket::{Bucket, KEYS_IN_A_PAGE, prefix_of};
-use super::checksum::Body;
 use super::fault::{Fault, Retry};
 use super::http::{PATIENCE, next_chunk};
+use super::past::PastDepot;
 use super::reply::malformed;
 use super::service::{Condition, History, Role, Scan, Stamp};
 use crate::depot::{only_in_s3, wrong_length};
@@ -29,38 +28,26 @@ pub(super) struct ObjectDepot {
     prefix: String,
 }
 
-/// The depot as it was at a time.
-struct PastDepot {
-    now: ObjectDepot,
-    time: Time,
-    undeleted: &'static str,
-    /// By their prefixes.
-    directories: Mutex<HashMap<String, Arc<OnceCell<Directory>>>>,
-}
-
-/// By name, each with the id of its version.
-type Directory = Arc<BTreeMap<String, (Listed, String)>>;
-
 impl ObjectDepot {
     pub fn new(bucket: Bucket, top: &str) -> ObjectDepot {
         ObjectDepot { bucket, prefix: prefix_of(top) }
     }
 
-    fn key(&self, name: &str) -> String {
+    pub fn key(&self, name: &str) -> String {
         format!("{}{name}", self.prefix)
     }
 
-    fn about(&self, name: &str) -> impl Fn(Error) -> Error {
+    pub fn about(&self, name: &str) -> impl Fn(Error) -> Error {
         move |error| error.at(format_args!("{}/{}", self.bucket.shown, self.key(name)))
     }
 
-    fn history(&self) -> Result<&dyn History> {
+    pub fn history(&self) -> Result<&dyn History> {
         self.bucket.service.history().ok_or_else(only_in_s3)
     }
 }
 
 /// Asks again if the connection fails half way.
-async fn download<F>(range: Option<Range<u64>>, request: impl Fn(Option<Range<u64>>) -> F) -> Result<Vec<u8>>
+pub(super) async fn download<F>(range: Option<Range<u64>>, request: impl Fn(Option<Range<u64>>) -> F) -> Result<Vec<u8>>
 where
     F: Future<Output = Result<Response>>,
 {
@@ -89,7 +76,7 @@ async fn body(mut response: Response) -> Result<Vec<u8>, Fault> {
     Ok(bytes)
 }
 
-fn below(prefix: &str, key: &str, size: Option<u64>, written: Time) -> Option<Listed> {
+pub(super) fn below(prefix: &str, key: &str, size: Option<u64>, written: Time) -> Option<Listed> {
     let name = key.strip_prefix(prefix)?.trim_end_matches('/');
     (!matches!(name, "" | "." | "..")).then(|| Listed { name: name.into(), size, written })
 }
@@ -174,61 +161,6 @@ impl Depot for ObjectDepot {
 
     fn as_of(&self, time: Time, undeleted: &'static str) -> Result<Arc<dyn Depot>> {
         self.history()?;
-        Ok(Arc::new(PastDepot { now: self.clone(), time, undeleted, directories: Mutex::default() }))
-    }
-}
-
-impl PastDepot {
-    async fn directory(&self, name: &str) -> Result<Directory> {
-        let cell =
-            self.directories.lock().unwrap_or_else(PoisonError::into_inner).entry(name.into()).or_default().clone();
-        cell.get_or_try_init(|| self.fetch(name)).await.cloned().map_err(self.now.about(name))
-    }
-
-    async fn fetch(&self, name: &str) -> Result<Directory> {
-        let (prefix, shows_deleted) = (self.now.key(&prefix_of(name)), name.starts_with(self.undeleted));
-        let (mut versions, prefixes) = self.now.history()?.versions(&prefix).await?;
-        versions.retain(|it| it.written <= self.time && (it.size.is_some() || !shows_deleted));
-        // Some services list the markers apart from the versions.
-        versions.sort_by(|a, b| a.key.cmp(&b.key).then(b.written.cmp(&a.written)));
-        versions.dedup_by(|older, newer| older.key == newer.key);
-        let objects =
-            versions.into_iter().filter_map(|it| Some((below(&prefix, &it.key, Some(it.size?), it.written)?, it.id)));
-        let directories =
-            prefixes.iter().filter_map(|key| Some((below(&prefix, key, None, self.time)?, String::new())));
-        Ok(Arc::new(directories.chain(objects).map(|found| (found.0.name.clone(), found)).collect()))
-    }
-
-    fn refusal(&self, name: &str) -> Error {
-        self.now.about(name)(Error::new(ErrorKind::ReadOnly, "the past cannot be changed; leave out --as-of"))
-    }
-}
-
-#[async_trait]
-impl Depot for PastDepot {
-    async fn add(&self, name: &str, _: Bytes) -> Result<()> {
-        Err(self.refusal(name))
-    }
-
-    async fn read(&self, name: &str, range: Option<Range<u64>>) -> Result<Vec<u8>> {
-        let (directory, own) = name.rsplit_once('/').unwrap_or(("", name));
-        let (directory, key, history) = (self.directory(directory).await?, self.now.key(name), self.now.history()?);
-        let read = match directory.get(own).filter(|(listed, _)| listed.size.is_some()) {
-            Some((_, id)) => download(range, |range| history.get_version(&key, id, range)).await,
-            None => Err(Error::new(ErrorKind::NotFound, "it has no version from that time")),
-        };
-        read.map_err(self.now.about(name))
-    }
-
-    async fn list(&self, directory: &str) -> Result<Vec<Listed>> {
-        Ok(self.directory(directory).await?.values().map(|(listed, _)| listed.clone()).collect())
-    }
-
-    async fn remove(&self, name: &str) -> Result<()> {
-        Err(self.refusal(name))
-    }
-
-    async fn remove_directory(&self, directory: &str) -> Result<()> {
-        Err(self.refusal(directory))
+        Ok(Arc::new(PastDepot::new(self.clone(), time, undeleted)))
     }
 }

@@ -10,8 +10,9 @@ use object_store::client::HttpRequest;
 use object_store::gcp::{GcpCredentialProvider, GoogleCloudStorageBuilder, GoogleConfigKey};
 
 use super::checksum::{self, Algorithm, Checksum};
-use super::http::{Http, Request, Signer, routed_client, unsendable};
+use super::http::{Http, Signer, routed_client};
 use super::reply::{header, other_headers, required};
+use super::request::{Request, unsendable};
 use super::s3::{Dialect, Protocol};
 use super::service::{Condition, Head, Service, Stamp, Traits};
 use super::tokens::{self, TokenConnector, no_credentials};

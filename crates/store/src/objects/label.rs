@@ -5,7 +5,7 @@ use std::fmt::Write;
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use percent_encoding::{percent_decode_str, percent_encode};
 
-use super::http::UNRESERVED;
+use super::request::UNRESERVED;
 use crate::{AclClass, AclEntry, Described, Error, ErrorKind, Layout, Result, Time};
 
 const VERSION: &str = "1";

@@ -4,6 +4,7 @@
 //! are a label on the object: written whole, and enforced by nobody. Nothing is appended to.
 
 mod azure;
+mod body;
 mod bucket;
 mod changes;
 mod checksum;
@@ -15,7 +16,9 @@ mod http;
 mod label;
 mod listing;
 mod notes;
+mod past;
 mod reply;
+mod request;
 mod rights;
 mod s3;
 mod service;

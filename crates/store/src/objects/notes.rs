@@ -4,8 +4,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
+use super::body::Body;
 use super::bucket::Bucket;
-use super::checksum::Body;
 use super::http::read_text;
 use super::service::{Condition, Head, Multipart, Role, Stamp};
 use crate::{Error, ErrorKind, Result};

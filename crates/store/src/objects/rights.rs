@@ -4,8 +4,8 @@
 use http::{HeaderName, HeaderValue};
 use jiff::{SignedDuration, Timestamp};
 
+use super::body::Body;
 use super::bucket::Bucket;
-use super::checksum::Body;
 use super::fault::DAMAGED;
 use super::service::{Condition, Role, Stamp};
 use crate::depot::only_in_s3;

@@ -6,7 +6,8 @@ use async_trait::async_trait;
 use http::{HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 
-use super::checksum::{Body, Checksum};
+use super::body::Body;
+use super::checksum::Checksum;
 use crate::{ObjectLock, Result, Time, WholeCrc};
 
 #[derive(Clone, Copy)]

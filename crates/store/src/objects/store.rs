@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use super::body::Body;
 use super::bucket::{Bucket, label_of};
 use super::changes::Farewell;
-use super::checksum::Body;
 use super::file::ObjectFile;
 use super::service::{Condition, Head, Role, Stamp};
 use super::upload::ObjectUpload;

@@ -7,8 +7,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use async_trait::async_trait;
 use bytes::Bytes;
 
+use super::body::Body;
 use super::bucket::{Bucket, crc32c_of};
-use super::checksum::Body;
 use super::notes::Noted;
 use super::service::{Completion, Condition, Multipart, Part, Role, Stamp};
 use super::{NewObject, label};

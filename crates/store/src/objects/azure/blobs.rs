@@ -9,10 +9,12 @@ use http::Method;
 use percent_encoding::percent_decode_str;
 use roxmltree::Node;
 
+use crate::objects::body::Body;
 use crate::objects::bucket::crc32c_of;
-use crate::objects::checksum::{Algorithm, Body, Checksum};
-use crate::objects::http::{Http, Request};
+use crate::objects::checksum::{Algorithm, Checksum};
+use crate::objects::http::Http;
 use crate::objects::reply::{Element, header, malformed, other_headers, parse, quoted, required, root, seconds};
+use crate::objects::request::Request;
 use crate::objects::service::{Completion, Condition, Head, Multipart, Page, Part, Role, Scan, Service, Stamp, Traits};
 use crate::{Error, ErrorKind, Result};
 

@@ -5,7 +5,8 @@ use hadoop::Config;
 use object_store::azure::{AzureAuthorizer, AzureConfigKey, AzureCredentialProvider, MicrosoftAzureBuilder};
 use object_store::client::HttpRequest;
 
-use crate::objects::http::{Request, Signer, unsendable};
+use crate::objects::http::Signer;
+use crate::objects::request::{Request, unsendable};
 use crate::objects::tokens::{self, TokenConnector, no_credentials};
 use crate::objects::{unsupported, variable};
 use crate::{Error, ErrorKind, Result};

@@ -6,8 +6,8 @@ use super::Dialect;
 use super::encryption::Encryption;
 use super::settings::Settings;
 use crate::objects::checksum::{self, Algorithm, Checksum};
-use crate::objects::http::Request;
 use crate::objects::reply::{header, other_headers, required};
+use crate::objects::request::Request;
 use crate::objects::service::{Condition, Head, Role, Stamp, Traits};
 use crate::{Error, ErrorKind, Result, WholeCrc};
 

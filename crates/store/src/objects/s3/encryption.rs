@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use md5::{Digest, Md5};
 
 use super::settings::Settings;
-use crate::objects::http::Request;
+use crate::objects::request::Request;
 use crate::objects::unsupported;
 use crate::{Error, ErrorKind, Result};
 

@@ -8,9 +8,9 @@ use jiff::Timestamp;
 
 use super::protocol::key_reader;
 use super::{Dialect, Protocol};
-use crate::objects::checksum::Body;
-use crate::objects::http::Request;
+use crate::objects::body::Body;
 use crate::objects::reply::{Element, header, malformed, parse, root, seconds};
+use crate::objects::request::Request;
 use crate::objects::service::{History, Version};
 use crate::{Error, ErrorKind, ObjectLock, Result, Time};
 

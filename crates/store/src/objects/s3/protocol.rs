@@ -8,9 +8,11 @@ use http::{HeaderMap, Method};
 use percent_encoding::{percent_decode_str, utf8_percent_encode};
 use roxmltree::Node;
 
-use crate::objects::checksum::{self, Body};
-use crate::objects::http::{Http, IN_A_KEY, Request, byte_range};
+use crate::objects::body::Body;
+use crate::objects::checksum::{self};
+use crate::objects::http::Http;
 use crate::objects::reply::{Element, malformed, parse, required, root, seconds};
+use crate::objects::request::{IN_A_KEY, Request, byte_range};
 use crate::objects::service::{
     Completion, Condition, Head, History, Multipart, Page, Part, Scan, Service, Stamp, Traits,
 };

@@ -18,8 +18,9 @@ use tokio::sync::OnceCell;
 
 use super::credentials::{Keys, Sources};
 use super::settings::Settings;
-use crate::objects::http::{Request, Signer, unsendable};
+use crate::objects::http::Signer;
 use crate::objects::reply::header;
+use crate::objects::request::{Request, unsendable};
 use crate::objects::variable;
 use crate::{Error, ErrorKind, Result};
 
