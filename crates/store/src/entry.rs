@@ -121,6 +121,10 @@ impl Time {
         Time(SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i128))
     }
 
+    pub fn from_seconds(seconds: i64) -> Time {
+        Time(i128::from(seconds) * Time::SECOND)
+    }
+
     pub fn from_millis(millis: i64) -> Time {
         Time(i128::from(millis) * Time::MILLISECOND)
     }

@@ -4,14 +4,14 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use super::checksum::{Algorithm, Checksum};
+use super::fault::changed_meanwhile;
 use super::label::{self, Label};
 use super::notes::Notes;
-use super::service::{Head, Page, Scan, Service};
+use super::service::{Head, KEYS_IN_A_PAGE, Page, Scan, Service};
 use crate::{Entry, Error, ErrorKind, Kind, Path, Result, Time};
 
 /// How many objects of one directory are asked about, copied or deleted at once.
 pub(super) const AT_ONCE: usize = 64;
-pub(super) const KEYS_IN_A_PAGE: usize = 1000;
 /// One byte less than a key can have, which leaves room for a marker's slash.
 const LONGEST_KEY: usize = 1023;
 
@@ -109,7 +109,7 @@ impl Bucket {
         let now = self.entry(key, Kind::File, Some(head.clone()))?;
         // The same bytes have the same ETag, whatever their label.
         if (&now.version, now.modified) != (&entry.version, entry.modified) {
-            return Err(Error::new(ErrorKind::Changed, "someone else changed it meanwhile; run again"));
+            return Err(changed_meanwhile());
         }
         Ok(head)
     }

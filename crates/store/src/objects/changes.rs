@@ -3,10 +3,11 @@
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::body::Body;
-use super::bucket::{AT_ONCE, Bucket, Found, KEYS_IN_A_PAGE, crc32c_of, label_of, prefix_of};
+use super::bucket::{AT_ONCE, Bucket, Found, crc32c_of, label_of, prefix_of};
+use super::fault::changed_meanwhile;
 use super::label;
 use super::notes::{self, Noted};
-use super::service::{Completion, Condition, Head, Role, Scan, Stamp};
+use super::service::{Completion, Condition, Head, Pager, Role, Stamp};
 use crate::{Described, Entry, Error, ErrorKind, Kind, Result};
 
 const COPIED_PART_SIZE: u64 = 1 << 30;
@@ -39,7 +40,7 @@ impl Bucket {
         // A repeated request fails if its first try gave the object a new version.
         if now.label != text {
             copied?;
-            return Err(Error::new(ErrorKind::Changed, "someone else changed it meanwhile; run again"));
+            return Err(changed_meanwhile());
         }
         self.entry(key, Kind::File, Some(now))
     }
@@ -62,18 +63,17 @@ impl Bucket {
     /// Deletes what was `found` at `key`, and all that is under it.
     pub async fn clear(&self, key: &str, found: Found, farewell: Farewell<'_>) -> Result<()> {
         let prefix = prefix_of(key);
-        let mut scan = Scan { prefix: &prefix, is_shallow: false, most: KEYS_IN_A_PAGE, token: None };
+        let mut pages = Pager::deep(&*self.service, &prefix);
         // Where directories are real, as in Azure's Data Lake, only an empty one can be deleted.
         let mut last: Vec<_> = found.object.map(|head| (key.to_owned(), head)).into_iter().collect();
-        let mut has_more = found.is_prefix;
-        while has_more {
-            let page = self.service.list(&scan).await?;
+        while found.is_prefix
+            && let Some(page) = pages.next().await?
+        {
             let is_last = |(key, head): &(String, Head)| head.is_marker && !key.ends_with('/');
             let (markers, others): (Vec<_>, Vec<_>) = page.objects.into_iter().partition(is_last);
             last.extend(markers);
             let deletes = stream::iter(others).map(|object| self.delete(key, object, farewell));
             deletes.buffer_unordered(AT_ONCE).try_collect::<()>().await?;
-            (has_more, scan.token) = (page.next.is_some(), page.next);
         }
         for object in last.into_iter().rev() {
             self.delete(key, object, farewell).await?;

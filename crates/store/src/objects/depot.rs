@@ -2,20 +2,18 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use hadoop::Backoff;
 use reqwest::Response;
 
 use super::body::Body;
-use super::bucket::{Bucket, KEYS_IN_A_PAGE, prefix_of};
+use super::bucket::{Bucket, prefix_of};
 use super::fault::{Fault, Retry};
-use super::http::{PATIENCE, next_chunk};
+use super::http::{PATIENCE, backoff, next_chunk};
 use super::past::PastDepot;
 use super::reply::malformed;
-use super::service::{Condition, History, Role, Scan, Stamp};
+use super::service::{Condition, History, Pager, Role, Stamp};
 use crate::depot::{only_in_s3, wrong_length};
 use crate::{Depot, Error, ErrorKind, LONGEST_OBJECT, Listed, ObjectLock, Result, Time};
 
@@ -51,7 +49,7 @@ pub(super) async fn download<F>(range: Option<Range<u64>>, request: impl Fn(Opti
 where
     F: Future<Output = Result<Response>>,
 {
-    let mut backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(5), PATIENCE);
+    let mut backoff = backoff(PATIENCE);
     loop {
         let response = request(range.clone()).await?;
         if range.as_ref().is_some_and(|it| it.start > 0) && response.status() != http::StatusCode::PARTIAL_CONTENT {
@@ -111,19 +109,16 @@ impl Depot for ObjectDepot {
 
     async fn list(&self, directory: &str) -> Result<Vec<Listed>> {
         let (prefix, mut all) = (self.key(&prefix_of(directory)), Vec::new());
-        let mut scan = Scan { prefix: &prefix, is_shallow: true, most: KEYS_IN_A_PAGE, token: None };
-        loop {
-            let page = self.bucket.service.list(&scan).await.map_err(self.about(directory))?;
+        let mut pages = Pager::shallow(&*self.bucket.service, &prefix);
+        while let Some(page) = pages.next().await.map_err(self.about(directory))? {
             let objects = page.objects.iter().filter(|(_, head)| !head.is_marker);
-            all.extend(objects.filter_map(|(key, head)| {
-                below(&prefix, key, Some(head.size), Time(i128::from(head.written) * Time::SECOND))
-            }));
+            all.extend(
+                objects
+                    .filter_map(|(key, head)| below(&prefix, key, Some(head.size), Time::from_seconds(head.written))),
+            );
             all.extend(page.prefixes.iter().filter_map(|key| below(&prefix, key, None, Time::default())));
-            if page.next.is_none() {
-                return Ok(all);
-            }
-            scan.token = page.next;
         }
+        Ok(all)
     }
 
     async fn remove(&self, name: &str) -> Result<()> {

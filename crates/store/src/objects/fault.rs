@@ -21,6 +21,10 @@ pub(super) enum Retry {
     Patiently,
 }
 
+pub(super) fn changed_meanwhile() -> Error {
+    Error::new(ErrorKind::Changed, "someone else changed it meanwhile; run again")
+}
+
 impl From<Error> for Fault {
     fn from(error: Error) -> Fault {
         Fault { error, retry: Retry::Never }

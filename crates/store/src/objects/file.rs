@@ -2,19 +2,17 @@
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::{Bytes, BytesMut};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use hadoop::Backoff;
 use hdfs::checksum::Scheme;
 use reqwest::Response;
 
 use super::bucket::{checksum_of, crc32c_of};
 use super::checksum::{Checksum, Tally};
 use super::fault::Retry;
-use super::http::{PATIENCE, next_chunk};
+use super::http::{PATIENCE, backoff, next_chunk};
 use super::reply::{header, malformed};
 use super::service::{Condition, Head, Service};
 use crate::{Error, ErrorKind, File, Piece, Pieces, Result, WholeCrc};
@@ -135,7 +133,7 @@ impl Reader {
 
     /// Goes on where it stopped if the connection fails.
     async fn next_bytes(&mut self) -> Result<Bytes> {
-        let mut backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(5), PATIENCE);
+        let mut backoff = backoff(PATIENCE);
         loop {
             let mut response = match self.response.take() {
                 Some(response) => response,

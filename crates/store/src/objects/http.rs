@@ -70,6 +70,10 @@ pub(super) fn routed_client(config: &Config, proxy: Option<reqwest::Proxy>) -> R
     proxy.into_iter().fold(builder, ClientBuilder::proxy).build().map_err(|it| Error::new(ErrorKind::Invalid, it))
 }
 
+pub(super) fn backoff(patience: Duration) -> Backoff {
+    Backoff::new(Duration::from_millis(50), Duration::from_secs(5), patience)
+}
+
 impl Http {
     pub fn new(client: reqwest::Client, signer: impl Signer + 'static) -> Http {
         Http {
@@ -112,7 +116,7 @@ impl Http {
         F: Future<Output = Result<T, Fault>>,
     {
         let patience = if self.first_answer.get().is_some() { PATIENCE } else { PATIENCE_AT_FIRST };
-        let mut backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(5), patience);
+        let mut backoff = backoff(patience);
         let mut tries = 0;
         loop {
             tries += 1;
@@ -158,7 +162,7 @@ impl Http {
         let mut response = response.map_err(|error| Fault::transport(server, error))?;
         self.first_answer.get_or_init(|| {
             let date = seconds(header(response.headers(), "date")?).ok()?;
-            Some([Time(i128::from(date) * Time::SECOND), Time::now()])
+            Some([Time::from_seconds(date), Time::now()])
         });
         if response.status().is_success() {
             return Ok(response);

@@ -7,8 +7,8 @@ use std::iter::Peekable;
 use futures_util::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 
-use super::bucket::{AT_ONCE, Bucket, KEYS_IN_A_PAGE, prefix_of};
-use super::service::{Head, Scan};
+use super::bucket::{AT_ONCE, Bucket, prefix_of};
+use super::service::{Head, Pager};
 use super::sorter::{Sorted, Sorter};
 use crate::{Entry, Error, ErrorKind, Kind, Name, Pages, Path, Result};
 
@@ -72,10 +72,9 @@ pub(super) fn list(bucket: Bucket, path: Path) -> Pages {
 
 async fn scan(bucket: &Bucket, key: &str) -> Result<Sorted<Item>> {
     let prefix = prefix_of(key);
-    let mut scan = Scan { prefix: &prefix, is_shallow: true, most: KEYS_IN_A_PAGE, token: None };
+    let mut pages = Pager::shallow(&*bucket.service, &prefix);
     let (mut sorter, mut exists) = (Sorter::new(MOST_NAMES_HELD), key.is_empty());
-    loop {
-        let page = bucket.service.list(&scan).await?;
+    while let Some(page) = pages.next().await? {
         let objects = page.objects.into_iter().map(|(key, head)| (key, Some(head)));
         for (key, head) in objects.chain(page.prefixes.into_iter().map(|prefix| (prefix, None))) {
             exists = true;
@@ -86,10 +85,6 @@ async fn scan(bucket: &Bucket, key: &str) -> Result<Sorted<Item>> {
                 let head = head.filter(|_| !key.ends_with('/'));
                 sorter.push(Item { name: name.into(), head, is_labelled: page.is_labelled }).map_err(spill_failed)?;
             }
-        }
-        scan.token = page.next;
-        if scan.token.is_none() {
-            break;
         }
     }
     if !exists && bucket.marker(key).await?.is_none() {

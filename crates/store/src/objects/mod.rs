@@ -103,6 +103,11 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
+/// An endpoint may be configured without one.
+fn with_scheme(endpoint: &str, scheme: &str) -> String {
+    if endpoint.contains("://") { endpoint.into() } else { format!("{scheme}://{endpoint}") }
+}
+
 fn unsupported(setting: &str, what: &str) -> Error {
     let cause = format!("{setting} asks for {what}, which howdah cannot do; give it a configuration without that");
     Error::new(ErrorKind::Invalid, cause)

@@ -10,6 +10,8 @@ use super::body::Body;
 use super::checksum::Checksum;
 use crate::{ObjectLock, Result, Time, WholeCrc};
 
+pub(super) const KEYS_IN_A_PAGE: usize = 1000;
+
 #[derive(Clone, Copy)]
 pub(super) struct Traits {
     /// The bytes of metadata that an object can have.
@@ -75,6 +77,13 @@ pub(super) struct Page {
     pub is_labelled: bool,
     pub prefixes: Vec<String>,
     pub next: Option<String>,
+}
+
+/// The pages of a listing, asked for one at a time.
+pub(super) struct Pager<'a> {
+    service: &'a dyn Service,
+    /// Nothing once the last page has come.
+    scan: Option<Scan<'a>>,
 }
 
 /// An upload in parts.
@@ -195,5 +204,22 @@ impl Condition {
 impl Page {
     pub fn keys(&self) -> impl Iterator<Item = &String> {
         self.objects.iter().map(|(key, _)| key).chain(&self.prefixes)
+    }
+}
+
+impl<'a> Pager<'a> {
+    pub fn shallow(service: &'a dyn Service, prefix: &'a str) -> Pager<'a> {
+        Pager { service, scan: Some(Scan { prefix, is_shallow: true, most: KEYS_IN_A_PAGE, token: None }) }
+    }
+
+    pub fn deep(service: &'a dyn Service, prefix: &'a str) -> Pager<'a> {
+        Pager { service, scan: Some(Scan { prefix, is_shallow: false, most: KEYS_IN_A_PAGE, token: None }) }
+    }
+
+    pub async fn next(&mut self) -> Result<Option<Page>> {
+        let Some(scan) = &self.scan else { return Ok(None) };
+        let mut page = self.service.list(scan).await?;
+        self.scan = page.next.take().map(|token| Scan { token: Some(token), ..*scan });
+        Ok(Some(page))
     }
 }

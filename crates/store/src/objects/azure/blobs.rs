@@ -10,8 +10,7 @@ use percent_encoding::percent_decode_str;
 use roxmltree::Node;
 
 use crate::objects::body::Body;
-use crate::objects::bucket::crc32c_of;
-use crate::objects::checksum::{Algorithm, Checksum};
+use crate::objects::bucket::checksum_of;
 use crate::objects::http::Http;
 use crate::objects::reply::{Element, header, malformed, other_headers, parse, quoted, required, root, seconds};
 use crate::objects::request::Request;
@@ -39,9 +38,7 @@ fn with_body<'a>(request: Request<'a>, body: &'a Body) -> Request<'a> {
 /// The service has no CRC32C, but the MD5s tell whether the label's is of these bytes.
 fn held_to_md5(mut head: Head, labelled: Option<&str>, stored: Option<&str>) -> Head {
     match labelled.zip(stored) {
-        Some((labelled, stored)) if labelled == stored => {
-            head.checksum = crc32c_of(&head).map(|crc| Checksum { algorithm: Algorithm::Crc32c, value: crc.into() });
-        }
+        Some((labelled, stored)) if labelled == stored => head.checksum = checksum_of(&head),
         Some(_) => {
             head.label = None;
             head.other_headers.retain(|(name, _)| name != LABELLED_MD5);

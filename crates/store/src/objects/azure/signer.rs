@@ -8,7 +8,7 @@ use object_store::client::HttpRequest;
 use crate::objects::http::Signer;
 use crate::objects::request::{Request, unsendable};
 use crate::objects::tokens::{self, TokenConnector, no_credentials};
-use crate::objects::{unsupported, variable};
+use crate::objects::{unsupported, variable, with_scheme};
 use crate::{Error, ErrorKind, Result};
 
 const ADVICE: &str = "set AZURE_STORAGE_ACCOUNT_KEY, AZURE_STORAGE_SAS_TOKEN or fs.azure.account.key.HOST";
@@ -51,8 +51,7 @@ impl AzureSigner {
             from_the_environment = without_account(&from_the_environment);
         }
         let settings = Settings { config, account: &account, domain: labels.nth(1).unwrap_or("core.windows.net") };
-        let endpoint =
-            settings.get("abfs.endpoint")?.map(|it| if it.contains("://") { it } else { format!("https://{it}") });
+        let endpoint = settings.get("abfs.endpoint")?.map(|it| with_scheme(&it, "https"));
         let endpoint = endpoint.or(from_the_environment.get_config_value(&AzureConfigKey::Endpoint));
         let endpoint = endpoint.unwrap_or_else(|| format!("https://{account}.blob.{}", settings.domain));
         let builder =

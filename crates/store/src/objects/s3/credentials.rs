@@ -20,6 +20,7 @@ use object_store::aws::AwsCredential;
 use tokio::sync::Mutex;
 
 use super::settings::Settings;
+use crate::objects::with_scheme;
 use crate::{Error, ErrorKind, Result};
 
 const RENEWED_EARLY_BY: Duration = Duration::from_secs(300);
@@ -158,11 +159,7 @@ impl Role {
     async fn provider(&self, caller: SharedCredentialsProvider, aws: &SdkConfig) -> SharedCredentialsProvider {
         let mut sts = aws.to_builder();
         if let Some(endpoint) = &self.sts_endpoint {
-            sts = sts.endpoint_url(if endpoint.contains("://") {
-                endpoint.clone()
-            } else {
-                format!("https://{endpoint}")
-            });
+            sts = sts.endpoint_url(with_scheme(endpoint, "https"));
         }
         if let Some(region) = &self.sts_region {
             sts = sts.region(Region::new(region.clone()));

@@ -10,13 +10,14 @@ use roxmltree::Node;
 
 use crate::objects::body::Body;
 use crate::objects::checksum::{self};
+use crate::objects::fault::changed_meanwhile;
 use crate::objects::http::Http;
 use crate::objects::reply::{Element, malformed, parse, required, root, seconds};
 use crate::objects::request::{IN_A_KEY, Request, byte_range};
 use crate::objects::service::{
     Completion, Condition, Head, History, Multipart, Page, Part, Scan, Service, Stamp, Traits,
 };
-use crate::{Error, ErrorKind, Result, WholeCrc};
+use crate::{ErrorKind, Result, WholeCrc};
 
 /// What differs between the services. Each method adds headers to a request, or reads those of a reply.
 pub(in crate::objects) trait Dialect: Send + Sync {
@@ -203,7 +204,7 @@ impl<D: Dialect> Service for Protocol<D> {
                 request = request.header("x-amz-mp-object-size", crc.length);
             }
         } else if !condition.is_met_by(self.head(&upload.key).await?.as_ref()) {
-            return Err(Error::new(ErrorKind::Changed, "someone else changed it meanwhile; run again"));
+            return Err(changed_meanwhile());
         }
         root(&parse(&self.http.send(request).await?.text)?, "CompleteMultipartUploadResult").map(drop)
     }

@@ -21,7 +21,7 @@ use super::settings::Settings;
 use crate::objects::http::Signer;
 use crate::objects::reply::header;
 use crate::objects::request::{Request, unsendable};
-use crate::objects::variable;
+use crate::objects::{variable, with_scheme};
 use crate::{Error, ErrorKind, Result};
 
 /// Any region of AWS tells where a bucket is, and other services take this one by default.
@@ -93,8 +93,7 @@ impl AwsSigner {
     fn locate(&self, endpoint: Option<&str>, region: &str) -> Result<Arc<Location>> {
         let invalid = |cause| Err(Error::new(ErrorKind::Invalid, cause));
         let text = match endpoint.filter(|endpoint| *endpoint != "s3.amazonaws.com") {
-            Some(endpoint) if endpoint.contains("://") => endpoint.to_owned(),
-            Some(endpoint) => format!("{}://{endpoint}", self.scheme),
+            Some(endpoint) => with_scheme(endpoint, self.scheme),
             None => {
                 let (fips, china) =
                     (if self.is_fips { "-fips" } else { "" }, if region.starts_with("cn-") { ".cn" } else { "" });
