@@ -90,7 +90,7 @@ async fn scan(bucket: &Bucket, key: &str) -> Result<Sorted<Item>> {
     if !exists && bucket.marker(key).await?.is_none() {
         return Err(Error::new(ErrorKind::NotFound, "no such directory"));
     }
-    sorter.finish().map_err(spill_failed)
+    Ok(sorter.finish())
 }
 
 /// A page of names, each with all its items.

@@ -1,13 +1,12 @@
 //! Sorts more items than are to be held in memory.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -57,23 +56,19 @@ impl<T: Ord + Serialize + DeserializeOwned + Send + 'static> Sorter<T> {
         Ok(())
     }
 
-    pub fn finish(mut self) -> io::Result<Sorted<T>> {
+    pub fn finish(mut self) -> Sorted<T> {
         self.held.sort();
         let held: Sorted<T> = Box::new(self.held.into_iter().map(Ok));
-        let Some(file) = self.spilled else { return Ok(held) };
+        let Some(file) = self.spilled else { return held };
         let read = |run| -> Sorted<T> {
             Box::new(BufReader::new(Run(file.clone(), run)).lines().map(|line| Ok(serde_json::from_str(&line?)?)))
         };
-        let mut runs: Vec<_> = self.runs.into_iter().map(read).chain([held]).collect();
-        let mut firsts = BinaryHeap::new();
-        for (index, run) in runs.iter_mut().enumerate() {
-            firsts.extend(run.next().transpose()?.map(|item| Reverse((item, index))));
-        }
-        Ok(Box::new(std::iter::from_fn(move || {
-            let Reverse((least, index)) = firsts.pop()?;
-            let next = runs[index].next().transpose();
-            Some(next.map(|next| firsts.extend(next.map(|item| Reverse((item, index))))).map(|()| least))
-        })))
+        let runs = self.runs.into_iter().map(read).chain([held]);
+        // An error comes first, so that nothing is given out past a run that cannot be read.
+        Box::new(runs.kmerge_by(|a, b| match (a, b) {
+            (Ok(a), Ok(b)) => a < b,
+            _ => b.is_ok(),
+        }))
     }
 }
 
@@ -88,7 +83,15 @@ mod tests {
             let mut sorter = Sorter::new(7);
             items.iter().for_each(|item| sorter.push(item.clone()).unwrap());
             items.sort();
-            assert_eq!(sorter.finish().unwrap().collect::<io::Result<Vec<_>>>().unwrap(), items);
+            assert_eq!(sorter.finish().collect::<io::Result<Vec<_>>>().unwrap(), items);
         }
+    }
+
+    #[test]
+    fn a_run_that_cannot_be_read_is_an_error_before_anything_that_it_might_precede() {
+        let mut sorter = Sorter::new(2);
+        [1, 2, 3, 4, 5].into_iter().for_each(|item| sorter.push(item).unwrap());
+        sorter.spilled.as_ref().unwrap().write_all_at(b"x", 2).unwrap();
+        assert_eq!(Vec::from_iter(sorter.finish().map(Result::ok).take(2)), [Some(1), None]);
     }
 }
