@@ -136,8 +136,7 @@ impl Filter {
     }
 
     pub(crate) fn excludes_directory(&self, path: &Path) -> bool {
-        let mut upwards = std::iter::once(path.clone()).chain(path.ancestors());
-        upwards.any(|path| !path.is_top() && self.excludes(&path, true))
+        path.upwards().any(|path| !path.is_top() && self.excludes(&path, true))
     }
 }
 

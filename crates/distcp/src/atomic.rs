@@ -1,6 +1,6 @@
 //! `-atomic`: the target is built under another name, and gets its own only when it is whole.
 
-use store::{Detail, Name, Place};
+use store::{Name, Place};
 
 use crate::Arguments;
 use crate::exit::{Code, Result};
@@ -48,14 +48,10 @@ impl Work {
     }
 }
 
-/// The nearest comes first.
+/// The nearest comes first. An object's key implies the directories above it.
 async fn missing_parents(target: &Place) -> store::Result<Vec<Place>> {
-    let mut missing = Vec::new();
-    for parent in target.path.ancestors().map(|path| target.at(path)).filter(|it| it.store.objects().is_none()) {
-        if parent.stat(Detail::Brief).await?.is_some() {
-            break;
-        }
-        missing.push(parent);
+    match target.parent().filter(|it| it.store.objects().is_none()) {
+        Some(parent) => parent.missing_upwards().await,
+        None => Ok(Vec::new()),
     }
-    Ok(missing)
 }

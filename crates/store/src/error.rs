@@ -57,6 +57,11 @@ impl Error {
         Error { place: Some(without_secrets(place.to_string())), ..self }
     }
 
+    /// Like [`Error::at`], unless it has a place already.
+    pub(crate) fn or_at(self, place: impl fmt::Display) -> Error {
+        if self.place.is_some() { self } else { self.at(place) }
+    }
+
     /// Adds the next step that fits the kind, for a cause that a server or the system worded.
     pub(crate) fn advised(kind: ErrorKind, cause: impl fmt::Display) -> Error {
         let advice = match kind {

@@ -7,7 +7,7 @@ use futures_util::{StreamExt, stream};
 use hadoop::{Config, Identity};
 use hdfs::web::hftp::Client;
 
-use crate::hdfs::{absolute, entry, translate};
+use crate::hdfs::{absolute, entry, is_in_a_snapshot, is_in_the_trash, translate};
 use crate::web::HttpFile;
 use crate::{Abilities, Detail, Entry, Error, ErrorKind, Extended, File, Name, Pages, Path, Result, Store, Time};
 
@@ -54,11 +54,11 @@ impl Store for HftpStore {
     }
 
     fn is_frozen(&self, path: &Path) -> bool {
-        path.has_name(".snapshot")
+        is_in_a_snapshot(path)
     }
 
     fn is_trash(&self, path: &Path) -> bool {
-        path.has_name(".Trash")
+        is_in_the_trash(path)
     }
 
     async fn stat(&self, path: &Path, _detail: Detail) -> Result<Option<Entry>> {

@@ -50,5 +50,5 @@ pub use raw::{RAW_XATTRS, RawView, Zone};
 pub use saved::{Clock, SavedListing};
 pub use secrets::{refuse_secret, without_secrets};
 pub use snapshots::{Difference, SnapshotKeeper, Snapshots};
-pub use upload::{Blueprint, Upload};
+pub use upload::{Blueprint, Upload, part_ranges};
 pub use url::{Credentials, resolve};

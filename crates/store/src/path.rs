@@ -87,6 +87,11 @@ impl Path {
         std::iter::successors(self.parent(), Path::parent)
     }
 
+    /// Itself, and then its ancestors.
+    pub fn upwards(&self) -> impl Iterator<Item = Path> + use<> {
+        std::iter::successors(Some(self.clone()), Path::parent)
+    }
+
     pub fn child(&self, name: &Name) -> Path {
         self.extended(&name.0)
     }
@@ -174,6 +179,7 @@ mod tests {
         assert_eq!(path("a").below(&path("")), Some(path("a")));
         assert_eq!(path("ab").below(&path("a")), None);
         assert_eq!(path("a/b").ancestors().collect::<Vec<_>>(), [path("a"), path("")]);
+        assert_eq!(path("a").upwards().collect::<Vec<_>>(), [path("a"), path("")]);
     }
 
     #[test]

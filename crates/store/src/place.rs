@@ -9,7 +9,7 @@ use hdfs::checksum::Scheme;
 
 use crate::{
     Blueprint, Detail, Entry, Error, ErrorKind, Extended, File, Listing, Name, Path, Piece, REPLICATED, Result,
-    Setting, Store,
+    Setting, Store, part_ranges,
 };
 
 #[derive(Clone)]
@@ -34,6 +34,11 @@ impl Place {
 
     pub fn parent(&self) -> Option<Place> {
         Some(self.at(self.path.parent()?))
+    }
+
+    /// Itself, and then the directories above it.
+    pub fn upwards(&self) -> impl Iterator<Item = Place> + use<> {
+        std::iter::successors(Some(self.clone()), Place::parent)
     }
 
     /// Itself, or those that it is an excerpt of.
@@ -85,24 +90,30 @@ impl Place {
         let blueprint =
             Blueprint { size, mode: 0o600, erasure_policy: Some(REPLICATED.into()), ..Blueprint::default() };
         let upload = self.store.create(&self.path, blueprint).await?;
-        for start in (0..size.max(1)).step_by(upload.part_size() as usize) {
-            let mut part = vec![0; (size - start).min(upload.part_size()) as usize];
+        for range in part_ranges(size, upload.part_size()) {
+            let mut part = vec![0; (range.end - range.start) as usize];
             bytes.read_exact(&mut part).map_err(|error| self.error(ErrorKind::Other, error))?;
-            let (range, piece) = (start..start + part.len() as u64, Piece::compute(part.into(), Scheme::DEFAULT));
+            let piece = Piece::compute(part.into(), Scheme::DEFAULT);
             upload.write_part(range, stream::iter((size > 0).then_some(Ok(piece))).boxed()).await?;
         }
         upload.finish().await
     }
 
-    /// Makes the missing directories above it too. One that is there keeps its mode. Returns those made, deepest first.
-    pub async fn make_with_parents(&self, mode: u16, mode_of_parents: u16) -> Result<Vec<Place>> {
+    /// It and the directories above it, as far as they do not exist. The deepest comes first.
+    pub async fn missing_upwards(&self) -> Result<Vec<Place>> {
         let mut missing = Vec::new();
-        for place in std::iter::successors(Some(self.clone()), Place::parent) {
+        for place in self.upwards() {
             if place.stat(Detail::Brief).await?.is_some() {
                 break;
             }
             missing.push(place);
         }
+        Ok(missing)
+    }
+
+    /// Makes the missing directories above it too. One that is there keeps its mode. Returns those made, deepest first.
+    pub async fn make_with_parents(&self, mode: u16, mode_of_parents: u16) -> Result<Vec<Place>> {
+        let missing = self.missing_upwards().await?;
         for (height, place) in missing.iter().enumerate().rev() {
             place.make_directory(if height == 0 { mode } else { mode_of_parents }).await?;
         }
@@ -115,6 +126,11 @@ impl Place {
 
     pub async fn remove(&self, recursive: bool) -> Result<()> {
         self.store.remove(&self.path, recursive).await
+    }
+
+    /// Leaves a directory that has something in it.
+    pub async fn remove_if_empty(&self) -> Result<()> {
+        self.remove(false).await.or_else(|error| if error.kind == ErrorKind::Exists { Ok(()) } else { Err(error) })
     }
 
     pub async fn set(&self, setting: Setting) -> Result<()> {

@@ -68,6 +68,16 @@ pub trait Upload: Send + Sync {
     async fn abort(&self) -> Result<()>;
 }
 
+/// The ranges that [`Upload::write_part`] takes for a file of this length.
+pub fn part_ranges(length: u64, part_size: u64) -> impl Iterator<Item = Range<u64>> {
+    (0..length.max(1)).step_by(part_size as usize).map(move |start| start..length.min(start.saturating_add(part_size)))
+}
+
+/// For a write whose pieces were more or fewer than it was promised.
+pub(crate) fn miscounted(got: u64, length: u64) -> Error {
+    Error::new(ErrorKind::Other, format!("it got {got} bytes of {length}"))
+}
+
 /// Tickets and receipts.
 pub(crate) fn to_slip(contents: &impl serde::Serialize) -> Vec<u8> {
     postcard::to_stdvec(contents).expect("it has a known length")
@@ -75,4 +85,18 @@ pub(crate) fn to_slip(contents: &impl serde::Serialize) -> Vec<u8> {
 
 pub(crate) fn from_slip<T: serde::de::DeserializeOwned>(slip: &[u8]) -> Result<T> {
     postcard::from_bytes(slip).map_err(|error| Error::new(ErrorKind::Other, error))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parts_cover_a_file_and_an_empty_file_has_one() {
+        let parts = |length, size| Vec::from_iter(part_ranges(length, size).map(|part| (part.start, part.end)));
+        assert_eq!(parts(0, 4), [(0, 0)]);
+        assert_eq!(parts(8, 4), [(0, 4), (4, 8)]);
+        assert_eq!(parts(9, 4), [(0, 4), (4, 8), (8, 9)]);
+        assert_eq!(parts(9, u64::MAX), [(0, 9)]);
+    }
 }

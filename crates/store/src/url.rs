@@ -46,8 +46,7 @@ pub fn resolve(url: &OsStr, credentials: &dyn Credentials) -> Result<Place> {
         "file" => Err(invalid("a file URL names no host; write file:///PATH, or the path alone")),
         _ => {
             let path = Path::parse(path).ok_or_else(|| invalid("write the path without `..`"))?;
-            let place = remote(&scheme, authority, path, credentials);
-            let place = place.map_err(|error| if error.place.is_some() { error } else { error.at(url.display()) })?;
+            let place = remote(&scheme, authority, path, credentials).map_err(|error| error.or_at(url.display()))?;
             place.store.check_path(&place.path).map_err(|error| Error { kind: ErrorKind::Invalid, ..error })?;
             Ok(place)
         }
@@ -57,18 +56,16 @@ pub fn resolve(url: &OsStr, credentials: &dyn Credentials) -> Result<Place> {
 fn remote(scheme: &str, authority: String, path: Path, credentials: &dyn Credentials) -> Result<Place> {
     let config = credentials.config()?;
     let identity = || credentials.identity(&config);
+    let named_or_default =
+        || if authority.is_empty() { default_authority(scheme, &config) } else { Ok(authority.clone()) };
     let store: Arc<dyn Store> = match scheme {
         "viewfs" => return viewfs::resolve(&authority, path, &config, &identity()?),
-        "hdfs" => {
-            let authority = if authority.is_empty() { default_authority(scheme, &config)? } else { authority };
-            Arc::new(HdfsStore::new(&authority, &config, &identity()?)?)
-        }
+        "hdfs" => Arc::new(HdfsStore::new(&named_or_default()?, &config, &identity()?)?),
         "s3" | "s3a" | "gs" | "abfs" | "abfss" | "az" => objects::open(scheme, &authority, &config)?,
         "s3n" => return Err(superseded("s3a://BUCKET/PATH")),
         "wasb" | "wasbs" => return Err(superseded("abfss://CONTAINER@ACCOUNT.dfs.core.windows.net/PATH")),
         _ if let Some(dialect) = hdfs::web::Dialect::of_scheme(scheme) => {
-            let authority = if authority.is_empty() { default_authority(scheme, &config)? } else { authority };
-            crate::web::store(dialect, &authority, &config, &identity()?)?
+            crate::web::store(dialect, &named_or_default()?, &config, &identity()?)?
         }
         _ => {
             let cause = format!(

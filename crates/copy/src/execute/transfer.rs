@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt};
 use hadoop::Backoff;
-use store::{Error, ErrorKind, File, Pieces, Result, Upload};
+use store::{Error, ErrorKind, File, Pieces, Result, Upload, part_ranges};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
@@ -78,8 +78,8 @@ impl Executor {
         let stripes = file.stripe_memory() + upload.stripe_memory();
         if sharing.is_none() && (length <= part_size || file.is_sequential()) {
             let _admitted = self.throttle.admit(length, stripes).await;
-            for start in (0..length.max(1)).step_by(part_size as usize) {
-                self.write_part(&**file, &**upload, start..length.min(start + part_size), meter, &crcs).await?;
+            for range in part_ranges(length, part_size) {
+                self.write_part(&**file, &**upload, range, meter, &crcs).await?;
             }
             before_finishing.await?;
             return upload.finish().await.map(|()| crcs.whole());
@@ -91,11 +91,10 @@ impl Executor {
         let written = async {
             // One file's parts all start before the next one's, so that few files are unfinished at any time.
             let in_order = self.large_files.lock().await;
-            for start in (0..length).step_by(part_size as usize) {
-                let range = start..length.min(start + part_size);
+            for range in part_ranges(length, part_size) {
                 let admitted = match sharing {
                     Some(_) => self.shared_parts.clone().acquire_owned().await.ok(),
-                    None => self.throttle.admit(range.end - start, stripes).await,
+                    None => self.throttle.admit(range.end - range.start, stripes).await,
                 };
                 std::iter::from_fn(|| parts.try_join_next()).try_for_each(joined)?;
                 let (executor, file, upload, meter) = (self.clone(), file.clone(), upload.clone(), meter.clone());

@@ -5,8 +5,8 @@ use std::time::Duration;
 use store::{Detail, Entry, ErrorKind, Name, Place, Result, Setting, Time};
 use tokio::time::{Instant, sleep};
 
+use super::EXPIRY;
 use super::owner::{Liveness, Owner};
-use super::{EXPIRY, remove_if_empty};
 use crate::job::Job;
 
 pub(super) const PRIVATE: u16 = 0o700;
@@ -46,7 +46,7 @@ pub(super) async fn claim(job: &Job, run: &Place, me: &Owner) -> Result<Claim> {
                 if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Exists | ErrorKind::Changed)
                     && !is_taken_by_a_file(run).await => {}
             Err(error) => {
-                let _ = remove_if_empty(run).await;
+                let _ = run.remove_if_empty().await;
                 return Err(error);
             }
         }
@@ -93,7 +93,7 @@ async fn try_claim(job: &Job, run: &Place, me: &Owner) -> Result<Option<Claim>> 
     // Numbers begin again after a release, so a rival can hold a lower one.
     if !survey(run, Some(number)).await?.0.iter().all(|record| earlier.contains(record)) {
         staging.remove(true).await?;
-        return remove_if_empty(&numbered).await.map(|()| None);
+        return numbered.remove_if_empty().await.map(|()| None);
     }
     for name in earlier.iter().map(|record| Name::own(record.number)).chain(leftovers) {
         fence(&run.child(&name), &staging.child(&Name::own("fenced"))).await?;

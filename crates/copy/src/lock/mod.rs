@@ -139,11 +139,11 @@ impl Lock {
         if let Some(objects) = staging.store.objects() {
             objects::release(objects, record, staging).await?;
             // Some object stores have real directories.
-            return remove_if_empty(&self.run).await;
+            return self.run.remove_if_empty().await;
         }
         staging.remove(true).await?;
         for directory in staging.parent().iter().chain([&self.run]) {
-            remove_if_empty(directory).await?;
+            directory.remove_if_empty().await?;
         }
         Ok(())
     }
@@ -188,8 +188,4 @@ impl Lease {
             }
         }
     }
-}
-
-async fn remove_if_empty(directory: &Place) -> Result<()> {
-    directory.remove(false).await.or_else(|error| if error.kind == ErrorKind::Exists { Ok(()) } else { Err(error) })
 }

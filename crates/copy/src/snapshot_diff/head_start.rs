@@ -49,8 +49,7 @@ impl SnapshotDiff {
 
     /// Whether what had this path in the earlier tree was deleted.
     fn has_lost(&self, old: &Path) -> bool {
-        let mut upwards = std::iter::once(old.clone()).chain(old.ancestors());
-        let nearest = upwards.find(|it| self.new_names.contains_key(it) || self.deleted.contains(it));
+        let nearest = old.upwards().find(|it| self.new_names.contains_key(it) || self.deleted.contains(it));
         nearest.is_some_and(|it| !self.new_names.contains_key(&it))
     }
 

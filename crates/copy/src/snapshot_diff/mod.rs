@@ -109,10 +109,9 @@ impl SnapshotDiff {
     }
 
     pub fn fate(&self, path: &Path) -> Fate {
-        let upwards = || std::iter::once(path.clone()).chain(path.ancestors());
-        match upwards().find(|it| self.is_renamed_to(it) || self.created.contains(it)) {
+        match path.upwards().find(|it| self.is_renamed_to(it) || self.created.contains(it)) {
             Some(nearest) if !self.is_renamed_to(&nearest) => Fate::Created,
-            _ if self.modified.contains(path) || upwards().any(|it| self.doubted.contains(&it)) => Fate::Modified,
+            _ if self.modified.contains(path) || path.upwards().any(|it| self.doubted.contains(&it)) => Fate::Modified,
             _ => Fate::Untouched,
         }
     }

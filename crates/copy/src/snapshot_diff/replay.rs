@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use futures_util::future::try_join_all;
-use store::{Detail, ErrorKind, Name, Path, Place, Result};
+use store::{Detail, Name, Path, Place, Result};
 
 use super::SnapshotDiff;
 use crate::job::ends_the_run;
@@ -84,10 +84,7 @@ impl Replay<'_> {
             }
             made.extend(try_join_all(batch.into_iter().map(|it| self.arrive(it))).await?.into_iter().flatten());
         }
-        match self.parking.remove(false).await {
-            Err(error) if error.kind != ErrorKind::Exists => Err(error),
-            _ => Ok(made),
-        }
+        self.parking.remove_if_empty().await.map(|()| made)
     }
 
     async fn check_lock(&self) -> Result<()> {

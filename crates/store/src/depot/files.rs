@@ -12,7 +12,7 @@ use hadoop::Backoff;
 use hdfs::checksum::Scheme;
 
 use super::{Depot, LONGEST_OBJECT, Listed, wrong_length};
-use crate::{Blueprint, Detail, ErrorKind, File, Name, Path, Piece, Place, Result, Time, Upload};
+use crate::{Blueprint, Detail, ErrorKind, File, Name, Path, Piece, Place, Result, Time, Upload, part_ranges};
 
 const STAGING: &str = "staging";
 const MOST_OPEN: usize = 32;
@@ -44,8 +44,7 @@ impl FileDepot {
 
     /// From the highest down.
     fn directories_to(&self, directory: &Place) -> Vec<Place> {
-        let upwards = std::iter::successors(Some(directory.clone()), Place::parent);
-        let mut all = Vec::from_iter(upwards.take_while(|it| it.path != self.top.path));
+        let mut all = Vec::from_iter(directory.upwards().take_while(|it| it.path != self.top.path));
         all.reverse();
         all
     }
@@ -103,10 +102,8 @@ impl FileDepot {
 }
 
 async fn write(upload: &dyn Upload, bytes: &Bytes) -> Result<()> {
-    let part_size = upload.part_size() as usize;
-    for start in (0..bytes.len().max(1)).step_by(part_size) {
-        let part = bytes.slice(start..bytes.len().min(start + part_size));
-        let range = start as u64..(start + part.len()) as u64;
+    for range in part_ranges(bytes.len() as u64, upload.part_size()) {
+        let part = bytes.slice(range.start as usize..range.end as usize);
         let starts = (0..part.len()).step_by(PIECE);
         let piece = move |at: usize| Ok(Piece::compute(part.slice(at..part.len().min(at + PIECE)), Scheme::DEFAULT));
         upload.write_part(range, stream::iter(starts).map(piece).boxed()).await?;
@@ -126,8 +123,8 @@ async fn read(place: &Place, file: &dyn File, range: Range<u64>) -> Result<Vec<u
     Ok(bytes)
 }
 
-fn unless<T: Default>(kinds: &[ErrorKind], outcome: Result<T>) -> Result<T> {
-    outcome.or_else(|error| if kinds.contains(&error.kind) { Ok(T::default()) } else { Err(error) })
+fn unless_missing<T: Default>(outcome: Result<T>) -> Result<T> {
+    outcome.or_else(|error| if error.kind == ErrorKind::NotFound { Ok(T::default()) } else { Err(error) })
 }
 
 #[async_trait]
@@ -169,7 +166,7 @@ impl Depot for FileDepot {
 
     async fn list(&self, directory: &str) -> Result<Vec<Listed>> {
         let (mut listing, mut all) = (self.place(directory)?.list(Detail::Brief), Vec::new());
-        while let Some((name, entry)) = unless(&[ErrorKind::NotFound], listing.next().await)? {
+        while let Some((name, entry)) = unless_missing(listing.next().await)? {
             let size = (!entry.is_directory()).then_some(entry.size);
             all.push(Listed { name: name.to_string(), size, written: entry.modified });
         }
@@ -182,12 +179,12 @@ impl Depot for FileDepot {
     }
 
     async fn remove_directory(&self, directory: &str) -> Result<()> {
-        unless(&[ErrorKind::Exists], self.place(directory)?.remove(false).await)
+        self.place(directory)?.remove_if_empty().await
     }
 
     async fn settle(&self, directory: &str) -> Result<()> {
         for directory in self.directories_to(&self.place(directory)?).iter().rev().chain([&self.top]) {
-            unless(&[ErrorKind::NotFound], directory.sync_directory().await)?;
+            unless_missing(directory.sync_directory().await)?;
         }
         Ok(())
     }

@@ -55,7 +55,7 @@ impl Cluster for HdfsStore {
     }
 
     fn ordinary(&self, path: &Path) -> Path {
-        super::raw::ordinary(path).unwrap_or_else(|| path.clone())
+        super::raw::ordinary(path)
     }
 
     async fn snapshottable(&self) -> Result<Vec<Path>> {

@@ -40,7 +40,7 @@ impl EditLog for HdfsStore {
         if list.first != after.txid + 1 {
             return Err(Error::new(ErrorKind::Changed, PURGED));
         }
-        let (watched, mut events) = (super::raw::ordinary(directory).unwrap_or_else(|| directory.clone()), Vec::new());
+        let (watched, mut events) = (super::raw::ordinary(directory), Vec::new());
         for edit in &list.edits {
             for packed in &edit.events {
                 let event = packed.unpack().map_err(self.failed(directory))?;

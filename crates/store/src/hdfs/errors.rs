@@ -24,6 +24,13 @@ pub(crate) fn translate(error: hdfs::Error, url: String) -> Error {
     Error { place: (!about_the_cluster).then_some(url), ..Error::advised(kind, error) }
 }
 
+pub(crate) fn translate_write(error: hdfs::WriteError<Error>, url: &str) -> Error {
+    match error {
+        hdfs::WriteError::Input(error) => error,
+        hdfs::WriteError::Cluster(error) => translate(error, url.into()),
+    }
+}
+
 fn remote_kind(error: &hdfs::Error) -> ErrorKind {
     let any = |classes: &[&str]| classes.iter().any(|class| error.is(class));
     if error.is("FileNotFoundException") || is_under_a_file(error) {

@@ -10,7 +10,7 @@ pub(super) async fn limits(store: &HdfsStore<impl Protocol>, path: &Path, with_a
     let free = store.client.free_space().await.map_err(store.failed(path))?;
     let disks = |free| Limit { what: "the DataNodes' disks".into(), resource: Resource::Bytes, free };
     let mut limits = Vec::from_iter(free.map(disks));
-    for directory in std::iter::once(path.clone()).chain(path.ancestors().filter(|_| with_ancestors)) {
+    for directory in path.upwards().take(if with_ancestors { usize::MAX } else { 1 }) {
         let usage = match store.client.quota_usage(&store.absolute(&directory)?).await {
             Err(error) if error.is("AccessControlException") => continue,
             usage => usage.map_err(store.failed(&directory))?,

@@ -22,7 +22,7 @@ use hadoop::{Config, Identity};
 use hdfs::{Answer, Attributes, Client, Namespace, SnapshotDiffs};
 
 pub(crate) use self::attributes::entry;
-pub(crate) use self::errors::translate;
+pub(crate) use self::errors::{translate, translate_write};
 use crate::{
     Abilities, Blueprint, Detail, Entry, Error, ErrorKind, Extended, File, Kind, Limit, Name, Pages, Path, RawView,
     Result, Setting, SnapshotKeeper, Snapshots, Store, Time, Token, Upload,
@@ -88,13 +88,21 @@ pub(crate) fn absolute(path: &Path, url: impl Fn() -> String) -> Result<String> 
     }
 }
 
+pub(crate) fn is_in_a_snapshot(path: &Path) -> bool {
+    path.has_name(".snapshot")
+}
+
+pub(crate) fn is_in_the_trash(path: &Path) -> bool {
+    path.has_name(trash::NAME)
+}
+
 impl<P: Protocol> HdfsStore<P> {
     pub fn over(client: P, scheme: &'static str, authority: &str) -> HdfsStore<P> {
         HdfsStore { client, scheme, authority: authority.into() }
     }
 
     fn absolute(&self, path: &Path) -> Result<String> {
-        if P::raw_view(self).is_none() && raw::ordinary(path).is_some() {
+        if P::raw_view(self).is_none() && raw::is_raw(path) {
             let cause = "encrypted files cannot be copied as they are stored over HTTP; use an hdfs:// URL";
             return Err(Error::new(ErrorKind::Unsupported, cause).at(self.url(path)));
         }
@@ -146,15 +154,15 @@ impl<P: Protocol> Store for HdfsStore<P> {
     }
 
     fn is_frozen(&self, path: &Path) -> bool {
-        path.has_name(".snapshot")
+        is_in_a_snapshot(path)
     }
 
     fn is_trash(&self, path: &Path) -> bool {
-        path.has_name(trash::NAME)
+        is_in_the_trash(path)
     }
 
     fn raw_view(&self, path: &Path) -> Option<&dyn RawView> {
-        raw::ordinary(path).and(P::raw_view(self))
+        P::raw_view(self).filter(|_| raw::is_raw(path))
     }
 
     fn cluster(&self) -> Option<&dyn crate::Cluster> {
@@ -234,8 +242,7 @@ impl<P: Protocol> Store for HdfsStore<P> {
     }
 
     async fn discard(&self, path: &Path) -> Result<()> {
-        let ordinary = raw::ordinary(path);
-        let absolute = self.absolute(ordinary.as_ref().unwrap_or(path))?;
+        let absolute = self.absolute(&raw::ordinary(path))?;
         let discard = async || trash::discard(&self.client, &absolute).await.map_err(self.failed(path));
         match discard().await {
             Err(error) if error.kind == ErrorKind::Denied && read_only::unlock(self, path).await.is_ok() => {

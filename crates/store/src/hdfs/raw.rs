@@ -12,15 +12,23 @@ const FILE_KEY: &[u8] = b"raw.hdfs.crypto.file.encryption.info";
 /// Left out of a directory's attributes: changing it under files would make them unreadable, and it cannot be removed.
 pub(super) const ZONE_DEFINITION: &[u8] = b"raw.hdfs.crypto.encryption.zone";
 
-/// The ordinary path of what a raw path shows.
-pub(super) fn ordinary(path: &Path) -> Option<Path> {
+pub(super) fn is_raw(path: &Path) -> bool {
+    below_the_prefix(path).is_some()
+}
+
+/// The ordinary path of what a raw path shows. Any other path stays as it is.
+pub(super) fn ordinary(path: &Path) -> Path {
+    below_the_prefix(path).unwrap_or_else(|| path.clone())
+}
+
+fn below_the_prefix(path: &Path) -> Option<Path> {
     path.below(&Path::parse(PREFIX)?)
 }
 
 #[async_trait]
 impl RawView for HdfsStore {
     async fn zone(&self, path: &Path) -> Result<Option<Zone>> {
-        let absolute = self.absolute(&ordinary(path).unwrap_or_else(|| path.clone()))?;
+        let absolute = self.absolute(&ordinary(path))?;
         let zone = self.client.zone(&absolute).await.map_err(self.failed(path))?;
         Ok(zone.map(|zone| Zone {
             begins_here: zone.path == absolute,

@@ -8,7 +8,7 @@ use crate::{Difference, Name, Path, Result, SnapshotKeeper, Snapshots};
 impl<P: Protocol> HdfsStore<P> {
     /// Some calls about snapshots do not understand `/.reserved/raw`, and none needs it.
     pub(super) fn snapshot_root(&self, directory: &Path) -> Result<String> {
-        self.absolute(super::raw::ordinary(directory).as_ref().unwrap_or(directory))
+        self.absolute(&super::raw::ordinary(directory))
     }
 }
 
@@ -53,7 +53,7 @@ impl SnapshotKeeper for HdfsStore {
     }
 
     async fn open_files(&self, directory: &Path) -> Result<Option<Vec<Path>>> {
-        let ordinary = super::raw::ordinary(directory).unwrap_or_else(|| directory.clone());
+        let ordinary = super::raw::ordinary(directory);
         let as_asked = |path: &String| Some(directory.join(&Path::parse(path.as_bytes())?.below(&ordinary)?));
         match self.client.open_files(&self.absolute(&ordinary)?).await {
             Err(error) if error.is("AccessControlException") || error.is("RpcNoSuchMethodException") => Ok(None),

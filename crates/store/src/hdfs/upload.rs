@@ -6,13 +6,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 
 use async_trait::async_trait;
-use hdfs::{Client, FileWriter, Namespace, NewFile, WriteError};
+use hdfs::{Client, FileWriter, Namespace, NewFile};
 
 use super::attributes::{entry, is_bad_replication};
-use super::errors::translate;
+use super::errors::{translate, translate_write};
 use super::parts::{self, Parts};
-use crate::upload::{from_slip, to_slip};
-use crate::{Blueprint, Entry, Error, ErrorKind, Pieces, Result, Upload};
+use crate::upload::{from_slip, miscounted, to_slip};
+use crate::{Blueprint, Entry, Error, Pieces, Result, Upload};
 
 pub(super) struct HdfsUpload {
     client: Client,
@@ -162,10 +162,6 @@ impl Upload for HdfsUpload {
 }
 
 pub(super) async fn write_exactly(writer: FileWriter, pieces: Pieces, length: u64, url: &str) -> Result<()> {
-    match writer.write_all(pieces, length).await {
-        Ok(written) if written == length => Ok(()),
-        Ok(written) => Err(Error::new(ErrorKind::Other, format!("it got {written} bytes of {length}")).at(url)),
-        Err(WriteError::Input(error)) => Err(error),
-        Err(WriteError::Cluster(error)) => Err(translate(error, url.into())),
-    }
+    let written = writer.write_all(pieces, length).await.map_err(|error| translate_write(error, url))?;
+    if written == length { Ok(()) } else { Err(miscounted(written, length).at(url)) }
 }

@@ -13,6 +13,7 @@ use nix::fcntl::posix_fadvise;
 use nix::libc::{O_NOFOLLOW, O_NONBLOCK};
 
 use super::{LocalStore, attributes, blocking, failure};
+use crate::upload::miscounted;
 use crate::{Blueprint, Entry, Error, ErrorKind, File, Path, Piece, Pieces, Result, Upload};
 
 const BATCH: usize = 512 << 10;
@@ -78,8 +79,8 @@ impl Handle {
             }
         }
         if offset != range.end {
-            let cause = format!("it got {} bytes of {}", offset - range.start, range.end - range.start);
-            return Err(Error::new(ErrorKind::Other, cause).at(format_args!("/{}", self.path)));
+            let error = miscounted(offset - range.start, range.end - range.start);
+            return Err(error.at(format_args!("/{}", self.path)));
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ use futures_util::TryStreamExt;
 use md5::{Digest, Md5};
 
 use super::checksum::Algorithm;
+use crate::upload::miscounted;
 use crate::{Error, ErrorKind, Pieces, Result, WholeCrc};
 
 #[derive(Default)]
@@ -32,7 +33,7 @@ impl Body {
             chunks.push(piece.data().clone());
         }
         if crc.get_amount() != length {
-            return Err(Error::new(ErrorKind::Other, format!("it got {} bytes of {length}", crc.get_amount())));
+            return Err(miscounted(crc.get_amount(), length));
         }
         let md5 = md5.map(|md5| BASE64_STANDARD.encode(md5.finalize()));
         Ok(Body { chunks, crc: WholeCrc { crc: crc.finalize() as u32, length }, md5 })

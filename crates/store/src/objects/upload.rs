@@ -72,7 +72,7 @@ impl ObjectUpload {
     async fn put_part(&self, number: u64, pieces: Pieces, length: u64) -> Result<()> {
         let service = &self.bucket.service;
         let body = Body::gather(pieces, length, service.traits().checks_md5).await;
-        let body = body.map_err(|error| if error.place.is_some() { error } else { error.at(&self.url) })?;
+        let body = body.map_err(|error| error.or_at(&self.url))?;
         let (part, held) = match &self.multipart {
             Some(noted) => (service.put_part(&noted.upload, number, &body).await.map_err(|it| it.at(&self.url))?, None),
             None => (Part { receipt: String::new(), crc: Some(body.crc) }, Some(body)),

@@ -3,11 +3,10 @@
 use std::ops::Range;
 
 use async_trait::async_trait;
-use hdfs::WriteError;
 use hdfs::web::{Client, Layout, NewFile};
 
 use crate::hdfs::parts::{self, Parts};
-use crate::hdfs::{entry, translate};
+use crate::hdfs::{entry, translate, translate_write};
 use crate::{Blueprint, Entry, Pieces, Result, Upload};
 
 pub(super) struct WebUpload {
@@ -44,12 +43,8 @@ impl Upload for WebUpload {
     }
 
     async fn write_part(&self, range: Range<u64>, pieces: Pieces) -> Result<()> {
-        self.file.write(self.parts.at(range.start), pieces, range.end - range.start).await.map_err(
-            |error| match error {
-                WriteError::Input(error) => error,
-                WriteError::Cluster(error) => translate(error, self.url.clone()),
-            },
-        )
+        let written = self.file.write(self.parts.at(range.start), pieces, range.end - range.start).await;
+        written.map_err(|error| translate_write(error, &self.url))
     }
 
     async fn finish(&self) -> Result<()> {
