@@ -8,6 +8,8 @@ mod fitting;
 mod label;
 mod outage;
 mod passage;
+mod publish;
+mod removal;
 mod share;
 mod throttle;
 mod top;
@@ -20,7 +22,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub(crate) use share::Bench;
-use store::{Detail, Error, ErrorKind, Path, Result};
+use store::{Error, ErrorKind, Path, Result};
 pub(crate) use throttle::files_at_once;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SetOnce};
 use tokio_util::task::TaskTracker;
@@ -30,13 +32,13 @@ use self::fitting::Refusals;
 use self::outage::Outage;
 use self::throttle::Throttle;
 use self::transfer::Meter;
+use crate::Counter;
 use crate::access::Ancestors;
 use crate::job::Job;
-use crate::lock::{self, Lock};
-use crate::plan::{DirectoryId, DirectoryOp, Extra, FileOp, Op, TOP};
+use crate::lock::Lock;
+use crate::plan::{DirectoryId, DirectoryOp, FileOp, Op, TOP};
 use crate::preflight::Tops;
 use crate::spool::Spool;
-use crate::{Action, Change, Counter};
 
 /// Beyond the files that were under way together, this many failures in a row show that no server will answer.
 const MOST_UNAVAILABLE_IN_A_ROW: u64 = 20;
@@ -236,41 +238,6 @@ impl Executor {
             _ if self.job.stop.is_cancelled() => {}
             _ => self.job.fail(path, error),
         }
-    }
-
-    async fn delete(&self, directory: &Directory, Extra { path, kind, amount }: Extra) -> Result<()> {
-        let (job, place) = (&self.job, directory.place_of(&path));
-        if let Some(in_source) = job.source.find(&path).filter(|it| it.store.check_path(&it.path).is_ok())
-            && in_source.stat(Detail::Brief).await?.is_some()
-        {
-            tracing::warn!("{in_source} has come back, so {place} is not deleted");
-            return Ok(());
-        }
-        directory.allow_changes().await?;
-        directory.lock().check().await?;
-        if job.options.skip_trash { place.remove(true).await } else { place.store.discard(&place.path).await }?;
-        job.progress.deleted.add(amount.files);
-        job.record(Change { path, kind, action: Action::Delete, bytes: amount.bytes });
-        Ok(())
-    }
-
-    async fn sweep(&self, directory: &Directory, path: &Path) -> Result<()> {
-        let run = directory.place_of(path);
-        if directory.lock().is_at(&run) {
-            return Ok(());
-        }
-        let clear = async || {
-            directory.allow_changes().await?;
-            Lock::claim(&self.job, run.clone()).await?.release().await
-        };
-        if !self.job.options.shares_target || run.path == lock::run_directory(&self.job, &directory.place).path {
-            return clear().await;
-        }
-        // It may be another user's, or a third run may be clearing it too.
-        if lock::is_abandoned(&run).await.unwrap_or(false) {
-            clear().await.unwrap_or_else(|error| tracing::debug!("{run} is left alone: {error}"));
-        }
-        Ok(())
     }
 }
 

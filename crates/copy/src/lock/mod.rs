@@ -6,6 +6,7 @@
 
 mod claim;
 mod loan;
+mod names;
 mod objects;
 mod owner;
 
@@ -18,11 +19,12 @@ use tokio_util::task::AbortOnDropHandle;
 
 pub(crate) use self::claim::{is_abandoned, is_genuine};
 pub use self::loan::Loan;
+pub use self::names::is_run_directory;
+pub(crate) use self::names::{private_run_directory, run_directory, run_directory_for_file};
 pub use self::owner::{Liveness, Owner, Presence};
 use crate::Counter;
 use crate::job::Job;
 
-const RUN_DIRECTORY: &str = ".howdah-run";
 const RENEWAL_INTERVAL: Duration = Duration::from_secs(10);
 /// An owner on another host counts as dead after going this long without renewing.
 const EXPIRY: Duration = Duration::from_secs(60);
@@ -50,37 +52,6 @@ struct Lease {
     renewed: Mutex<Instant>,
     /// An object's renewal replaces the version that it has seen, so two at once would look like a takeover.
     turn: tokio::sync::Mutex<()>,
-}
-
-/// Whether a name is that of some run's lock and staging.
-pub fn is_run_directory(name: &Name) -> bool {
-    match name.as_bytes().strip_prefix(RUN_DIRECTORY.as_bytes()) {
-        Some([]) => true,
-        Some([b'-', hash @ ..]) => hash.len() == 8 && hash.iter().all(u8::is_ascii_hexdigit),
-        _ => false,
-    }
-}
-
-pub(crate) fn run_directory(job: &Job, directory: &Place) -> Place {
-    match job.options.run_name {
-        Some(name) => numbered_run_directory(directory, name),
-        None if job.options.shares_target => private_run_directory(directory),
-        None => directory.child(&Name::own(RUN_DIRECTORY)),
-    }
-}
-
-/// One that no other run asks for.
-pub(crate) fn private_run_directory(directory: &Place) -> Place {
-    numbered_run_directory(directory, uuid::Uuid::new_v4().as_fields().0)
-}
-
-fn numbered_run_directory(directory: &Place, number: u32) -> Place {
-    directory.child(&Name::own(format_args!("{RUN_DIRECTORY}-{number:08x}")))
-}
-
-/// Runs that each copy one file into the same directory do not get in each other's way.
-pub(crate) fn run_directory_for_file(directory: &Place, file: &Name) -> Place {
-    numbered_run_directory(directory, crc_fast::crc32_iscsi(file.as_bytes()))
 }
 
 impl Lock {

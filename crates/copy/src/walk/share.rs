@@ -6,8 +6,9 @@ use crew::Errand;
 use store::{Name, Result};
 use tokio_util::task::TaskTracker;
 
+use super::Walk;
+use super::descent::Opened;
 use super::level::{Level, Scope};
-use super::{Opened, Walk};
 use crate::job::Job;
 use crate::plan::{Occupant, Op};
 use crate::spread::messages::{Finds, Listing, Slice, Start, Work};
