@@ -2,9 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use store::{AclClass, AclEntry};
-
-use crate::plan::Described;
+use store::{AclClass, AclEntry, Described};
 
 const SETUID: u16 = 0o4000;
 const SETGID: u16 = 0o2000;

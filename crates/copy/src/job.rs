@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
-
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use futures_util::FutureExt;
@@ -10,7 +9,6 @@ use store::{Error, ErrorKind, Kind, Path, Place, Result};
 use tokio_util::sync::CancellationToken;
 
 use crate::aside::MovedAside;
-
 use crate::compare::Rules;
 use crate::encryption::KeyProofs;
 use crate::spool::Spool;
@@ -26,7 +24,6 @@ pub(crate) struct Job {
     pub options: Options,
     pub rules: Rules,
     pub progress: Arc<Progress>,
-
     /// If workers do the listing and the copying.
     pub shift: OnceLock<crew::Shift>,
     pub key_proofs: Arc<KeyProofs>,
@@ -94,7 +91,6 @@ impl Job {
             options,
             progress,
             stop,
-
             error: OnceLock::new(),
             not_kept: Mutex::default(),
             changes: Arc::default(),
@@ -229,7 +225,7 @@ impl Job {
         let unjudged = self.options.filter.test.as_ref().and_then(|test| test.failure());
         Ok(Record {
             counts: self.progress.take_counts(),
-            failures: std::iter::from_fn(|| self.failures.pop().transpose()).collect::<Result<_>>()?,
+            failures: self.failures.drain().collect::<Result<_>>()?,
             not_kept: std::mem::take(&mut *self.not_kept.lock().unwrap_or_else(PoisonError::into_inner)),
             visits,
             error: self.error.get().cloned().or(unjudged).or_else(|| self.check_running().err()),

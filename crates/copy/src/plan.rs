@@ -4,8 +4,7 @@
 //! has neither, and a directory in which nothing happens is left out.
 
 use serde::{Deserialize, Serialize};
-pub(crate) use store::Described;
-use store::{Entry, Kind, Path};
+use store::{Described, Entry, Kind, Path};
 
 use crate::Counter;
 use crate::encryption::Zoning;

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use store::{Detail, Kind, Path, Place, Result};
+use store::{Described, Detail, Kind, Path, Place, Result};
 
 use crate::access::{Kept, permitted};
 use crate::compare::{Need, Pair};
 use crate::execute::files_at_once;
 use crate::job::{Job, ends_the_run};
-use crate::plan::{Described, FileOp, Occupant, Op};
+use crate::plan::{FileOp, Occupant, Op};
 use crate::preflight::Tops;
 use crate::spool::Spool;
 use crate::{Action, Attribute, Change, Mode};

@@ -128,7 +128,7 @@ impl Report {
 
     /// What a dry run or a diff found. Each is given once.
     pub fn take_changes(&self) -> impl Iterator<Item = Result<Change>> {
-        std::iter::from_fn(|| self.changes.pop().transpose())
+        self.changes.drain()
     }
 
     /// The paths of the first so many failures, which stay to be taken.
@@ -144,6 +144,6 @@ impl Report {
 
     /// Each is given once.
     pub fn take_failures(&self) -> impl Iterator<Item = Result<Failure>> {
-        std::iter::from_fn(|| self.failures.pop().transpose())
+        self.failures.drain()
     }
 }

@@ -1,7 +1,6 @@
 //! A run from start to end: preflight, a pass that copies, passes that confirm, and then the deletes.
 
 use std::sync::Arc;
-
 use std::time::Duration;
 
 use futures_util::FutureExt;

@@ -73,6 +73,11 @@ impl<T: Serialize + DeserializeOwned> Spool<T> {
         Ok(Some(item))
     }
 
+    /// Pops until it is empty for now.
+    pub(crate) fn drain(&self) -> impl Iterator<Item = Result<T>> {
+        std::iter::from_fn(|| self.pop().transpose())
+    }
+
     /// Waits until it has an item, or is closed.
     pub async fn ready(&self) {
         while self.state().is_awaited() {

@@ -19,15 +19,13 @@ pub struct Tenure {
 impl Tenure {
     /// The lock is made in `directory`.
     pub async fn take(directory: &Place, interrupt: &CancellationToken) -> Result<Tenure> {
-        let (options, stop) = (Options::default(), interrupt.child_token());
-        let holder = Arc::new(Job::new(directory.clone().into(), directory.clone(), options, Arc::default(), stop));
+        let holder = holder(directory, interrupt.child_token());
         Ok(Tenure { lock: Lock::claim(&holder, lock::run_directory(&holder, directory)).await?.into(), holder })
     }
 
     /// A worker's part of its master's. `staged` numbers the names of all that it borrows.
     pub fn borrow(loan: Loan, directory: &Place, post: &Post, staged: &Arc<Counter>) -> Tenure {
-        let (options, progress, stop) = Default::default();
-        let holder = Arc::new(Job::new(directory.clone().into(), directory.clone(), options, progress, stop));
+        let holder = holder(directory, CancellationToken::new());
         Tenure { lock: Lock::borrow(loan, directory, post, staged).into(), holder }
     }
 
@@ -78,4 +76,8 @@ impl Tenure {
     pub async fn release(&self) -> Result<()> {
         self.lock.release().await
     }
+}
+
+fn holder(directory: &Place, stop: CancellationToken) -> Arc<Job> {
+    Arc::new(Job::new(directory.clone().into(), directory.clone(), Options::default(), Arc::default(), stop))
 }

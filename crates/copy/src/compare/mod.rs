@@ -9,9 +9,9 @@ pub use content::crc_of;
 pub(crate) use content::{same_bytes, whole_crc};
 pub(crate) use need::{Need, Pair};
 use serde::{Deserialize, Serialize};
-use store::{Abilities, Entry, Time};
+use store::{Abilities, Described, Entry, Time};
 
-use crate::plan::{Described, DirectoryOp};
+use crate::plan::DirectoryOp;
 use crate::{Comparison, Keeping, Options};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -2,7 +2,9 @@
 
 use std::sync::{Arc, PoisonError};
 
-use store::{Blueprint, Detail, Entry, Error, ErrorKind, File, Kind, NewObject, Objects, Path, Place, Result, Upload};
+use store::{
+    Blueprint, Described, Detail, Entry, Error, ErrorKind, File, Kind, NewObject, Objects, Path, Place, Result, Upload,
+};
 
 use super::delegated::Sharing;
 use super::directory::Directory;
@@ -12,7 +14,7 @@ use super::version::{Version, Written};
 use super::{Executor, label, passage};
 use crate::compare::{Need, Pair};
 use crate::job::ends_the_run;
-use crate::plan::{Described, FileOp, Occupant};
+use crate::plan::{FileOp, Occupant};
 use crate::spread::batches::MOST_BYTES_IN_A_BATCH;
 use crate::walk::MOST_BYTES_STAGED_WHOLE;
 use crate::{Action, Attribute, Change, Comparison, Keeping, Outcome, Step, Visit};

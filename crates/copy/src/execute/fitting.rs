@@ -3,12 +3,11 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::{Mutex, PoisonError};
 
-use store::{Entry, ErrorKind, Objects, Place, RAW_XATTRS, Result, Setting};
+use store::{Described, Entry, ErrorKind, Objects, Place, RAW_XATTRS, Result, Setting};
 
 use super::label;
 use crate::access::{Kept, exposes, permitted, safe_under_any_name};
 use crate::compare::Rules;
-use crate::plan::Described;
 use crate::{Attribute, Permit};
 
 const OWNER_WRITES: u16 = 0o200;

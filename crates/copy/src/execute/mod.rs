@@ -53,7 +53,6 @@ pub(crate) struct Executor {
     top_is_new: bool,
     ancestors: Ancestors,
     has_begun: AtomicBool,
-
     refusals: Refusals,
     slots: Arc<Semaphore>,
     slot_count: usize,
@@ -105,7 +104,6 @@ impl Executor {
             top_is_new: false,
             ancestors: Ancestors::default(),
             has_begun: AtomicBool::default(),
-
             slots: Arc::new(Semaphore::new(slot_count)),
             slot_count,
             throttle: Throttle::new(round_trip, job.options.bandwidth.rate()),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use store::{Detail, ErrorKind, Kind, Path, Place, Result};
+use store::{Described, Detail, ErrorKind, Kind, Path, Place, Result};
 
 use super::Executor;
 use super::directory::{Directory, OWNER_HAS_ALL, Volume};
@@ -11,7 +11,7 @@ use super::fitting::Fitting;
 use super::passage::{self, volume_name};
 use crate::job::Job;
 use crate::lock::{self, Lock};
-use crate::plan::{Described, Occupant};
+use crate::plan::Occupant;
 use crate::preflight::Tops;
 use crate::{Action, Change};
 

@@ -3,10 +3,8 @@
 use std::time::{Duration, Instant};
 
 use futures_util::future::try_join_all;
-use store::{Detail, Entry, ErrorKind, Place, Result};
+use store::{Described, Detail, Entry, ErrorKind, Place, Result};
 use tokio::try_join;
-
-use crate::plan::Described;
 
 pub(super) struct Chain {
     pub own: Option<Described>,

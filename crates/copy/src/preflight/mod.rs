@@ -7,14 +7,14 @@ pub(crate) mod space;
 
 use std::time::Duration;
 
-use store::{Detail, ErrorKind, Kind, Path, Place, Result};
+use store::{Described, Detail, ErrorKind, Kind, Path, Place, Result};
 use tokio::try_join;
 
 use self::chain::Chain;
 use crate::access::Ancestors;
 use crate::encryption::{self, Zoning};
 use crate::job::Job;
-use crate::plan::{Described, Occupant};
+use crate::plan::Occupant;
 use crate::{guard, lock};
 
 /// A file of this name makes its directory a repository.
@@ -109,13 +109,7 @@ fn check_kinds(job: &Job, source: Kind, target: &Chain) -> Result<()> {
     match target.own.as_ref().map(|own| own.entry.kind) {
         None if job.options.is_diff() => invalid(&job.target, "no such file or directory; check the path".into()),
         Some(Kind::Directory) if source == Kind::File => {
-            let example = job.target.at(job
-                .source
-                .top
-                .path
-                .name()
-                .into_iter()
-                .fold(job.target.path.clone(), |path, name| path.child(&name)));
+            let example = job.source.top.path.name().map_or_else(|| job.target.clone(), |name| job.target.child(&name));
             invalid(
                 &job.target,
                 format!("it is a directory, and {} is a file; name a file, such as {example}", job.source),

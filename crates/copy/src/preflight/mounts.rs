@@ -1,11 +1,10 @@
 //! Trees that span the mounts of a mount table. Each mount has its own place in a cluster, and its own ancestors there.
 
-use store::{Detail, ErrorKind, Path, Result};
+use store::{Described, Detail, ErrorKind, Path, Result};
 
 use super::chain::Chain;
 use super::overlap;
 use crate::job::Job;
-use crate::plan::Described;
 
 /// Nothing can be renamed from one mount to another, and the directories between mounts hold no lock.
 pub(super) fn check_target(job: &Job) -> Result<()> {

@@ -88,8 +88,7 @@ impl Walk {
             }
             self.job.check_running()?;
         }
-        let (files, bytes) = (whole.files.saturating_sub(seen.files), whole.bytes.saturating_sub(seen.bytes));
-        self.plan.shared.add(Amount { files, bytes });
+        self.plan.shared.add(whole.minus(seen));
         Ok(())
     }
 }
