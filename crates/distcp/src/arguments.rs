@@ -90,6 +90,10 @@ impl Arguments {
         Some((first, second))
     }
 
+    pub(crate) fn config(&self) -> Result<hadoop::Config> {
+        self.generic.config(self.value("mapredSslConf"))
+    }
+
     /// Whether a source directory stands for what is in it.
     pub(crate) fn syncs(&self) -> bool {
         self.has("update") || self.has("overwrite")

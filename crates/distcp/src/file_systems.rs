@@ -8,7 +8,6 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-
 use hadoop::{Config, ConfigError, Identity, LoginOptions};
 use serde::{Deserialize, Serialize};
 use store::{Credentials, Detail, Error, ErrorKind, Name, Path, Place, Result};

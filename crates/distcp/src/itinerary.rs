@@ -45,6 +45,10 @@ pub struct Aboard {
     pub crew: Crew,
 }
 
+pub(crate) fn nonce() -> u32 {
+    uuid::Uuid::new_v4().as_fields().0
+}
+
 impl Aboard {
     /// Comes before the first change. Where things land depends on whether the target was there.
     pub(crate) async fn begin(&self, has_target: bool) -> store::Result<()> {
@@ -68,7 +72,7 @@ impl Aboard {
 impl Departure {
     /// Finds the mistakes that need no listing.
     pub async fn plan(arguments: &Arguments) -> Result<Departure> {
-        let mut config = arguments.generic.config(arguments.value("mapredSslConf"))?;
+        let mut config = arguments.config()?;
         config.fill_from(&config.sibling("mapred-site.xml")?);
         let systems = FileSystems::new(config.clone(), arguments.generic.token_files.clone());
         let (globs, filters) = (sources::globs(arguments, &systems).await?, Filters::load(arguments, &systems).await?);
@@ -85,7 +89,7 @@ impl Departure {
             roots.insert(format!("{}/", uri.root));
         }
         Ok(Departure {
-            itinerary: Itinerary { globs, filters, nonce: uuid::Uuid::new_v4().as_fields().0 },
+            itinerary: Itinerary { globs, filters, nonce: nonce() },
             identity: systems.identity(&config).map_err(Into::into),
             roots: roots.into_iter().collect(),
             title: format!("howdah distcp to {target}"),

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
-
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use copy::{Fate, Outcome, SnapshotDiff, Visit};

@@ -1,8 +1,10 @@
 //! One run, from its arguments to its counters.
 
+mod own_files;
+mod plan;
+
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::Write;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -12,21 +14,20 @@ use copy::{
 };
 use futures_channel::mpsc::{self, UnboundedReceiver};
 use futures_util::StreamExt;
-use futures_util::future::{OptionFuture, join};
+use futures_util::future::join;
 use nix::sys::stat;
 use store::{Detail, Error, ErrorKind, Path, Place};
-use tempfile::TempDir;
 
+use self::own_files::{OwnFiles, temporary};
 use crate::atomic::Work;
-use crate::by_diff::{self, ByDiff};
-use crate::exit::{Code, Result, Stop};
+use crate::exit::{Code, Result};
 use crate::file_systems::{FileSystems, Uri};
 use crate::filters::Filters;
 use crate::layout::{Layout, Target};
 use crate::ledger::{Book, Ledger};
-use crate::recheck::{self, Recheck};
+use crate::recheck::Recheck;
 use crate::sieve::Sieve;
-use crate::{Aboard, Arguments, Counter, hazards, options, sidecars, sources, track};
+use crate::{Aboard, Arguments, Counter, by_diff, hazards, itinerary, options, sidecars};
 
 pub struct Ended {
     pub code: Code,
@@ -55,34 +56,29 @@ pub async fn run(
     progress: Arc<Progress>,
     interrupt: &CancellationToken,
 ) -> Result<Ended> {
-    let (began, arguments) = (Instant::now(), &Arc::new(arguments));
-    let planned = interrupt.run_until_cancelled(Job::plan(arguments, aboard.as_ref(), interrupt)).await;
+    let (began, arguments, aboard) = (Instant::now(), &Arc::new(arguments), aboard.as_ref());
+    let planned = interrupt.run_until_cancelled(Job::plan(arguments, aboard, interrupt)).await;
     let (job, diff) =
         planned.ok_or_else(|| Error::new(ErrorKind::Interrupted, "interrupted; nothing was changed"))??;
-    let mut options = job.options(aboard.as_ref())?;
-    let nonce = aboard.as_ref().map_or_else(|| uuid::Uuid::new_v4().as_fields().0, |aboard| aboard.itinerary.nonce);
+    let mut options = job.options(aboard)?;
     let is_real = options.mode == Mode::Copy;
-    let work = arguments.has("atomic").then(|| Work::plan(arguments, &job.systems, &job.target, nonce));
-    let work = OptionFuture::from(work).await.transpose()?;
-    let mut work = work.filter(|_| is_real);
-    if let Some(renamed) = work.as_ref().filter(|_| aboard.as_ref().is_some_and(Aboard::may_have_committed))
-        && renamed.place.stat(Detail::Brief).await?.is_none()
-        && job.target.place.stat(Detail::Brief).await?.is_some()
-    {
-        work = None;
-    }
+    let work = job.work(aboard, is_real).await?;
     let [log, track] = ["log", "xtrack"].map(|flag| arguments.value(flag).filter(|_| is_real));
     let (log, track) =
         (job.own_files(log)?, job.own_files(track.filter(|_| !arguments.has("delete") && work.is_none()))?);
-    OptionFuture::from(log.as_ref().map(|(_, log)| hazards::check_log(log, &job.target))).await.transpose()?;
+    if let Some(log) = &log {
+        hazards::check_log(&log.place, &job.target).await?;
+    }
     if job.target.uri.is_local() {
         // Hadoop gives a local file the mode that its own umask leaves, whatever the shell's is.
         stat::umask(stat::Mode::from_bits_truncate(job.systems.config.umask()?.into()));
     }
     let is_idle = job.is_idle().await?;
-    OptionFuture::from(aboard.as_ref().map(|it| it.begin(job.target.entry.is_some()))).await.transpose()?;
+    if let Some(aboard) = aboard {
+        aboard.begin(job.target.entry.is_some()).await?;
+    }
     let diff = job.replay(diff, &options).await?;
-    let (ledger, copied_locally) = job.ledger(diff.clone(), log.as_ref().map(|(directory, _)| directory))?;
+    let (ledger, copied_locally) = job.ledger(diff.clone(), log.as_ref())?;
     let observer = ledger.clone();
     options.observer = Some(Arc::new(move |visit| observer.record(&visit)));
     let options = diff.into_iter().fold(options, |options, diff| by_diff::options(diff, options));
@@ -105,9 +101,9 @@ pub async fn run(
         report.error = recheck.after_vanishing().await.err();
     }
     if let Some(work) = work {
-        OptionFuture::from(aboard.as_ref().filter(|_| report.is_complete()).map(Aboard::begin_to_commit))
-            .await
-            .transpose()?;
+        if let Some(aboard) = aboard.filter(|_| report.is_complete()) {
+            aboard.begin_to_commit().await?;
+        }
         report.error = job.commit(&work, &report, counters.failed()).await.err().or(report.error);
     }
     if let Some(track) = track.filter(|_| report.is_complete()) {
@@ -122,64 +118,7 @@ pub async fn run(
     Ok(Ended { code, source: job.layout.source.clone(), target: job.target.place, report, counters })
 }
 
-impl<'a> Job<'a> {
-    /// Makes each check in DistCp's order, which decides the exit code when several would fail.
-    async fn plan(
-        arguments: &Arc<Arguments>,
-        aboard: Option<&Aboard>,
-        interrupt: &'a CancellationToken,
-    ) -> Result<(Job<'a>, Option<SnapshotDiff>)> {
-        let (itinerary, had_target) = (aboard.map(|it| &it.itinerary), aboard.and_then(Aboard::had_target));
-        let is_resumed = had_target.is_some();
-        let config = match aboard {
-            Some(aboard) => aboard.config.clone(),
-            None => arguments.generic.config(arguments.value("mapredSslConf"))?,
-        };
-        let systems = Arc::new(FileSystems::new(config, arguments.generic.token_files.clone()));
-        let mut target =
-            find_target(&systems, &arguments.target).await.map_err(|error| Stop { code: Code::Invalid, error })?;
-        target.entry.take_if(|_| had_target == Some(false));
-        hazards::check_target(arguments, &systems.config, &target).await?;
-        let filters = Arc::new(match itinerary {
-            Some(itinerary) => itinerary.filters.clone(),
-            None => Filters::load(arguments, &systems).await?,
-        });
-        let (arguments, live_source, recheck) = (arguments.clone(), None, None);
-        if let Some(ByDiff { source, live, diff, bases }) =
-            ByDiff::plan(&arguments, &systems, &target, is_resumed).await?
-        {
-            hazards::check_views(std::slice::from_ref(&source), &target)?;
-            let layout = Arc::new(Layout::of_one(source, arguments.has("updateRoot")));
-            let job = Job { arguments, systems, target, layout, filters, live_source: Some(live), recheck, interrupt };
-            if job.systems.config.flag(hazards::ON_PURPOSE)? != Some(true) {
-                by_diff::check_extras(bases, job.filter(), interrupt).await?;
-            }
-            // Its renames may be half done, so the whole trees are compared.
-            return Ok((job, Some(diff).filter(|_| !is_resumed)));
-        }
-        let globs = match itinerary {
-            Some(itinerary) => itinerary.globs.clone(),
-            None => sources::globs(&arguments, &systems).await?,
-        };
-        let sources = sources::find(&globs, &systems).await?;
-        hazards::check_views(&sources, &target)?;
-        let layout = Arc::new(Layout::of(&arguments, &sources, &target, &filters).await?);
-        sources.iter().try_for_each(|source| hazards::check_attributes(&arguments, &source.uri))?;
-        if arguments.has("delete") {
-            hazards::check_deletes(&systems.config, &sources, &target).await?;
-        }
-        let recheck = Some(Arc::new(Recheck {
-            arguments: arguments.clone(),
-            systems: systems.clone(),
-            filters: filters.clone(),
-            target: target.clone(),
-            layout: layout.clone(),
-            globs,
-            directories: recheck::directories(&sources),
-        }));
-        Ok((Job { arguments, systems, target, layout, filters, live_source, recheck, interrupt }, None))
-    }
-
+impl Job<'_> {
     fn options(&self, aboard: Option<&Aboard>) -> Result<Options> {
         let mut options = options::for_the_copy(&self.arguments, &self.systems.config, self.layout.copies_top)?;
         if self.layout.is_one_file() {
@@ -201,6 +140,20 @@ impl<'a> Job<'a> {
             options.before_deletes = Some(Arc::new(move || Box::pin(check(recheck.clone()))));
         }
         Ok(Options { filter: self.filter(), ..options })
+    }
+
+    /// Where `-atomic` builds the target. A dry run only checks that it could.
+    async fn work(&self, aboard: Option<&Aboard>, is_real: bool) -> Result<Option<Work>> {
+        if !self.arguments.has("atomic") {
+            return Ok(None);
+        }
+        let nonce = aboard.map_or_else(itinerary::nonce, |aboard| aboard.itinerary.nonce);
+        let work = Work::plan(&self.arguments, &self.systems, &self.target, nonce).await?;
+        let is_committed = is_real
+            && aboard.is_some_and(Aboard::may_have_committed)
+            && work.place.stat(Detail::Brief).await?.is_none()
+            && self.target.place.stat(Detail::Brief).await?.is_some();
+        Ok((is_real && !is_committed).then_some(work))
     }
 
     fn filter(&self) -> Filter {
@@ -246,10 +199,9 @@ impl<'a> Job<'a> {
     fn ledger(
         &self,
         diff: Option<Arc<SnapshotDiff>>,
-        log: Option<&TempDir>,
+        log: Option<&OwnFiles>,
     ) -> Result<(Arc<Ledger>, UnboundedReceiver<Path>)> {
-        let log = log.map(|directory| File::create(directory.path().join("part-m-00000")).map(BufWriter::new));
-        let book = Mutex::new(Book { log: log.transpose().map_err(temporary)?, ..Book::default() });
+        let book = Mutex::new(Book { log: log.map(OwnFiles::create_log).transpose()?, ..Book::default() });
         let (layout, target) = (self.layout.clone(), self.target.uri.clone());
         let (copied_locally, receiver) = mpsc::unbounded();
         let ledger = Ledger { layout, target, diff, is_verbose: self.arguments.has("v"), copied_locally, book };
@@ -271,52 +223,4 @@ impl<'a> Job<'a> {
         work.discard().await;
         committed
     }
-
-    /// A local directory in which to write the files that are to go to `directory`.
-    fn own_files(&self, directory: Option<&str>) -> Result<Option<(TempDir, Place)>> {
-        let Some(directory) = directory else { return Ok(None) };
-        Ok(Some((TempDir::new().map_err(temporary)?, self.systems.place(&self.systems.uri(directory)?)?)))
-    }
-
-    async fn track(&self, (local, place): (TempDir, Place)) -> store::Result<()> {
-        let (layout, is_left_out) = (&self.layout, self.path_test());
-        let has = |path: &Path, whose| if path.is_top() { layout.copies_top } else { !is_left_out(path, whose) };
-        let source_uri = |path: &Path| layout.source_uri(path).filter(|_| has(path, Whose::Source));
-        track::write(&local.path().join("source_sorted.seq"), &layout.source, source_uri).await?;
-        // -updateRoot does not reach DistCp's listing of the target.
-        let lacks_top = self.arguments.syncs() && !layout.is_one_file();
-        let is_listed = |path: &Path| has(path, Whose::Target) && !(path.is_top() && lacks_top);
-        let target_uri = |path: &Path| is_listed(path).then(|| self.target.uri.join(path));
-        track::write(&local.path().join("target_sorted.seq"), &self.target.place.clone().into(), target_uri).await?;
-        self.publish(local.path(), place).await
-    }
-
-    async fn publish_log(&self, (local, place): (TempDir, Place), is_a_success: bool) -> store::Result<()> {
-        let (marker, name) = (place.child(&store::Name::own("_SUCCESS")), local.path().join("_SUCCESS"));
-        self.publish(local.path(), place).await?;
-        if !is_a_success {
-            // An earlier run's would vouch for this one.
-            return marker.remove(false).await;
-        }
-        File::create(&name).map_err(temporary)?;
-        self.publish(&name, marker).await
-    }
-
-    async fn publish(&self, local: &std::path::Path, place: Place) -> store::Result<()> {
-        let source = store::resolve(local.as_os_str(), &*self.systems)?;
-        let options = options::for_own_files(&self.systems.config).map_err(|stop| stop.error)?;
-        let report = copy::run(source, place, options, Arc::default(), self.interrupt).await;
-        let failure = report.take_failures().next().transpose()?.map(|failure| failure.error);
-        report.error.or(failure).map_or(Ok(()), Err)
-    }
-}
-
-async fn find_target(systems: &FileSystems, text: &str) -> store::Result<Target> {
-    let uri = systems.uri(text)?;
-    let place = systems.place(&uri)?;
-    Ok(Target { entry: place.stat(Detail::Brief).await?, uri, place })
-}
-
-fn temporary(error: io::Error) -> Error {
-    Error::new(ErrorKind::Other, format_args!("a local file failed: {error}; check TMPDIR and the target"))
 }
