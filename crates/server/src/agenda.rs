@@ -5,9 +5,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::clock::{elapsed, later};
 use crate::run::{Run, Verdict};
 use crate::schedule::Schedule;
-use crate::status::elapsed;
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 /// Each of these tries leaves a point, so they cannot go on for ever.
@@ -84,8 +84,4 @@ impl Agenda {
 /// After this many failures in a row.
 pub(crate) fn pause(first: Duration, failures: u32) -> Duration {
     first.saturating_mul(2u32.saturating_pow(failures.saturating_sub(1))).min(LONGEST_PAUSE)
-}
-
-pub(crate) fn later(time: Timestamp, by: Duration) -> Timestamp {
-    time.checked_add(by).unwrap_or(Timestamp::MAX)
 }

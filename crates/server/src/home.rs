@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
@@ -74,7 +74,7 @@ impl Home {
     }
 
     fn mark(&self, job: &str) -> PathBuf {
-        self.marks().join(Path::new(&utf8_percent_encode(job, ESCAPED).to_string()))
+        self.marks().join(utf8_percent_encode(job, ESCAPED).to_string())
     }
 
     fn error(&self, error: io::Error) -> Error {

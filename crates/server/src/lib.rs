@@ -5,6 +5,7 @@
 
 mod agenda;
 mod budget;
+mod clock;
 mod errand;
 mod history;
 mod home;
@@ -23,6 +24,7 @@ mod trouble;
 pub mod web;
 
 pub use budget::Budget;
+pub use clock::Clock;
 pub use home::Home;
 pub use ingests::ShownIngest;
 pub use job::{Job, Outcome, Peril, Point, Task, Triggers, Work};
@@ -31,7 +33,7 @@ pub use notify::{Channels, Messenger, Webhook, one_line};
 pub use readiness::Readiness;
 pub use run::{Counters, FailedPath, Run, Verdict};
 pub use schedule::Schedule;
-pub use service::{Clock, Plan, Service};
+pub use service::{Plan, Service};
 pub use status::{JobStatus, Objective, Overview, Running, Total};
 pub use survey::{Survey, survey};
 pub use trouble::Alert;

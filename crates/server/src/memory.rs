@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use store::Result;
 
-use crate::agenda::{Agenda, later};
+use crate::agenda::Agenda;
+use crate::clock::later;
 use crate::job::{Job, Peril, Point, Task};
 use crate::notify::Channel;
 use crate::run::Run;

@@ -7,7 +7,8 @@ use jiff::fmt::strtime;
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ToSpan, ZonedDateTime};
 
-use crate::agenda::{Agenda, later};
+use crate::agenda::Agenda;
+use crate::clock::later;
 use crate::schedule::Schedule;
 
 /// Data can come several slots late, so this many of the newest that wait are looked for.

@@ -14,6 +14,7 @@ use tokio::task::JoinHandle;
 use tokio::time::sleep;
 
 use crate::budget::Budget;
+use crate::clock::Clock;
 use crate::history::History;
 use crate::home::Home;
 use crate::ingests::ShownIngest;
@@ -28,8 +29,6 @@ const TICK: Duration = Duration::from_secs(1);
 const LOOKS_AT_ONCE: usize = 8;
 const ALERTS_AT_ONCE: usize = 4;
 pub(crate) const PATIENCE_WITH_A_TARGET: Duration = Duration::from_secs(60);
-
-pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
 
 /// All that a reload can change.
 pub struct Plan {

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
 use copy::Progress;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::clock::elapsed;
 use crate::job::{Job, Point, Task};
 use crate::memory::{Following, Memory, Waiting};
 use crate::run::{Run, Verdict};
@@ -132,9 +132,4 @@ impl Running {
             failed: progress.failed.get(),
         }
     }
-}
-
-/// Zero if `later` is not.
-pub(crate) fn elapsed(earlier: Timestamp, later: Timestamp) -> Duration {
-    later.duration_since(earlier).try_into().unwrap_or_default()
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::agenda::later;
+use crate::clock::later;
 use crate::job::{Job, Task};
 use crate::memory::Memory;
 

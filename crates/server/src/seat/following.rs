@@ -8,7 +8,8 @@ use store::{Error, ErrorKind, Result};
 use tokio::sync::watch;
 
 use super::{Lane, State};
-use crate::agenda::{later, pause};
+use crate::agenda::pause;
+use crate::clock::later;
 use crate::errand::until_given_up;
 use crate::job::{Job, Task};
 use crate::memory::Following;

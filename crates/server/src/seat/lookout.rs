@@ -7,7 +7,8 @@ use store::Result;
 use tokio::time::Instant;
 
 use super::{Lane, Seat};
-use crate::agenda::{later, pause};
+use crate::agenda::pause;
+use crate::clock::later;
 use crate::job::{Job, Point, Task};
 use crate::memory::Memory;
 use crate::service::{PATIENCE_WITH_A_TARGET, Service};

@@ -15,11 +15,12 @@ use futures_util::future::join_all;
 use jiff::Timestamp;
 use tokio::sync::{Mutex, watch};
 
+use crate::clock::elapsed;
 use crate::job::{Job, Task};
 use crate::memory::Memory;
 use crate::notify::Channel;
 use crate::service::Service;
-use crate::status::{JobStatus, Running, Total, elapsed};
+use crate::status::{JobStatus, Running, Total};
 
 /// Timers do not follow the wall clock, so a jump of it is seen this late.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);

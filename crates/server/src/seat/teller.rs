@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use store::Result;
 
 use super::Lane;
-use crate::agenda::{later, pause};
+use crate::agenda::pause;
+use crate::clock::later;
 use crate::job::Job;
 use crate::memory::Memory;
 use crate::notify::{Channel, Channels, one_line};

@@ -7,14 +7,14 @@ use jiff::Timestamp;
 use store::{Error, ErrorKind};
 
 use super::Lane;
-use crate::agenda::{Agenda, later};
+use crate::agenda::Agenda;
+use crate::clock::{elapsed, later};
 use crate::errand::apart;
 use crate::job::{Job, Task};
 use crate::memory::Waiting;
 use crate::readiness::Readiness;
 use crate::schedule::Schedule;
 use crate::service::PATIENCE_WITH_A_TARGET;
-use crate::status::elapsed;
 
 /// Data is looked for after a tenth of the time that it has been waited for, within these bounds.
 const POLLS: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(60)];

@@ -12,9 +12,10 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
+use crate::clock::elapsed;
 use crate::job::Task;
 use crate::run::Verdict;
-use crate::status::{JobStatus, Objective, Overview, Running, elapsed};
+use crate::status::{JobStatus, Objective, Overview, Running};
 
 type Labels = Vec<(&'static str, String)>;
 
@@ -119,7 +120,7 @@ impl Scrape<'_> {
     }
 
     fn totals(&mut self) {
-        let (runs, bytes) = (Family::<Labels, Counter>::default(), Family::<Labels, Counter>::default());
+        let (mut runs, mut bytes) = (Vec::new(), Vec::new());
         for job in self.jobs {
             // A counter that is first seen at 1 shows no increase.
             let expected = job.next.keys().chain([&Task::Backup]).flat_map(|&task| {
@@ -128,13 +129,13 @@ impl Scrape<'_> {
             let counted = job.totals.iter().map(|total| (total.task, total.verdict, total.runs, total.bytes));
             for (task, verdict, run_count, byte_count) in expected.chain(counted) {
                 let mut labels = labels(job, Some(task));
-                bytes.get_or_create(&labels).inc_by(byte_count);
+                bytes.push((labels.clone(), byte_count));
                 labels.push(("verdict", verdict.word().into()));
-                runs.get_or_create(&labels).inc_by(run_count);
+                runs.push((labels, run_count));
             }
         }
-        self.registry.register("runs", "Runs that have ended", runs);
-        self.registry.register("copied_bytes", "What the runs that have ended copied", bytes);
+        self.counter("runs", "Runs that have ended", runs);
+        self.counter("copied_bytes", "What the runs that have ended copied", bytes);
     }
 
     fn ingests(&mut self, ingests: &[Status]) {
@@ -177,6 +178,7 @@ impl Scrape<'_> {
         );
     }
 
+    /// Samples with the same labels are added up.
     fn counter(&mut self, name: &str, help: &str, samples: impl IntoIterator<Item = (Labels, u64)>) {
         let family = Family::<Labels, Counter>::default();
         samples.into_iter().for_each(|(labels, value)| _ = family.get_or_create(&labels).inc_by(value));

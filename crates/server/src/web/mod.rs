@@ -4,7 +4,9 @@ mod access;
 mod connections;
 mod metrics;
 mod routes;
+mod secret_file;
 mod settings;
+mod tls;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -14,7 +16,8 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 use self::access::Access;
-pub use self::settings::{Settings, acceptor, address};
+pub use self::settings::{Settings, address};
+pub use self::tls::acceptor;
 use crate::service::Service;
 
 pub struct Web {

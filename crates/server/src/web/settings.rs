@@ -1,24 +1,14 @@
 //! Turns the settings of `[serve]`, and the files that they name, into an address and the rules of access.
 
 use std::fmt::Display;
-use std::fs::File;
-use std::io::Read;
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use rustls::crypto::CryptoProvider;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::server::WebPkiClientVerifier;
-use rustls::server::danger::ClientCertVerifier;
-use rustls::{RootCertStore, ServerConfig};
 use store::{Error, ErrorKind, Result};
-use tokio_rustls::TlsAcceptor;
 
 use super::access::{Access, Token, is_loopback};
-
-const LARGEST_FILE: u64 = 1 << 20;
+use super::secret_file::{invalid, read_text};
+use super::tls::acceptor;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -67,62 +57,6 @@ fn read_token(file: &Path) -> Result<Token> {
     Token::new(&read_text(file)?).map_err(|cause| {
         invalid(file, format_args!("{cause}; save the output of `openssl rand -hex 32` in it, and nothing else"))
     })
-}
-
-fn read_certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>> {
-    // The parser's own errors may quote a line, and so a part of the key.
-    let chain = CertificateDer::pem_slice_iter(&read_text(file)?).collect::<Result<Vec<_>, _>>().ok();
-    let none = || invalid(file, "it has no certificate that can be read; make it PEM, with the server's own first");
-    chain.filter(|chain| !chain.is_empty()).ok_or_else(none)
-}
-
-fn client_verifier(file: &Path, provider: &Arc<CryptoProvider>) -> Result<Arc<dyn ClientCertVerifier>> {
-    let mut authorities = RootCertStore::empty();
-    let unusable = |error: &dyn Display| invalid(file, format_args!("{error}; put the senders' authorities in it"));
-    read_certificates(file)?.into_iter().try_for_each(|it| authorities.add(it)).map_err(|error| unusable(&error))?;
-    WebPkiClientVerifier::builder_with_provider(authorities.into(), provider.clone())
-        .build()
-        .map_err(|it| unusable(&it))
-}
-
-/// With `clients`, a client needs a certificate from one of the authorities in that file.
-pub fn acceptor(certificate: &Path, key: &Path, clients: Option<&Path>) -> Result<TlsAcceptor> {
-    let chain = read_certificates(certificate)?;
-    let secret = PrivateKeyDer::from_pem_slice(&read_text(key)?)
-        .map_err(|_| invalid(key, "it has no private key that can be read; make it PEM, without a passphrase"))?;
-    #[allow(deprecated, reason = "ring lacks only post-quantum key exchange")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let verifier =
-        clients.map_or(Ok(WebPkiClientVerifier::no_client_auth()), |file| client_verifier(file, &provider))?;
-    let config = ServerConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()
-        .and_then(|builder| builder.with_client_cert_verifier(verifier).with_single_cert(chain, secret))
-        .map_err(|error| {
-            let advice = "name the key of the first certificate in it";
-            invalid(key, format_args!("it cannot be used with {} ({error}); {advice}", certificate.display()))
-        })?;
-    Ok(Arc::new(config).into())
-}
-
-/// The lines that are not blank, trimmed, with a line feed between them.
-fn read_text(file: &Path) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(file)
-        .and_then(|opened| opened.take(LARGEST_FILE + 1).read_to_end(&mut bytes))
-        .map_err(|error| invalid(file, format_args!("{error}; name a file that the service's user can read")))?;
-    let mut lines = Vec::new();
-    let read = store::read_lines(&bytes[..], |line| {
-        lines.push(line.trim_ascii().to_vec());
-        Ok(())
-    });
-    if read.is_err() || bytes.len() as u64 > LARGEST_FILE {
-        return Err(invalid(file, "it is not a short text file; a token is one line, and TLS takes PEM"));
-    }
-    Ok(lines.join(&b'\n'))
-}
-
-fn invalid(file: &Path, cause: impl Display) -> Error {
-    Error::new(ErrorKind::Invalid, cause).at(file.display())
 }
 
 #[cfg(test)]
