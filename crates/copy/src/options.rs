@@ -125,7 +125,7 @@ pub struct Options {
     pub wants_crcs: bool,
     #[serde(skip)]
     pub warden: Option<Arc<dyn crate::Warden>>,
-    /// Lists, compares, copies and deletes in this process's place. It is of no use with a warden or an allowance.
+    /// Lists, compares, copies and deletes in this process's place. It is ignored with a warden or an allowance.
     #[serde(skip)]
     pub crew: Option<crew::Crew>,
 }

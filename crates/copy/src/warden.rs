@@ -26,7 +26,7 @@ pub enum Step<'a> {
 
 /// With a warden, a run leaves a name that is taken by another kind, and stages each file by itself and in one part.
 pub trait Warden: Send + Sync {
-    /// Nothing forbids the step. The path is then left as it is.
+    /// `None` forbids the step, and the path is then left as it is.
     fn permit<'a>(&'a self, path: &'a Path, step: Step<'a>) -> BoxFuture<'a, Result<Option<Permit>>>;
 }
 

@@ -4,9 +4,9 @@
 //! with it, are pure functions of its `Memory` and the time.
 
 mod agenda;
+mod apart;
 mod budget;
 mod clock;
-mod errand;
 mod history;
 mod home;
 mod ingests;

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use store::{Error, ErrorKind, Result};
 use tokio::time::{Instant, timeout_at};
 
-use crate::errand::apart;
+use crate::apart::apart;
 use crate::history::History;
 use crate::home::Home;
 use crate::job::{Job, Point, Task};

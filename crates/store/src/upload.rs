@@ -78,7 +78,7 @@ pub(crate) fn miscounted(got: u64, length: u64) -> Error {
     Error::new(ErrorKind::Other, format!("it got {got} bytes of {length}"))
 }
 
-/// Tickets and receipts.
+/// Encodes a ticket or a receipt.
 pub(crate) fn to_slip(contents: &impl serde::Serialize) -> Vec<u8> {
     postcard::to_stdvec(contents).expect("it has a known length")
 }

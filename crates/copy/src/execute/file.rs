@@ -10,7 +10,7 @@ use super::delegated::Sharing;
 use super::directory::Directory;
 use super::fitting::Fitting;
 use super::transfer::Meter;
-use super::version::{Version, Written};
+use super::version::{Landed, Version};
 use super::{Executor, label, passage};
 use crate::compare::{Need, Pair};
 use crate::job::ends_the_run;
@@ -244,7 +244,7 @@ impl Attempt<'_> {
             let crc = executor
                 .transfer((file, &upload), self.sharing(&**file, &*upload), self.meter, async { Ok(()) })
                 .await?;
-            self.version(&**file).confirm(job, Written::At(&staged)).await?;
+            self.version(&**file).confirm(job, Landed::At(&staged)).await?;
             fitting.note_written(upload.inode(), file.length());
             fitting.finish(&executor.refusals).await?;
             if !is_in_place {
@@ -287,7 +287,7 @@ impl Attempt<'_> {
             NewObject { size: file.length(), label: label.clone(), replaces: self.occupant.same_kind().cloned() };
         let upload = objects.begin(&to.path, object).await?;
         let clear_to_publish = async {
-            self.version(&**file).confirm(&executor.job, Written::Unseen(upload.written())).await?;
+            self.version(&**file).confirm(&executor.job, Landed::Unseen(upload.written())).await?;
             self.directory.lock().check().await?;
             executor.clear_the_way(self.directory, self.path, self.occupant).await
         };

@@ -151,9 +151,9 @@ impl Executor {
             Op::Enter(parent, op) => {
                 let (parent, node, op) = (node_of(parent)?, Arc::new(Node::default()), Arc::<DirectoryOp>::from(op));
                 entered.insert(op.id, Entered { node: node.clone(), parent: parent.clone(), op: op.clone() });
-                let outcome = Outcome(node);
+                let entering = Entering(node);
                 self.spawn(&parent, op.path.clone(), slot, |executor, parent| async move {
-                    outcome.set(executor.enter(&parent, &op).await?);
+                    entering.set(executor.enter(&parent, &op).await?);
                     Ok(())
                 });
             }
@@ -240,15 +240,15 @@ impl Executor {
 }
 
 /// Tells those who wait for a directory how entering it ended, whichever way that was.
-struct Outcome(Arc<Node>);
+struct Entering(Arc<Node>);
 
-impl Outcome {
+impl Entering {
     fn set(self, directory: Directory) {
         let _ = self.0.directory.set(Some(Arc::new(directory)));
     }
 }
 
-impl Drop for Outcome {
+impl Drop for Entering {
     fn drop(&mut self) {
         let _ = self.0.directory.set(None);
     }

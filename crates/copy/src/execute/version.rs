@@ -23,14 +23,14 @@ pub(super) struct Version {
 }
 
 /// The bytes that were read, as the target has them.
-pub(super) enum Written<'a> {
+pub(super) enum Landed<'a> {
     At(&'a Place),
     Unseen(Option<WholeCrc>),
 }
 
 impl Version {
     /// Fails unless `copy` holds this version. A source that has only grown since still shows that it does.
-    pub async fn confirm(&self, job: &Arc<Job>, copy: Written<'_>) -> Result<()> {
+    pub async fn confirm(&self, job: &Arc<Job>, copy: Landed<'_>) -> Result<()> {
         let Some(now) = self.successor().await? else { return Ok(()) };
         if self.entry.is_same_inode(&now) && now.size >= self.length {
             let grown = self.place.open(&now).await?;
@@ -41,12 +41,12 @@ impl Version {
         Err(self.changed())
     }
 
-    async fn begins_with(&self, job: &Arc<Job>, grown: &dyn File, copy: Written<'_>) -> Result<bool> {
+    async fn begins_with(&self, job: &Arc<Job>, grown: &dyn File, copy: Landed<'_>) -> Result<bool> {
         match copy {
-            Written::At(copy) => {
+            Landed::At(copy) => {
                 same_bytes(job, grown, &*copy.open(&copy.entry(Detail::Brief).await?).await?, self.length).await
             }
-            Written::Unseen(crc) => Ok(crc == Some(whole_crc(job, grown, self.length).await?)),
+            Landed::Unseen(crc) => Ok(crc == Some(whole_crc(job, grown, self.length).await?)),
         }
     }
 

@@ -9,8 +9,8 @@ use tokio::sync::watch;
 
 use super::{Lane, State};
 use crate::agenda::pause;
+use crate::apart::until_given_up;
 use crate::clock::later;
-use crate::errand::until_given_up;
 use crate::job::{Job, Task};
 use crate::memory::Following;
 

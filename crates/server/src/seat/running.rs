@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::waiting::Due;
 use super::{Lane, Seat};
-use crate::errand::until_given_up;
+use crate::apart::until_given_up;
 use crate::job::{Job, Outcome, Task};
 use crate::run::{FailedPath, Run, Verdict};
 use crate::status::Total;

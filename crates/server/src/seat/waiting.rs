@@ -8,8 +8,8 @@ use store::{Error, ErrorKind};
 
 use super::Lane;
 use crate::agenda::Agenda;
+use crate::apart::apart;
 use crate::clock::{elapsed, later};
-use crate::errand::apart;
 use crate::job::{Job, Task};
 use crate::memory::Waiting;
 use crate::readiness::Readiness;

@@ -8,10 +8,10 @@ mod file;
 mod limits;
 pub(crate) mod parts;
 mod raw;
-mod read_only;
 mod rpc;
 mod snapshots;
 mod trash;
+mod unlock;
 mod upload;
 
 use std::sync::Arc;
@@ -245,7 +245,7 @@ impl<P: Protocol> Store for HdfsStore<P> {
         let absolute = self.absolute(&raw::ordinary(path))?;
         let discard = async || trash::discard(&self.client, &absolute).await.map_err(self.failed(path));
         match discard().await {
-            Err(error) if error.kind == ErrorKind::Denied && read_only::unlock(self, path).await.is_ok() => {
+            Err(error) if error.kind == ErrorKind::Denied && unlock::unlock(self, path).await.is_ok() => {
                 discard().await
             }
             outcome => outcome,

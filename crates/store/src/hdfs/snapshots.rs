@@ -1,4 +1,4 @@
-//! HDFS's snapshot diffs.
+//! HDFS's snapshots, and their diffs.
 
 use async_trait::async_trait;
 

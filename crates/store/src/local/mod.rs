@@ -3,8 +3,8 @@
 mod accounts;
 mod acl;
 mod attributes;
-mod crew;
 mod file;
+mod pool;
 mod remove;
 mod syncs;
 
@@ -21,8 +21,8 @@ use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, RenameFlags, renameat2};
 
 use self::accounts::Accounts;
-use self::crew::Crew;
 use self::file::{LocalFile, LocalUpload};
+use self::pool::Pool;
 use self::syncs::Syncs;
 use crate::*;
 
@@ -31,7 +31,7 @@ const PAGE: usize = 1000;
 #[derive(Clone, Default)]
 struct LocalStore {
     accounts: Arc<Accounts>,
-    crew: Arc<Crew>,
+    pool: Arc<Pool>,
     syncs: Arc<Syncs>,
 }
 
@@ -92,7 +92,7 @@ impl LocalStore {
         work: impl FnOnce(&std::path::Path) -> io::Result<T> + Send + 'static,
     ) -> Result<T> {
         let native = native(path);
-        self.crew.run(move || work(&native)).await.map_err(|error| failure(path, error))
+        self.pool.run(move || work(&native)).await.map_err(|error| failure(path, error))
     }
 
     async fn sorted_names(path: Path) -> Result<Vec<Name>> {

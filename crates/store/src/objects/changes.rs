@@ -15,8 +15,8 @@ const PARTS_COPIED_AT_ONCE: usize = 8;
 
 /// What is done with each object of a tree before it is deleted.
 #[derive(Clone, Copy)]
-pub(super) enum Farewell<'a> {
-    None,
+pub(super) enum BeforeDelete<'a> {
+    Nothing,
     CopyUnder(&'a str),
     AbortWhatItNotes,
 }
@@ -57,11 +57,11 @@ impl Bucket {
         if (target.is_prefix || target.object.is_some()) && !(overwrite && is_file(&source) && is_file(&target)) {
             return Err(Error::new(ErrorKind::Exists, format!("it cannot be moved to {to:?}, which exists")));
         }
-        self.clear(from, source, Farewell::CopyUnder(to)).await
+        self.clear(from, source, BeforeDelete::CopyUnder(to)).await
     }
 
     /// Deletes what was `found` at `key`, and all that is under it.
-    pub async fn clear(&self, key: &str, found: Found, farewell: Farewell<'_>) -> Result<()> {
+    pub async fn clear(&self, key: &str, found: Found, before: BeforeDelete<'_>) -> Result<()> {
         let prefix = prefix_of(key);
         let mut pages = Pager::deep(&*self.service, &prefix);
         // Where directories are real, as in Azure's Data Lake, only an empty one can be deleted.
@@ -72,20 +72,20 @@ impl Bucket {
             let is_last = |(key, head): &(String, Head)| head.is_marker && !key.ends_with('/');
             let (markers, others): (Vec<_>, Vec<_>) = page.objects.into_iter().partition(is_last);
             last.extend(markers);
-            let deletes = stream::iter(others).map(|object| self.delete(key, object, farewell));
+            let deletes = stream::iter(others).map(|object| self.delete(key, object, before));
             deletes.buffer_unordered(AT_ONCE).try_collect::<()>().await?;
         }
         for object in last.into_iter().rev() {
-            self.delete(key, object, farewell).await?;
+            self.delete(key, object, before).await?;
         }
         Ok(())
     }
 
-    async fn delete(&self, top: &str, (key, listed): (String, Head), farewell: Farewell<'_>) -> Result<()> {
-        match farewell {
-            Farewell::None => {}
-            Farewell::AbortWhatItNotes => notes::abort_noted(self, &key, &listed).await?,
-            Farewell::CopyUnder(new_top) => {
+    async fn delete(&self, top: &str, (key, listed): (String, Head), before: BeforeDelete<'_>) -> Result<()> {
+        match before {
+            BeforeDelete::Nothing => {}
+            BeforeDelete::AbortWhatItNotes => notes::abort_noted(self, &key, &listed).await?,
+            BeforeDelete::CopyUnder(new_top) => {
                 let below = key.strip_prefix(top).ok_or_else(|| super::reply::malformed("the prefix"))?;
                 let head = self.head(&key).await?;
                 // A copy in parts has no CRC32C of the service's, so the label takes it along.

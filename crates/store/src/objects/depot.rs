@@ -1,4 +1,4 @@
-//! A depot in a bucket. Each call is one request, and adding needs no right to overwrite or delete.
+//! A depot in a bucket. Adding needs no right to overwrite or delete.
 
 use std::ops::Range;
 use std::sync::Arc;

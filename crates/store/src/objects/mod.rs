@@ -1,4 +1,4 @@
-//! What sets an object store apart from a file system.
+//! Buckets of S3, Google Cloud Storage and Azure, and what sets them apart from a file system.
 //!
 //! An upload is unseen until it is finished, and then takes its final name at once, so nothing is staged. Attributes
 //! are a label on the object: written whole, and enforced by nobody. Nothing is appended to.

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 
 use super::body::Body;
 use super::bucket::{Bucket, label_of};
-use super::changes::Farewell;
+use super::changes::BeforeDelete;
 use super::file::ObjectFile;
 use super::service::{Condition, Head, Role, Stamp};
 use super::upload::ObjectUpload;
@@ -116,7 +116,7 @@ impl Store for ObjectStore {
             let found = self.0.find(key).await?;
             match found.has_children {
                 true if !recursive => Err(Error::new(ErrorKind::Exists, "the directory is not empty")),
-                true => self.0.clear(key, found, Farewell::None).await,
+                true => self.0.clear(key, found, BeforeDelete::Nothing).await,
                 false => {
                     // Only what was seen, and not what may have come since.
                     let marker = (found.is_prefix && !key.is_empty()).then(|| format!("{key}/"));
@@ -206,7 +206,7 @@ impl Objects for ObjectStore {
     async fn abort_noted(&self, directory: &Path) -> Result<()> {
         self.at(directory, |key| async move {
             self.0.notes.directories().retain(|other| other != key);
-            self.0.clear(key, self.0.find(key).await?, Farewell::AbortWhatItNotes).await
+            self.0.clear(key, self.0.find(key).await?, BeforeDelete::AbortWhatItNotes).await
         })
         .await
     }

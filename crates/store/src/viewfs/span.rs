@@ -97,13 +97,13 @@ impl Store for Span {
         format!("{}{path}", self.top_url)
     }
 
-    /// What all of its mounts can do.
     async fn delegation_tokens(&self, renewer: &str) -> Result<Vec<Token>> {
         let mounted = self.mounts.iter().filter_map(|(_, place)| place.as_ref().ok());
         let stores = BTreeMap::from_iter(mounted.map(|it| (it.store.address(&Path::default()), it.store.clone())));
         Ok(try_join_all(stores.values().map(|store| store.delegation_tokens(renewer))).await?.concat())
     }
 
+    /// What all of its mounts can do.
     fn abilities(&self) -> Abilities {
         let each = self.mounts.iter().filter_map(|(_, mounted)| Some(mounted.as_ref().ok()?.store.abilities()));
         let common = each.reduce(Abilities::common);

@@ -20,7 +20,7 @@ const LINGER: Duration = Duration::from_micros(200);
 type Reply = Box<dyn FnOnce() + Send>;
 
 #[derive(Default)]
-pub(super) struct Crew(Mutex<State>);
+pub(super) struct Pool(Mutex<State>);
 
 #[derive(Default)]
 struct State {
@@ -28,7 +28,7 @@ struct State {
     threads: usize,
 }
 
-impl Crew {
+impl Pool {
     fn state(&self) -> MutexGuard<'_, State> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -42,17 +42,17 @@ impl Crew {
             let outcome = catch_unwind(AssertUnwindSafe(call));
             Box::new(move || _ = outcome.map(|outcome| sender.send(outcome)))
         }));
-        self.hire_if(|it| it.threads < MOST_BUSY_THREADS && it.calls.len() > it.threads * BATCH);
+        self.add_thread_if(|it| it.threads < MOST_BUSY_THREADS && it.calls.len() > it.threads * BATCH);
         receiver.await.unwrap_or_else(|_| Err(io::Error::other("howdah has a bug; please report the message above")))
     }
 
-    fn hire_if(self: &Arc<Self>, is_needed: impl FnOnce(&State) -> bool) {
+    fn add_thread_if(self: &Arc<Self>, is_needed: impl FnOnce(&State) -> bool) {
         let mut state = self.state();
         if is_needed(&state) {
             state.threads += 1;
             drop(state);
-            let crew = self.clone();
-            tokio::task::spawn_blocking(move || crew.serve());
+            let pool = self.clone();
+            tokio::task::spawn_blocking(move || pool.serve());
         }
     }
 
@@ -64,7 +64,7 @@ impl Crew {
             replies.extend(next.map(|call| call()));
             let is_slow = !is_idle && began.elapsed() > SLOW;
             if is_slow {
-                self.hire_if(|it| it.threads < MOST_THREADS && it.calls.len() > 1);
+                self.add_thread_if(|it| it.threads < MOST_THREADS && it.calls.len() > 1);
             }
             if is_idle || is_slow || replies.len() >= BATCH {
                 served += replies.len();
