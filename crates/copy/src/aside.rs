@@ -1,8 +1,8 @@
 //! What a run has moved out of the way of something of another kind. It is deleted with the rest, at the end.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use parking_lot::Mutex;
 use store::{Name, Path};
 
 use crate::Counter;
@@ -31,21 +31,17 @@ impl MovedAside {
     /// Returns the name that `path` is to get.
     pub fn add(&self, path: &Path) -> Name {
         let name = name_for(&path.name().map(|name| name.to_string()).unwrap_or_default());
-        self.names().entry(path.parent().unwrap_or_default()).or_default().push(name.clone());
+        self.names.lock().entry(path.parent().unwrap_or_default()).or_default().push(name.clone());
         self.count.add(1);
         name
     }
 
     /// For a worker that lists the directory.
     pub fn learn(&self, directory: &Path, names: Vec<Name>) {
-        self.names().insert(directory.clone(), names);
+        self.names.lock().insert(directory.clone(), names);
     }
 
     pub fn names_in(&self, directory: &Path) -> Vec<Name> {
-        self.names().get(directory).cloned().unwrap_or_default()
-    }
-
-    fn names(&self) -> MutexGuard<'_, HashMap<Path, Vec<Name>>> {
-        self.names.lock().unwrap_or_else(PoisonError::into_inner)
+        self.names.lock().get(directory).cloned().unwrap_or_default()
     }
 }

@@ -2,13 +2,14 @@
 
 use std::num::NonZeroU64;
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use crew::{Pace, Post};
 use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
 use store::{File, Pieces};
 use tokio::time::{Instant, sleep_until};
 
@@ -89,7 +90,7 @@ impl Bandwidth {
 impl Limit {
     fn charge(&self, bytes: usize) -> Option<Instant> {
         let rate = NonZeroU64::new(self.rate.load(Relaxed))?;
-        let mut paid_until = self.paid_until.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut paid_until = self.paid_until.lock();
         let idle = paid_until.elapsed().saturating_sub(BURST);
         *paid_until += idle + Duration::from_secs_f64(bytes as f64 / rate.get() as f64);
         Some(*paid_until)

@@ -1,9 +1,9 @@
 //! What keeps a mistake in the source from emptying the target.
 
 use std::hash::{BuildHasher, RandomState};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use bytesize::ByteSize;
+use parking_lot::Mutex;
 use store::{Error, Path, Result};
 
 use crate::job::Job;
@@ -43,24 +43,20 @@ pub(crate) struct Sightings {
 
 impl Sightings {
     pub fn add(&self, path: &Path) {
-        self.hashes().push(self.hasher.hash_one(path));
+        self.hashes.lock().push(self.hasher.hash_one(path));
     }
 
     /// Readies it for [`Sightings::has`].
     pub fn seal(&self) {
-        self.hashes().sort_unstable();
+        self.hashes.lock().sort_unstable();
     }
 
     pub fn has(&self, path: &Path) -> bool {
-        self.hashes().binary_search(&self.hasher.hash_one(path)).is_ok()
+        self.hashes.lock().binary_search(&self.hasher.hash_one(path)).is_ok()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.hashes().is_empty()
-    }
-
-    fn hashes(&self) -> MutexGuard<'_, Vec<u64>> {
-        self.hashes.lock().unwrap_or_else(PoisonError::into_inner)
+        self.hashes.lock().is_empty()
     }
 }
 

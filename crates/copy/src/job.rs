@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use futures_util::FutureExt;
+use parking_lot::Mutex;
 use store::{Error, ErrorKind, Kind, Path, Place, Result};
 use tokio_util::sync::CancellationToken;
 
@@ -120,7 +121,7 @@ impl Job {
 
     /// Takes a file from the allowance, unless it does not fit.
     pub fn may_copy(&self, path: &Path, bytes: u64) -> bool {
-        let Some(left) = &mut *self.allowance.lock().unwrap_or_else(PoisonError::into_inner) else { return true };
+        let Some(left) = &mut *self.allowance.lock() else { return true };
         if let Some((files, bytes)) = left.files.checked_sub(1).zip(left.bytes.checked_sub(bytes)) {
             *left = Amount { files, bytes };
             return true;
@@ -215,7 +216,7 @@ impl Job {
                 return self.fail(path, self.target.join(path).error(ErrorKind::Denied, cause));
             }
             tracing::info!("{}: {attribute} not kept", self.target.join(path));
-            let mut all = self.not_kept.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut all = self.not_kept.lock();
             all.entry(attribute).or_insert_with(|| NotKept { count: 0, example: path.clone() }).count += 1;
         }
     }
@@ -226,7 +227,7 @@ impl Job {
         Ok(Record {
             counts: self.progress.take_counts(),
             failures: self.failures.drain().collect::<Result<_>>()?,
-            not_kept: std::mem::take(&mut *self.not_kept.lock().unwrap_or_else(PoisonError::into_inner)),
+            not_kept: std::mem::take(&mut *self.not_kept.lock()),
             visits,
             error: self.error.get().cloned().or(unjudged).or_else(|| self.check_running().err()),
         })
@@ -235,7 +236,7 @@ impl Job {
     pub fn absorb(&self, Record { counts, failures, not_kept, visits, error }: Record) {
         self.progress.add_counts(&counts);
         for (attribute, NotKept { count, example }) in not_kept {
-            let mut all = self.not_kept.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut all = self.not_kept.lock();
             all.entry(attribute).or_insert(NotKept { count: 0, example }).count += count;
         }
         visits.into_iter().for_each(|visit| self.visit(|| visit));
@@ -247,7 +248,7 @@ impl Job {
         Report {
             counts: self.progress.clone(),
             error: self.error.get().cloned().or_else(|| self.check_running().err()),
-            not_kept: self.not_kept.lock().unwrap_or_else(PoisonError::into_inner).clone(),
+            not_kept: self.not_kept.lock().clone(),
             changes: self.changes.clone(),
             failures: self.failures.clone(),
         }

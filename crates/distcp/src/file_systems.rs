@@ -5,10 +5,11 @@ use std::fmt;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use hadoop::{Config, ConfigError, Identity, LoginOptions};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use store::{Credentials, Detail, Error, ErrorKind, Name, Path, Place, Result};
 
@@ -120,7 +121,7 @@ impl FileSystems {
         if uri.is_local() {
             return store::resolve(std::ffi::OsStr::from_bytes(&[b"/", uri.path.as_bytes()].concat()), self);
         }
-        let mut roots = self.roots.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut roots = self.roots.lock();
         let root = match roots.get(&uri.root) {
             Some(root) => root,
             None => {

@@ -2,10 +2,11 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use copy::{Fate, Outcome, SnapshotDiff, Visit};
 use futures_channel::mpsc::UnboundedSender;
+use parking_lot::{Mutex, MutexGuard};
 use store::Path;
 
 use crate::counters::Counters;
@@ -31,7 +32,7 @@ pub(crate) struct Book {
 
 impl Ledger {
     pub fn book(&self) -> MutexGuard<'_, Book> {
-        self.book.lock().unwrap_or_else(PoisonError::into_inner)
+        self.book.lock()
     }
 
     pub fn record(&self, visit: &Visit) {

@@ -1,10 +1,11 @@
 //! The ingests that run beside the jobs. The service only shows them.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use ingest::Status;
 use jiff::Timestamp;
+use parking_lot::Mutex;
 
 #[derive(Clone)]
 pub struct ShownIngest {
@@ -21,12 +22,12 @@ impl ShownIngest {
 
     /// Returns whether that is news.
     pub fn set_failure(&self, failure: Option<String>) -> bool {
-        std::mem::replace(&mut *self.failure.lock().unwrap_or_else(PoisonError::into_inner), failure.clone()) != failure
+        std::mem::replace(&mut *self.failure.lock(), failure.clone()) != failure
     }
 
     pub(crate) fn status(&self, now: Timestamp) -> Status {
         let status = Status::read(&self.name, &self.data, now);
-        match self.failure.lock().unwrap_or_else(PoisonError::into_inner).clone() {
+        match self.failure.lock().clone() {
             Some(failure) => Status { is_running: false, error: Some(failure), ..status },
             None => status,
         }

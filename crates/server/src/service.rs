@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::num::NonZeroU16;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use copy::{Bandwidth, CancellationToken};
 use jiff::Timestamp;
+use parking_lot::{Mutex, MutexGuard};
 use store::{Error, ErrorKind, Result};
 use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
@@ -204,6 +205,6 @@ impl Service {
     }
 
     fn current(&self) -> MutexGuard<'_, Current> {
-        self.0.current.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.current.lock()
     }
 }

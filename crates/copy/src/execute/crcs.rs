@@ -1,10 +1,11 @@
 //! The checksum of a whole file, taken from its parts as they pass.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use crc_fast::{CrcAlgorithm, Digest};
 use futures_util::{StreamExt, TryStreamExt};
+use parking_lot::{Mutex, MutexGuard};
 use store::{Pieces, WholeCrc};
 
 /// By where each part begins. Nothing if no checksum is wanted.
@@ -38,6 +39,6 @@ impl PartCrcs {
     }
 
     fn parts(&self) -> Option<MutexGuard<'_, BTreeMap<u64, WholeCrc>>> {
-        Some(self.0.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner))
+        Some(self.0.as_ref()?.lock())
     }
 }

@@ -1,7 +1,8 @@
 //! A directory of the target, from when it is made or found until all in it is done.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use store::{Described, Path, Place, Result};
 use tokio::sync::OnceCell;
 
@@ -71,7 +72,7 @@ impl Directory {
     /// The files of a directory that is staged whole. Nothing if one that failed is still in it.
     pub fn take_staged(&self) -> Option<Vec<(Change, Visit)>> {
         let files = self.staged.as_ref().filter(|_| self.files_begun.get() == self.files_resolved.get())?;
-        Some(std::mem::take(&mut *files.lock().unwrap_or_else(PoisonError::into_inner)))
+        Some(std::mem::take(&mut *files.lock()))
     }
 
     pub fn lock(&self) -> &Lock {
@@ -93,7 +94,7 @@ impl Directory {
 
     pub fn record(&self, job: &Job, change: Change, visit: Visit) {
         match &self.staged {
-            Some(staged) => staged.lock().unwrap_or_else(PoisonError::into_inner).push((change, visit)),
+            Some(staged) => staged.lock().push((change, visit)),
             None => {
                 job.record(change);
                 job.visit(|| visit);

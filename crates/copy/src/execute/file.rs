@@ -1,6 +1,6 @@
 //! Brings one file up to date: by its attributes alone, by its tail, or by a new copy.
 
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use store::{
     Blueprint, Described, Detail, Entry, Error, ErrorKind, File, Kind, NewObject, Objects, Path, Place, Result, Upload,
@@ -153,7 +153,7 @@ impl Attempt<'_> {
         }
         let op =
             FileOp { path: self.path.clone(), source: source.clone(), target: self.occupant.clone(), must_copy: true };
-        handed_back.lock().unwrap_or_else(PoisonError::into_inner).push(op);
+        handed_back.lock().push(op);
         true
     }
 

@@ -1,8 +1,8 @@
 //! Gives one file or directory its source's attributes, in an order in which it is never open to more people.
 
 use std::collections::{BTreeSet, HashSet};
-use std::sync::{Mutex, PoisonError};
 
+use parking_lot::{Mutex, MutexGuard};
 use store::{Described, Entry, ErrorKind, Objects, Place, RAW_XATTRS, Result, Setting};
 
 use super::label;
@@ -37,8 +37,8 @@ impl Refusals {
         Refusals { user, names: Mutex::default() }
     }
 
-    fn names(&self) -> std::sync::MutexGuard<'_, HashSet<(Attribute, String)>> {
-        self.names.lock().unwrap_or_else(PoisonError::into_inner)
+    fn names(&self) -> MutexGuard<'_, HashSet<(Attribute, String)>> {
+        self.names.lock()
     }
 }
 

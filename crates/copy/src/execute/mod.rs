@@ -18,9 +18,10 @@ mod version;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 pub(crate) use share::Bench;
 use store::{Error, ErrorKind, Path, Result};
 pub(crate) use throttle::files_at_once;

@@ -1,11 +1,12 @@
 //! A worker's share of the copying: a batch in one directory, or one part of a large file.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use crew::Post;
 use futures_util::future::try_join_all;
+use parking_lot::Mutex;
 use store::{Described, Detail, Entry, ErrorKind, File, Kind, Path, Result, Time};
 
 use super::Executor;
@@ -54,7 +55,7 @@ impl Bench {
         ops.close();
         let executor = self.executor(job, site);
         executor.apply(&ops).await;
-        let handed_back = executor.handed_back.iter().map(|it| it.lock().unwrap_or_else(PoisonError::into_inner));
+        let handed_back = executor.handed_back.iter().map(|it| it.lock());
         Ok(handed_back.flat_map(|mut files| std::mem::take(&mut *files)).collect())
     }
 
@@ -78,7 +79,7 @@ impl Bench {
         Part { path, source, version: (mark, length), .. }: &Part,
     ) -> Result<Arc<dyn File>> {
         let is_it = |file: &Arc<dyn File>| file.mark().as_ref() == Some(mark) && file.length() == *length;
-        let kept = || self.open.lock().unwrap_or_else(PoisonError::into_inner);
+        let kept = || self.open.lock();
         if let Some((_, file)) = kept().iter().find(|(known, file)| known == path && is_it(file)) {
             return Ok(file.clone());
         }

@@ -1,9 +1,10 @@
 //! How much is written at once: as much as latency calls for and memory allows, and less when the target objects.
 
 use std::num::NonZeroU64;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// What one stream of a large file holds in memory.
@@ -64,13 +65,13 @@ impl Throttle {
 
     pub async fn turn(&self) -> Turn<'_> {
         let permit = self.writers.acquire().await.expect("the semaphore is never closed");
-        Turn { throttle: self, permit, is_alone: self.window.lock().unwrap_or_else(PoisonError::into_inner).limit == 1 }
+        Turn { throttle: self, permit, is_alone: self.window.lock().limit == 1 }
     }
 }
 
 impl Turn<'_> {
     pub fn succeeded(self) {
-        let mut window = self.throttle.window.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut window = self.throttle.window.lock();
         window.successes += 1;
         if window.limit < window.most && window.successes >= window.limit {
             (window.limit, window.successes) = (window.limit + 1, 0);
@@ -80,7 +81,7 @@ impl Turn<'_> {
 
     /// From now on, one fewer than were running.
     pub fn was_too_many(self) {
-        let mut window = self.throttle.window.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut window = self.throttle.window.lock();
         window.limit -= self.throttle.writers.forget_permits(usize::MAX);
         window.successes = 0;
         if window.limit > 1 {

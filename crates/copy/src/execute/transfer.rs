@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt};
 use hadoop::Backoff;
+use parking_lot::MutexGuard;
 use store::{Error, ErrorKind, File, Pieces, Result, Upload, part_ranges};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
@@ -181,6 +182,6 @@ impl Executor {
     }
 
     fn outage(&self) -> MutexGuard<'_, Outage> {
-        self.outage.lock().unwrap_or_else(PoisonError::into_inner)
+        self.outage.lock()
     }
 }

@@ -3,9 +3,10 @@
 //! In an object store nothing is staged. What a worker still sends there is conditional on the version that it saw.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use crew::{Post, WorkerId};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use store::{Name, Path, Place, Result};
 use tokio::sync::OnceCell;
@@ -43,7 +44,7 @@ impl Lock {
             return Ok(None);
         }
         let staging = self.staging().child(&Name::own(format_args!("worker-{worker}")));
-        let made = self.lent.0.lock().unwrap_or_else(PoisonError::into_inner).entry(worker).or_default().clone();
+        let made = self.lent.0.lock().entry(worker).or_default().clone();
         made.get_or_try_init(|| async { staging.make_directory(PRIVATE).await.map(drop) }).await?;
         Ok(Some(staging))
     }

@@ -10,9 +10,10 @@ mod names;
 mod objects;
 mod owner;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use store::{ErrorKind, Name, Place, Result, Setting, Time};
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
@@ -105,7 +106,7 @@ impl Lock {
         let _turn = self.lease.turn.lock().await;
         let Renewal::Own(renewal) = &self.renewal else { return Ok(()) };
         renewal.abort();
-        let _ends_with_this = self.presence.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let _ends_with_this = self.presence.lock().take();
         let Lease { record, staging, .. } = &*self.lease;
         if let Some(objects) = staging.store.objects() {
             objects::release(objects, record, staging).await?;
@@ -126,7 +127,7 @@ impl Lease {
     }
 
     fn age(&self) -> Duration {
-        self.renewed.lock().unwrap_or_else(PoisonError::into_inner).elapsed()
+        self.renewed.lock().elapsed()
     }
 
     async fn renew_if_older(&self, age: Duration) -> Result<()> {
@@ -140,7 +141,7 @@ impl Lease {
             None => self.record.set(Setting::Times { modified: Time::now(), accessed: None }).await,
         };
         match renewal {
-            Ok(()) => *self.renewed.lock().unwrap_or_else(PoisonError::into_inner) = began,
+            Ok(()) => *self.renewed.lock() = began,
             Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Changed) => {
                 let cause = "this run's lock is gone: another run took the target over, or someone removed it";
                 return Err(self.staging.error(ErrorKind::Refused, cause));

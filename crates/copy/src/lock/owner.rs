@@ -1,9 +1,9 @@
 //! The process that holds a lock, written as a name.
 
 use std::collections::BTreeSet;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fmt, fs};
 
+use parking_lot::{Mutex, MutexGuard};
 use store::Name;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,7 +30,7 @@ pub struct Presence(String);
 /// By their nonces.
 fn present() -> MutexGuard<'static, BTreeSet<String>> {
     static PRESENT: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    PRESENT.lock().unwrap_or_else(PoisonError::into_inner)
+    PRESENT.lock()
 }
 
 impl Drop for Presence {

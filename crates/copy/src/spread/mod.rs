@@ -8,11 +8,12 @@ pub(crate) mod messages;
 #[doc(hidden)]
 pub mod simulated;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use crew::{Errand, Post, Trade};
+use parking_lot::Mutex;
 use store::{Atlas, Result};
 
 use self::messages::{Applied, Briefing, Record, Task};
@@ -103,10 +104,10 @@ impl Trade for Copying {
 impl Observed {
     fn observer(&self) -> Arc<dyn Fn(Visit) + Send + Sync> {
         let visits = self.0.clone();
-        Arc::new(move |visit| visits.lock().unwrap_or_else(PoisonError::into_inner).push(visit))
+        Arc::new(move |visit| visits.lock().push(visit))
     }
 
     pub fn take_record(&self, job: &Job) -> Result<Record> {
-        job.take_record(std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner)))
+        job.take_record(std::mem::take(&mut *self.0.lock()))
     }
 }

@@ -1,7 +1,8 @@
 //! One directory of a walk. It enters a plan only when something in it does.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use store::{Entry, Path, Result};
 
@@ -73,7 +74,7 @@ impl Level {
 
     pub fn enter(&self, plan: &Plan, phase: Phase) -> Result<()> {
         let Some(parent) = &self.parent else { return Ok(()) };
-        let mut entered = self.entered.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut entered = self.entered.lock();
         if !std::mem::replace(&mut entered[phase as usize], true) {
             plan.new_names.add(self.op.target.same_kind().is_none().into());
             parent.push(plan, phase, &Op::Enter(parent.op.id, Box::new(self.op.clone())))?;
@@ -82,7 +83,7 @@ impl Level {
     }
 
     pub fn leave(&self, plan: &Plan) -> Result<()> {
-        let entered = *self.entered.lock().unwrap_or_else(PoisonError::into_inner);
+        let entered = *self.entered.lock();
         let mut phases = [Phase::Copies, Phase::Deletes].into_iter().filter(|phase| entered[*phase as usize]);
         phases.try_for_each(|phase| phase.of(plan).push(&Op::Leave(self.op.id)))
     }

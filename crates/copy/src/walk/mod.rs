@@ -11,8 +11,9 @@ mod selected;
 mod share;
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use store::{Detail, Kind, Path, Result};
 use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;

@@ -1,8 +1,9 @@
 //! A walk that a list of files narrows: what the list names and a side lacks, and how much of the target that is.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use store::{Detail, Entry, ErrorKind, Listing, Name, Path, Place, Result};
 
 use super::Walk;
@@ -26,7 +27,7 @@ impl Listings {
         // What only the target has is a difference, so a name is missing once both sides have missed it.
         let missed = Arc::new(Mutex::new(HashSet::new()));
         let miss = move |name: &Name| {
-            if !missed.lock().unwrap_or_else(PoisonError::into_inner).insert(name.clone()) {
+            if !missed.lock().insert(name.clone()) {
                 report(name);
             }
         };

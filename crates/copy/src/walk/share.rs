@@ -1,8 +1,9 @@
 //! A worker's share of a walk: it merges one directory's listings, and sends the outcome in slices.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use crew::Errand;
+use parking_lot::{Mutex, MutexGuard};
 use store::{Name, Result};
 use tokio_util::task::TaskTracker;
 
@@ -54,7 +55,7 @@ impl Walk {
     }
 
     pub(super) fn finds(&self) -> Option<MutexGuard<'_, Finds>> {
-        Some(self.finds.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner))
+        Some(self.finds.as_ref()?.lock())
     }
 
     async fn slice(&self, level: &Level, keeps_hints: bool) -> Result<Slice> {

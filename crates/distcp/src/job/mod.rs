@@ -5,7 +5,7 @@ mod plan;
 
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Instant;
 
 use copy::{
@@ -16,6 +16,7 @@ use futures_channel::mpsc::{self, UnboundedReceiver};
 use futures_util::StreamExt;
 use futures_util::future::join;
 use nix::sys::stat;
+use parking_lot::Mutex;
 use store::{Detail, Error, ErrorKind, Path, Place};
 
 use self::own_files::{OwnFiles, temporary};

@@ -2,7 +2,7 @@
 
 use std::collections::{HashSet, VecDeque};
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -10,6 +10,7 @@ use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use hadoop::Backoff;
 use hdfs::checksum::Scheme;
+use parking_lot::Mutex;
 
 use super::{Depot, LONGEST_OBJECT, Listed, wrong_length};
 use crate::{Blueprint, Detail, ErrorKind, File, Name, Path, Piece, Place, Result, Time, Upload, part_ranges};
@@ -26,10 +27,6 @@ pub(super) struct FileDepot {
     made: Mutex<HashSet<Path>>,
     /// Those that ranges were last read from, the latest first.
     open: Mutex<VecDeque<(String, Arc<dyn File>)>>,
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl FileDepot {
@@ -51,10 +48,10 @@ impl FileDepot {
 
     async fn make(&self, directory: &Place) -> Result<()> {
         for directory in self.directories_to(directory) {
-            if !locked(&self.made).contains(&directory.path) {
+            if !self.made.lock().contains(&directory.path) {
                 directory.make_directory(0o700).await?;
                 directory.parent().unwrap_or(self.top.clone()).sync_directory().await?;
-                locked(&self.made).insert(directory.path);
+                self.made.lock().insert(directory.path);
             }
         }
         Ok(())
@@ -87,17 +84,17 @@ impl FileDepot {
     }
 
     async fn open_for_ranges(&self, name: &str, place: &Place) -> Result<Arc<dyn File>> {
-        if let Some((_, file)) = locked(&self.open).iter().find(|(other, _)| other == name) {
+        if let Some((_, file)) = self.open.lock().iter().find(|(other, _)| other == name) {
             return Ok(file.clone());
         }
-        let (file, mut open) = (self.open(place).await?, locked(&self.open));
+        let (file, mut open) = (self.open(place).await?, self.open.lock());
         open.truncate(MOST_OPEN);
         open.push_front((name.into(), file.clone()));
         Ok(file)
     }
 
     fn close(&self, name: &str) {
-        locked(&self.open).retain(|(other, _)| other != name);
+        self.open.lock().retain(|(other, _)| other != name);
     }
 }
 
@@ -141,7 +138,7 @@ impl Depot for FileDepot {
                         && self.top.stat(Detail::Brief).await?.is_some()
                         && backoff.wait().await =>
                 {
-                    locked(&self.made).clear()
+                    self.made.lock().clear()
                 }
                 outcome => return outcome,
             }

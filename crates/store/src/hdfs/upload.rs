@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, PoisonError};
 
 use async_trait::async_trait;
 use hdfs::{Client, FileWriter, Namespace, NewFile};
+use parking_lot::Mutex;
 
 use super::attributes::{entry, is_bad_replication};
 use super::errors::{translate, translate_write};
@@ -118,7 +118,7 @@ impl Upload for HdfsUpload {
 
     async fn write_part(&self, range: Range<u64>, pieces: Pieces) -> Result<()> {
         let path = self.parts.at(range.start);
-        let unused = self.first_writer.lock().unwrap_or_else(PoisonError::into_inner).take_if(|_| range.start == 0);
+        let unused = self.first_writer.lock().take_if(|_| range.start == 0);
         let writer = match unused {
             Some(writer) => writer,
             None => self

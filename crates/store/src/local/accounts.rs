@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 use std::io;
-use std::sync::{Mutex, PoisonError};
 
 use nix::unistd::{Group, User};
+use parking_lot::Mutex;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Account {
@@ -45,5 +45,5 @@ impl Accounts {
 }
 
 fn cached<K: Eq + Hash, V: Clone>(cache: &Mutex<HashMap<K, V>>, key: K, look_up: impl FnOnce() -> V) -> V {
-    cache.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_insert_with(look_up).clone()
+    cache.lock().entry(key).or_insert_with(look_up).clone()
 }

@@ -1,12 +1,13 @@
 //! Puts many small files on disk with one sync of their file system, where that is as safe as a sync of each, and quicker.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use futures_util::future::join_all;
 use nix::sys::statfs::{BTRFS_SUPER_MAGIC, EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, fstatfs};
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
 
@@ -44,7 +45,7 @@ async fn sync_alone(file: Arc<fs::File>) -> io::Result<()> {
 
 impl Syncs {
     fn groups(&self) -> MutexGuard<'_, HashMap<u64, Option<Group>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     /// For each new file, before it is written to.

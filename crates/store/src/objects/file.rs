@@ -1,12 +1,13 @@
 //! Reads one version of an object, in ranges that are held to its stored checksum together.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::{Bytes, BytesMut};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use hdfs::checksum::Scheme;
+use parking_lot::Mutex;
 use reqwest::Response;
 
 use super::bucket::{checksum_of, crc32c_of};
@@ -75,7 +76,7 @@ impl File for ObjectFile {
     }
 
     fn part_checksum(&self, range: Range<u64>) -> Option<u64> {
-        self.0.tally.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner).of(range)
+        self.0.tally.as_ref()?.lock().of(range)
     }
 
     fn count_part(&self, range: Range<u64>, checksum: Option<u64>) -> Result<()> {
@@ -157,7 +158,7 @@ impl Reader {
 
 impl Object {
     fn count(&self, start: u64, length: u64, checksum: u64) -> Result<()> {
-        let tally = self.tally.as_ref().map(|tally| tally.lock().unwrap_or_else(PoisonError::into_inner));
+        let tally = self.tally.as_ref().map(|tally| tally.lock());
         let cause = "its bytes do not match the checksum that was stored with them; if another run finds the same, copy \
                      it anew from its source, or remove its metadata `howdah` if a tool rewrote it";
         let matches = tally.is_none_or(|mut tally| tally.add(start, length, checksum));

@@ -1,7 +1,6 @@
 //! Notes in a run's lock, of the uploads that the run has begun. They let a later run abort those, and no others.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
+use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 
 use super::body::Body;
@@ -34,7 +33,7 @@ pub(super) struct Noted {
 
 impl Notes {
     pub fn directories(&self) -> MutexGuard<'_, Vec<String>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     fn unused_key(&self) -> Option<String> {

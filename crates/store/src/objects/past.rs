@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use super::bucket::prefix_of;
@@ -29,8 +30,7 @@ impl PastDepot {
     }
 
     async fn directory(&self, name: &str) -> Result<Directory> {
-        let cell =
-            self.directories.lock().unwrap_or_else(PoisonError::into_inner).entry(name.into()).or_default().clone();
+        let cell = self.directories.lock().entry(name.into()).or_default().clone();
         cell.get_or_try_init(|| self.fetch(name)).await.cloned().map_err(self.now.about(name))
     }
 

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use parking_lot::Mutex;
 
 use super::body::Body;
 use super::bucket::{Bucket, crc32c_of};
@@ -77,7 +77,7 @@ impl ObjectUpload {
             Some(noted) => (service.put_part(&noted.upload, number, &body).await.map_err(|it| it.at(&self.url))?, None),
             None => (Part { receipt: String::new(), crc: Some(body.crc) }, Some(body)),
         };
-        let mut progress = self.progress();
+        let mut progress = self.progress.lock();
         progress.parts.insert(number, part);
         progress.held = held;
         Ok(())
@@ -88,20 +88,16 @@ impl ObjectUpload {
         Stamp::new(Role::File, self.is_labelled.then(label))
     }
 
-    fn progress(&self) -> MutexGuard<'_, Progress> {
-        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     async fn publish(&self) -> Result<()> {
         let crc = self.written().ok_or_else(|| Error::new(ErrorKind::Other, "a part of it was not written"))?;
         let (service, stamp, condition) = (&self.bucket.service, &self.stamp(Some(crc)), &self.condition);
         let published = match &self.multipart {
             Some(noted) => {
-                let parts: Vec<_> = self.progress().parts.values().cloned().collect();
+                let parts: Vec<_> = self.progress.lock().parts.values().cloned().collect();
                 service.complete(&noted.upload, Completion { parts: &parts, crc: Some(crc), stamp, condition }).await
             }
             None => {
-                let body = self.progress().held.take();
+                let body = self.progress.lock().held.take();
                 let body = body.ok_or_else(|| Error::new(ErrorKind::Other, "its upload has ended"))?;
                 service.put(&self.key, stamp, &body, condition).await.map(drop)
             }
@@ -157,7 +153,7 @@ impl Upload for ObjectUpload {
     }
 
     async fn hand_in(&self) -> Result<Vec<u8>> {
-        let part = self.progress().parts.pop_first().map(|(_, part)| part);
+        let part = self.progress.lock().parts.pop_first().map(|(_, part)| part);
         let part = part.ok_or_else(|| Error::new(ErrorKind::Other, "its part was not written").at(&self.url))?;
         Ok(to_slip(&(part.receipt, part.crc.map(|it| (it.crc, it.length)))))
     }
@@ -165,12 +161,12 @@ impl Upload for ObjectUpload {
     fn take_in(&self, offset: u64, receipt: &[u8]) -> Result<()> {
         let (receipt, crc): (String, Option<(u32, u64)>) = from_slip(receipt)?;
         let part = Part { receipt, crc: crc.map(|(crc, length)| WholeCrc { crc, length }) };
-        self.progress().parts.insert(offset / self.part_size() + 1, part);
+        self.progress.lock().parts.insert(offset / self.part_size() + 1, part);
         Ok(())
     }
 
     fn written(&self) -> Option<WholeCrc> {
-        let whole = self.progress().parts.values().filter_map(|part| part.crc).reduce(WholeCrc::followed_by);
+        let whole = self.progress.lock().parts.values().filter_map(|part| part.crc).reduce(WholeCrc::followed_by);
         whole.filter(|whole| whole.length == self.size)
     }
 
@@ -190,7 +186,7 @@ impl Outflow for ObjectUpload {
         if !is_last && self.multipart.is_none() {
             self.go_in_parts().await.map_err(|error| error.at(&self.url))?;
         }
-        let ((pieces, length), number) = (pieces_of(part), self.progress().parts.len() as u64 + 1);
+        let ((pieces, length), number) = (pieces_of(part), self.progress.lock().parts.len() as u64 + 1);
         self.size += length;
         self.put_part(number, pieces, length).await?;
         if is_last { self.finish().await } else { Ok(()) }

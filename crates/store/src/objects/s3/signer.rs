@@ -1,6 +1,6 @@
 //! Finds a bucket's endpoint and region, and signs requests for them.
 
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use aws_config::environment::EnvironmentVariableRegionProvider;
@@ -13,6 +13,7 @@ use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
 use http::HeaderMap;
 use object_store::aws::AwsAuthorizer;
 use object_store::client::HttpRequest;
+use parking_lot::RwLock;
 use reqwest::Url;
 use tokio::sync::OnceCell;
 
@@ -126,7 +127,7 @@ impl AwsSigner {
 impl Signer for AwsSigner {
     async fn sign(&self, request: &Request<'_>) -> Result<HttpRequest> {
         let session = self.session.get_or_try_init(|| Box::pin(self.start_session())).await?;
-        let location = session.location.read().unwrap_or_else(PoisonError::into_inner).clone();
+        let location = session.location.read().clone();
         let mut request = request.unsigned(&location.bucket_url)?;
         if let Some(keys) = session.keys.current().await? {
             // The signature covers the header with the body's CRC32C, which spares a SHA-256 of the body.
@@ -144,7 +145,7 @@ impl Signer for AwsSigner {
         let region = header(refusal, "x-amz-bucket-region").filter(|_| matches!(status.as_u16(), 301 | 307 | 400));
         let Some((session, region)) = self.session.get().zip(region.filter(is_a_name)) else { return false };
         let location = self.locate(session.endpoint.as_deref(), region);
-        location.map(|location| *session.location.write().unwrap_or_else(PoisonError::into_inner) = location).is_ok()
+        location.map(|location| *session.location.write() = location).is_ok()
     }
 }
 
