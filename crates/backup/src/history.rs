@@ -35,7 +35,31 @@ pub(crate) async fn require(points: &[Point], point: &Point, path: &Path) -> Res
     }
     let last = of(points, path).await?.iter().rposition(Option::is_some).map(|index| &points[index].name);
     let advice = last.map_or("nor is it in any other; check the path".into(), |name| format!("add --point {name}"));
-    Err(point.tree.join(path).error(ErrorKind::Invalid, format!("it is not in this point; {advice}")))
+    Err(absence(point, path, &advice))
+}
+
+/// Fails if none of the `chosen` points has the path, since reading nothing would pass for a success. A point that is
+/// too damaged to tell may have it.
+pub(crate) async fn require_in_any(points: &[Point], chosen: &[Point], path: &Path) -> Result<()> {
+    let Some(newest) = chosen.last().filter(|_| !path.is_top()) else { return Ok(()) };
+    for point in chosen.iter().rev() {
+        match find(point, path).await {
+            Ok(None) => {}
+            Err(error) if error.kind != ErrorKind::Corrupt && !matches!(point.state, State::Unknown(_)) => {
+                return Err(error);
+            }
+            _ => return Ok(()),
+        }
+    }
+    match require(points, newest, path).await {
+        // The damage is in another point, which was only asked for advice.
+        Err(error) if error.kind == ErrorKind::Corrupt => Err(absence(newest, path, "check the path")),
+        found => found.map(drop),
+    }
+}
+
+fn absence(point: &Point, path: &Path, advice: &str) -> store::Error {
+    point.tree.join(path).error(ErrorKind::Invalid, format!("it is not in this point; {advice}"))
 }
 
 /// A path from the top of the source, or its full path or URL in the source or in the target.

@@ -17,6 +17,7 @@ const MOST_DAMAGED: usize = 10_000;
 
 /// `all` are the points in which harm is looked for. A version of a file is read once, however many have it.
 pub(super) async fn run(mirror: &Mirror, all: &[Point], request: &Request, watch: &Watch) -> Result<Verified> {
+    history::require_in_any(all, &request.points, &request.path).await?;
     let (mut verified, mut seen) = (Verified::default(), HashSet::new());
     for point in request.points.iter().rev() {
         if history::find(point, &request.path).await?.is_none() && request.points.len() > 1 {
@@ -121,3 +122,6 @@ async fn trace(
     }
     Ok(damage)
 }
+
+#[cfg(test)]
+mod tests;

@@ -207,14 +207,7 @@ impl Archive for Stored {
     /// Sources share packs, so harm is looked for in the points of all.
     async fn verify(&self, all: &[Point], request: &verify::Request, watch: &Watch) -> Result<Verified> {
         let verify::Request { points, path, sample, is_of_everything } = request;
-        if let [point] = &points[..]
-            && !path.is_top()
-        {
-            match crate::history::require(all, point, path).await {
-                Err(error) if error.kind != ErrorKind::Corrupt => return Err(error),
-                _ => {}
-            }
-        }
+        crate::history::require_in_any(all, points, path).await?;
         let listed = self.listed();
         let points = points.iter().map(|point| Ok(self.stored(&point.name)?.run)).collect::<Result<Vec<_>>>()?;
         let scope = match *is_of_everything && points.len() == listed.len() {
