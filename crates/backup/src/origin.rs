@@ -4,6 +4,7 @@ use futures_util::future::{join_all, try_join_all};
 use serde::{Deserialize, Serialize};
 use store::{Detail, ErrorKind, Name, Path, Place, Result};
 
+use crate::recorded::{self, text};
 use crate::snapshotted::{Identity, Snapshotted, keeper};
 use crate::{OUTPUT, Point};
 
@@ -31,11 +32,6 @@ pub(crate) enum Writers {
     /// They could not be asked for. If the snapshot still has this many bytes, there were none that mattered.
     BytesThen(u64),
     Unknown,
-}
-
-/// HDFS's names are UTF-8.
-fn text(path: &Path) -> String {
-    String::from_utf8_lossy(path.as_bytes()).into()
 }
 
 impl SourceRecord {
@@ -103,7 +99,7 @@ impl SourceRecord {
         let Writers::Hold(files) = &self.writers else { return Vec::new() };
         let of_member =
             |member: &SourceRecord| Vec::from_iter(member.open_files().iter().map(|it| member.path().join(it)));
-        let own = files.iter().filter_map(|file| Path::parse(file.as_bytes()));
+        let own = recorded::paths(files);
         own.chain(self.members.iter().flat_map(of_member)).collect()
     }
 

@@ -1,6 +1,7 @@
 //! A directory and its snapshots, which may be those of a directory above it. The top of a [`Group`] passes for one.
 
 use std::collections::{HashMap, HashSet};
+use std::fmt::Display;
 
 use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
@@ -90,18 +91,13 @@ impl Snapshotted {
         if let Some(found) = Snapshotted::find_one(directory).await? {
             return Ok(found);
         }
-        let quoted = directory.to_string().replace('\'', r"'\''");
         match keeper(directory)?.allow(&directory.path).await {
             Ok(()) => Ok(Snapshotted::under(directory.path.clone(), directory)),
             Err(error) if error.cause.contains("the ancestor / is already") => {
                 Ok(Snapshotted::under(top_above(directory), directory))
             }
-            Err(error) if error.kind == ErrorKind::Denied => Err(directory.error(
-                ErrorKind::Invalid,
-                format!(
-                    "it does not allow snapshots; have an administrator run: hdfs dfsadmin -allowSnapshot '{quoted}'"
-                ),
-            )),
+            Err(error) if error.kind == ErrorKind::Denied => Err(directory
+                .error(ErrorKind::Invalid, format!("it does not allow snapshots; {}", how_to_allow(directory)))),
             Err(error) if error.kind == ErrorKind::Other => Err(directory.error(
                 ErrorKind::Invalid,
                 format!(
@@ -210,6 +206,15 @@ impl Snapshotted {
 /// Whether howdah can take snapshots of a source, if its cluster lets it.
 pub(crate) fn can_have_snapshots(source: &Place) -> bool {
     source.directories().iter().all(|it| keeper(it).is_ok() && !it.store.is_frozen(&it.path))
+}
+
+pub(crate) fn how_to_allow(directory: &Place) -> String {
+    format!("have an administrator run: hdfs dfsadmin -allowSnapshot {}", quoted(directory))
+}
+
+/// As one word of a shell's command.
+pub(crate) fn quoted(word: impl Display) -> String {
+    format!("'{}'", word.to_string().replace('\'', r"'\''"))
 }
 
 /// The top of the cluster, which under `/.reserved/raw` has that name.

@@ -1,9 +1,9 @@
-//! All the files of one tree.
+//! What is in a directory: its names, or all the files under it.
 
 use copy::{Amount, Filter, Whose};
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
-use store::{Detail, Entry, Listing, Path, Place, Result};
+use store::{Detail, Entry, ErrorKind, Listing, Name, Path, Place, Result};
 
 /// Subdirectories whose first pages are fetched together.
 const READ_AHEAD: usize = 16;
@@ -30,6 +30,18 @@ pub(crate) fn files(top: &Place, path: &Path, filter: &Filter) -> BoxStream<'sta
 
 pub(crate) async fn amount(top: &Place, path: &Path, filter: &Filter) -> Result<Amount> {
     files(top, path, filter).try_fold(Amount::default(), async |all, (_, entry)| Ok(all.plus(Amount::of(&entry)))).await
+}
+
+/// None if the directory is missing.
+pub(crate) async fn names_in(directory: &Place) -> Result<Vec<Name>> {
+    let (mut listing, mut names) = (directory.list(Detail::Brief), Vec::new());
+    loop {
+        match listing.next().await {
+            Ok(Some((name, _))) => names.push(name),
+            Err(error) if error.kind != ErrorKind::NotFound => return Err(error),
+            _ => return Ok(names),
+        }
+    }
 }
 
 impl Walk {

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::process::Stdio;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use copy::CancellationToken;
@@ -11,6 +11,8 @@ use store::{Error, ErrorKind, Result};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStderr, Command};
 use tokio::time::{sleep, timeout};
+
+use crate::locked;
 
 /// Between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(5);
@@ -37,7 +39,7 @@ pub async fn run(
         |error| Error::new(ErrorKind::Other, format!("it could not be started: {error}; check its program"));
     let mut warden = Warden::start(if stop.is_some() { "end" } else { "leave" }).map_err(unstarted)?;
     command.process_group(warden.group).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
-    let (mut child, tail) = (command.spawn().map_err(unstarted)?, Arc::new(Mutex::default()));
+    let (mut child, tail) = (command.spawn().map_err(unstarted)?, Arc::new(Mutex::new(Vec::new())));
     let drained = tokio::spawn(drain(child.stderr.take(), tail.clone()));
     let ended = tokio::select! {
         biased;
@@ -68,7 +70,7 @@ pub async fn run(
             why
         }
     };
-    let said = quote(&tail.lock().unwrap_or_else(PoisonError::into_inner));
+    let said = quote(&locked(&tail));
     Err(Error::new(kind, how + &said))
 }
 
@@ -103,7 +105,7 @@ async fn drain(pipe: Option<ChildStderr>, tail: Arc<Mutex<Vec<u8>>>) {
     let Some(mut pipe) = pipe else { return };
     let mut buffer = vec![0; 64 << 10];
     while let Ok(count @ 1..) = pipe.read(&mut buffer).await {
-        let mut tail = tail.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tail = locked(&tail);
         tail.extend_from_slice(&buffer[..count]);
         let excess = tail.len().saturating_sub(BYTES_KEPT);
         tail.drain(..excess);

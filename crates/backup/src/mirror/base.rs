@@ -8,6 +8,7 @@ use super::Mirror;
 use super::follow::Journal;
 use super::records::{MirrorState, PointRecord};
 use crate::names::{Role, Snapshot};
+use crate::recorded;
 
 pub(super) struct Start {
     /// For the run that is beginning.
@@ -91,7 +92,7 @@ impl Start {
 }
 
 async fn is_copy(record: &PointRecord, of: &Mirror, snapshot: Snapshot) -> Result<bool> {
-    let is_the_directory = record.source.below == super::records::text(&of.0.below);
+    let is_the_directory = record.source.below == recorded::text(&of.0.below);
     Ok(is_the_directory && of.0.identity(&snapshot.name()).await? == Some(record.source.snapshot))
 }
 

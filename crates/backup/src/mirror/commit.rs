@@ -13,13 +13,14 @@ use super::{filter, loss};
 use crate::alarm::Alarm;
 use crate::names::Snapshot;
 use crate::origin::SourceRecord;
+use crate::{recorded, tree};
 
 impl Run<'_> {
     pub(super) async fn record_checksums(&self, ledger: &Ledger, done: &BackedUp, notes: &[Name]) -> Result<()> {
         let [checksums, damage] =
             [records::CHECKSUMS, records::DAMAGE].map(|it| records::place(&self.mirror.0.live(), it));
         let replaces_all = done.compared.is_some() && done.is_complete;
-        let old = if replaces_all { records::names_in(&checksums).await? } else { Vec::new() };
+        let old = if replaces_all { tree::names_in(&checksums).await? } else { Vec::new() };
         ledger
             .publish(&checksums.child(&Name::own(format!("{:06}", self.start.snapshot.number))), &self.tenure)
             .await?;
@@ -44,7 +45,7 @@ impl Run<'_> {
         };
         let lacks = done.report.failed_paths(MOST_PATHS_RECORDED)?;
         let lacks = lacks.iter().chain(done.unrecorded.iter().map(|it| &it.path)).take(MOST_PATHS_RECORDED);
-        let lacks: Vec<_> = lacks.map(records::text).collect();
+        let lacks: Vec<_> = lacks.map(recorded::text).collect();
         let failed = done.report.counts.failed.get() + done.unrecorded.len() as u64;
         let (now, totals) = (Timestamp::now().as_millisecond(), ledger.totals());
         let staging = self.tenure.staging().path.below(&self.mirror.records().path).unwrap_or_default();
@@ -53,7 +54,7 @@ impl Run<'_> {
             tops: [original, copy].map(|Entry { mode, owner, .. }| (mode, owner)),
             is_failback: self.homecoming.is_some(),
             name: snapshot.to_string(),
-            staging: records::text(&staging),
+            staging: recorded::text(&staging),
             source,
             exclude: self.request.exclude.clone(),
             amount: if done.compared.is_some() { totals.seen } else { before.minus(lost).plus(added) },

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use copy::{Amount, Failure, Outcome, Spool, Tenure, Visit};
 use futures_util::future::join_all;
@@ -10,6 +10,7 @@ use store::{Detail, Error, ErrorKind, Path, Place, Result};
 
 use super::records;
 use crate::checksums::{self, Checksums, HEADER, RECORD, Version};
+use crate::locked;
 
 const FILES_AT_ONCE: usize = 64;
 
@@ -46,7 +47,7 @@ impl Ledger {
     }
 
     fn book(&self) -> MutexGuard<'_, Book> {
-        self.book.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.book)
     }
 
     pub fn totals(&self) -> Totals {

@@ -37,7 +37,7 @@ use crate::checksums::Checksums;
 use crate::names::{Role, Snapshot};
 use crate::snapshotted::Snapshotted;
 use crate::verify::Verified;
-use crate::{Archive, OUTPUT, Point, Pruned, Pruning, State, Watch};
+use crate::{Archive, OUTPUT, Point, Pruned, Pruning, State, Watch, recorded};
 
 const RECORDS_AT_ONCE: usize = 32;
 
@@ -146,7 +146,7 @@ impl Mirror {
             directories: record.source.directories(),
             source: Some(record.source.url),
             amount: Some(record.amount),
-            lacks: records::paths(&record.lacks).chain(record.is_behind.then(Path::default)).collect(),
+            lacks: recorded::paths(&record.lacks).chain(record.is_behind.then(Path::default)).collect(),
             filter: filter_of_a_point(&[record.exclude, vec![copy::ASIDE_PATTERN.into()]].concat())?,
             ..bare
         }))
@@ -179,7 +179,7 @@ impl Mirror {
     /// Has the next backup store these files of the newest point again.
     async fn note_damage(&self, paths: &[Path]) -> Result<()> {
         let name = Name::own(format_args!("{:x}", fastrand::u64(..)));
-        let note = DamageNote { paths: paths.iter().map(records::text).collect() };
+        let note = DamageNote { paths: paths.iter().map(recorded::text).collect() };
         records::write(&records::place(&self.0.live(), records::DAMAGE).child(&name), &note, None).await
     }
 

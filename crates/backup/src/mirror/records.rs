@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use store::{Detail, ErrorKind, Name, Path, Place, Result};
 
 use crate::origin::SourceRecord;
+use crate::tree::names_in;
 
 pub(crate) const RECORDS: &str = ".howdah";
 pub(super) const STATE: &str = "state.json";
@@ -83,15 +84,6 @@ pub(super) fn place(top: &Place, name: &str) -> Place {
     top.child(&Name::own(RECORDS)).child(&Name::own(name))
 }
 
-/// Names on HDFS are UTF-8.
-pub(super) fn text(path: &Path) -> String {
-    String::from_utf8_lossy(path.as_bytes()).into_owned()
-}
-
-pub(super) fn paths(texts: &[String]) -> impl Iterator<Item = Path> {
-    texts.iter().filter_map(|text| Path::parse(text.as_bytes()))
-}
-
 pub(super) async fn read<T: DeserializeOwned>(place: &Place) -> Result<Option<T>> {
     let Some(entry) = place.stat(Detail::Brief).await? else { return Ok(None) };
     let bytes = place.read(&entry).await?;
@@ -109,17 +101,6 @@ pub(super) async fn read_all<T: DeserializeOwned>(directory: &Place) -> Result<V
         all.extend(read(&directory.child(&name)).await.transpose().map(|record| (name, record)));
     }
     Ok(all)
-}
-
-pub(super) async fn names_in(directory: &Place) -> Result<Vec<Name>> {
-    let (mut listing, mut names) = (directory.list(Detail::Brief), Vec::new());
-    loop {
-        match listing.next().await {
-            Ok(Some((name, _))) => names.push(name),
-            Err(error) if error.kind != ErrorKind::NotFound => return Err(error),
-            _ => return Ok(names),
-        }
-    }
 }
 
 /// With a tenure it goes through that run's staging, so a run that has lost its lock can write no record.

@@ -14,7 +14,7 @@ use super::run::Run;
 use super::strangers::{Inquiry, MOST_FOUND};
 use super::{Mirror, filter, records};
 use crate::names::{Role, Snapshot};
-use crate::tree;
+use crate::{recorded, tree};
 
 const OVERWRITE: &str = "To keep them in a pinned snapshot and go on, add --overwrite-target";
 
@@ -36,7 +36,7 @@ async fn never_backed_up(request: &Request, start: &Start) -> Result<Option<Stop
     let stop = |reason: String, changes| Stopped { error: request.target.refusal(reason), changes };
     if start.reversed.is_some() && record.failed > 0 {
         let reason = format!("its last backup was incomplete, so it may have the only copy of these. {OVERWRITE}");
-        return Ok(Some(stop(reason, records::paths(&record.lacks).map(Difference::Modified).collect())));
+        return Ok(Some(stop(reason, recorded::paths(&record.lacks).map(Difference::Modified).collect())));
     }
     let Some(dropped) = record.exclude.iter().find(|it| !request.exclude.contains(it)) else { return Ok(None) };
     let (before, files) =

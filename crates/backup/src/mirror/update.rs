@@ -14,6 +14,7 @@ use super::follow::Followed;
 use super::records::{self, DamageNote, PointRecord};
 use super::{Mirror, Request};
 use crate::names::Role;
+use crate::recorded;
 
 /// Listing a tree of this many files costs no more than a diff does.
 const FEW_FILES: u64 = 1000;
@@ -43,7 +44,7 @@ impl Planner<'_> {
         if let Some(followed) = Followed::find(self.mirror, self.start).await? {
             options = followed.inform(options, &live).await;
         }
-        let lacks = last.iter().flat_map(|(_, record)| records::paths(&record.lacks));
+        let lacks = last.iter().flat_map(|(_, record)| recorded::paths(&record.lacks));
         let doubted: Vec<_> = lacks.chain(last.iter().flat_map(|(_, record)| record.source.open_files())).collect();
         let Some((common, differences)) = self.source_differences().await? else {
             let compares = Some(if last.is_some() { "the base is gone" } else { "there is no point yet" });
@@ -100,7 +101,7 @@ impl Planner<'_> {
 
     async fn damage(&self) -> Result<(Vec<Name>, HashSet<Path>)> {
         let notes = records::read_all::<DamageNote>(&records::place(&self.mirror.0.live(), records::DAMAGE)).await?;
-        let paths = notes.iter().flat_map(|(_, note)| note).flat_map(|note| records::paths(&note.paths)).collect();
+        let paths = notes.iter().flat_map(|(_, note)| note).flat_map(|note| recorded::paths(&note.paths)).collect();
         Ok((notes.into_iter().map(|(name, _)| name).collect(), paths))
     }
 

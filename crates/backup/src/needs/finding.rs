@@ -140,8 +140,3 @@ pub(super) fn some_of(all: impl IntoIterator<Item = impl Display>) -> String {
         more => format!("{shown} and {more} more"),
     }
 }
-
-/// As one word of a shell's command.
-pub(super) fn quoted(word: impl Display) -> String {
-    format!("'{}'", word.to_string().replace('\'', r"'\''"))
-}

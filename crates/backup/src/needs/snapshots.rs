@@ -2,12 +2,12 @@
 
 use store::{Cluster, ErrorKind, Path, Place, Result};
 
-use super::finding::{quoted, some_of};
+use super::finding::some_of;
 use super::job::Side;
 use super::patience::in_time;
 use super::{Finding, Need, Verdict};
 use crate::names::{Role, Snapshot};
-use crate::snapshotted::Snapshotted;
+use crate::snapshotted::{Snapshotted, how_to_allow, quoted};
 
 pub(super) struct Snapshots {
     pub finding: Finding,
@@ -50,10 +50,6 @@ fn lack(text: String, fix: String, is_needed: bool) -> Finding {
     }
 }
 
-fn allow(directory: &Place) -> String {
-    format!("have an administrator run: hdfs dfsadmin -allowSnapshot {}", quoted(directory))
-}
-
 async fn try_taking(cluster: &dyn Cluster, directory: &Snapshotted, is_needed: bool) -> Result<Snapshots> {
     let (root, user) = (&directory.root, cluster.user());
     let tried = async {
@@ -85,7 +81,7 @@ async fn try_taking(cluster: &dyn Cluster, directory: &Snapshotted, is_needed: b
 fn try_allowing(cluster: &dyn Cluster, side: &Side, is_needed: bool) -> Snapshots {
     let (place, path) = (&side.place, cluster.ordinary(&side.place.path));
     let Some(site) = side.site.filter(|site| site.is_superuser) else {
-        return lack(format!("{place} does not allow snapshots"), allow(place), is_needed).into();
+        return lack(format!("{place} does not allow snapshots"), how_to_allow(place), is_needed).into();
     };
     // The top of HDFS may allow them and not show it.
     if let Some(above) = site.snapshottable.iter().find(|it| path.below(it).is_some()) {
@@ -113,6 +109,6 @@ impl Wish {
         };
         let (outer, inner) = (&self.directory, &all.iter().find(is_inside)?.directory);
         let text = format!("{outer} cannot allow snapshots once a backup has allowed them on {inner}");
-        Some(lack(text, allow(outer), self.is_needed))
+        Some(lack(text, how_to_allow(outer), self.is_needed))
     }
 }

@@ -5,7 +5,7 @@ mod run;
 mod snapshot;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use copy::{Amount, Filter};
@@ -22,7 +22,7 @@ use crate::names::{Role, Snapshot};
 use crate::retention::Retention;
 use crate::tables::{self, Tables};
 use crate::verify::{self, Damage, Verified};
-use crate::{Archive, Choice, OUTPUT, Point, Pruned, Pruning, State, Watch, point};
+use crate::{Archive, Choice, OUTPUT, Point, Pruned, Pruning, State, Watch, locked, point, recorded};
 
 /// `REPOSITORY/.snapshot/POINT` is a point's tree, as it is in a mirror.
 const TREES: &str = ".snapshot";
@@ -86,10 +86,6 @@ pub(crate) fn snapshot_of(run: Run, millis: i64) -> Snapshot {
     Snapshot { number: run.number.into(), role: Role::Point, time, mirror: run.lane.short() }
 }
 
-fn paths(all: &[Vec<u8>]) -> impl Iterator<Item = Path> {
-    all.iter().filter_map(|path| Path::parse(path))
-}
-
 impl Stored {
     pub async fn open(top: &Place, access: &Access, whose: Whose) -> Result<Stored> {
         let cause = match top.store.objects() {
@@ -112,7 +108,7 @@ impl Stored {
     }
 
     fn listed(&self) -> Arc<Vec<(Point, StoredPoint)>> {
-        self.listed.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        locked(&self.listed).clone()
     }
 
     fn stored(&self, name: &str) -> Result<StoredPoint> {
@@ -143,7 +139,7 @@ impl Stored {
             directories: known.map(run::directories_of).unwrap_or_default(),
             amount: known.map(|it| Amount { files: it.files, bytes: it.bytes }),
             pin: stored.pin.clone(),
-            lacks: known.iter().flat_map(|it| paths(&it.lacks)).collect(),
+            lacks: known.iter().flat_map(|it| recorded::paths(&it.lacks)).collect(),
             filter: known
                 .and_then(|it| Filter::new(&it.exclude, &[]).ok())
                 .unwrap_or_default()
@@ -196,7 +192,7 @@ impl Archive for Stored {
         let listed =
             Vec::from_iter(stored.into_iter().map(|it| (self.describe(&it, sources.get(&it.run.lane).cloned()), it)));
         let points = listed.iter().map(|(point, _)| point.clone()).collect();
-        *self.listed.lock().unwrap_or_else(PoisonError::into_inner) = Arc::new(listed);
+        *locked(&self.listed) = Arc::new(listed);
         self.choose(points)
     }
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use store::{ErrorKind, Name, Path, Place, Result};
 
-use super::{Stored, Whose, name_of_several, paths, snapshot_of, source_name};
+use super::{Stored, Whose, name_of_several, snapshot_of, source_name};
 use crate::alarm::Alarm;
 use crate::commands::Bracket;
 use crate::group::check_none_is_excluded;
@@ -19,7 +19,7 @@ use crate::mirror::{BackedUp, Request};
 use crate::names::Snapshot;
 use crate::origin::SourceRecord;
 use crate::snapshotted::Snapshotted;
-use crate::{Archive, OUTPUT, Watch};
+use crate::{Archive, OUTPUT, Watch, recorded};
 
 /// Listing a tree of this many files costs no more than a diff does.
 const FEW_FILES: u64 = 1000;
@@ -274,8 +274,10 @@ impl Run<'_> {
             differences => differences?,
         };
         let Some(differences) = differences else { return gone };
-        intake.changes =
-            Some(Changes::new(differences, &Vec::from_iter(paths(&parent.lacks).chain(detail.source.open_files()))));
+        intake.changes = Some(Changes::new(
+            differences,
+            &Vec::from_iter(recorded::paths(&parent.lacks).chain(detail.source.open_files())),
+        ));
         let reason = self.reason_to_list(directory, &base, parent, &detail).await?;
         intake.lists_all = reason.is_some();
         Ok((reason, if intake.lists_all { self.millis } else { detail.listed }))
@@ -322,7 +324,7 @@ impl Run<'_> {
         }
         let mut detail = serde_json::to_value(detail).unwrap_or_default();
         if let Some(directories) = request.source.store.excerpted() {
-            detail[DIRECTORIES] = directories.iter().map(|it| String::from_utf8_lossy(it.path.as_bytes())).collect();
+            detail[DIRECTORIES] = directories.iter().map(|it| recorded::text(&it.path)).collect();
         }
         let record = PointRecord {
             source: self.name.into(),

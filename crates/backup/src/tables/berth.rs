@@ -4,7 +4,7 @@
 //! what no snapshot or link there names, so a snapshot that only holds them is written before the first of them.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use copy::{Amount, Bandwidth, Crew, Tenure};
@@ -19,7 +19,7 @@ use super::shelf::{self, ARCHIVE, MOB, Shelf};
 use super::snapshot::{SNAPSHOTS, Series};
 use super::spread::{Delegation, files_at_once};
 use super::{Site, now, token};
-use crate::Watch;
+use crate::{Watch, locked};
 
 const OWN: &str = ".howdah";
 const PATIENCE_WITH_REFERENCES: Duration = Duration::from_mins(2);
@@ -265,8 +265,4 @@ pub(super) async fn hand_over(place: &Place, entry: &Entry, root: &Entry) -> Res
         }
         _ => error,
     })
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

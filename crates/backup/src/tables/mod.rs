@@ -23,6 +23,7 @@ use std::collections::BTreeMap;
 
 use copy::Bandwidth;
 use hbase::manifest::{DESCRIPTION, MANIFEST, Manifest};
+use hbase_archive::now;
 use repository::PointRecord;
 use serde::{Deserialize, Serialize};
 use store::{Detail, Error, ErrorKind, Name, Place, Result};
@@ -94,7 +95,7 @@ impl Request {
     pub(crate) fn check_target(&self, settings: &Settings, root: &store::Entry) -> Result<()> {
         let reason = "its files are in an encryption zone, so its repository must be encrypted; add --key-file";
         if root.is_encrypted && settings.access.secret.is_none() {
-            return Err(self.source.error(ErrorKind::Refused, format_args!("refused: {reason}")));
+            return Err(self.source.refusal(reason));
         }
         settings.check_target(&self.target)
     }
@@ -135,10 +136,6 @@ fn parse_manifest([description, manifest]: &[Vec<u8>; 2], place: &Place) -> Resu
 async fn manifest_in(tree: &Place, table: &str) -> Result<Manifest> {
     let [description, manifest] = [DESCRIPTION, MANIFEST].map(|file| tree.child(&snapshot_file(table, file)));
     parse_manifest(&[read_all(&description).await?, read_all(&manifest).await?], &manifest)
-}
-
-fn now() -> i64 {
-    jiff::Timestamp::now().as_millisecond()
 }
 
 fn timestamp(millis: i64) -> jiff::Timestamp {

@@ -7,9 +7,10 @@ use std::time::Duration;
 use hadoop::Config;
 use hbase::{Client, Location, Schema, Table, TableName, TableState};
 use hbase_archive::Live;
-use store::{Detail, Error, ErrorKind, Name, Place, Result};
+use store::{Error, ErrorKind, Name, Place, Result};
 
 use super::{Identity, UNFINISHED, read_all};
+use crate::tree;
 
 const EVERY_TABLE: &str = "*";
 const USUAL_LIFE_OF_A_LOG: Duration = Duration::from_mins(10);
@@ -151,14 +152,8 @@ impl Site {
 
     pub(super) async fn identity(&self, root: &Place) -> Result<Option<Identity>> {
         let Some(TableState { since, is_disabled }) = self.ask(self.table().state()).await? else { return Ok(None) };
-        let (mut listing, mut last) = (self.directory(root).child(&Name::own(".tabledesc")).list(Detail::Brief), None);
-        loop {
-            match listing.next().await {
-                Ok(Some((name, _))) => last = Some(name.to_string()),
-                Err(error) if error.kind != ErrorKind::NotFound => return Err(error),
-                _ => return Ok(last.map(|descriptor| Identity { since, is_disabled, descriptor })),
-            }
-        }
+        let descriptors = tree::names_in(&self.directory(root).child(&Name::own(".tabledesc"))).await?;
+        Ok(descriptors.last().map(|name| Identity { since, is_disabled, descriptor: name.to_string() }))
     }
 
     pub(crate) fn directory(&self, root: &Place) -> Place {

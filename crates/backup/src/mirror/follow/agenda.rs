@@ -9,7 +9,7 @@ use store::{Cursor, Path};
 use super::Following;
 use super::position::Position;
 use super::renames::Rename;
-use crate::mirror::records;
+use crate::recorded;
 
 /// Beyond this the feed waits, and the source's log is the queue.
 const MOST_WAITING: usize = 20_000;
@@ -125,7 +125,7 @@ impl Agenda {
             waiting_since: None,
             under_way: HashMap::new(),
             comparing: None,
-            debts: position.iter().flat_map(|it| records::paths(&it.owed)).map(debt).collect(),
+            debts: position.iter().flat_map(|it| recorded::paths(&it.owed)).map(debt).collect(),
             last_batch: 0,
         }
     }
@@ -240,7 +240,7 @@ impl Agenda {
 
     pub fn position(&self, number: u64) -> Option<Position> {
         let Mark { time, cursor, .. } = self.done();
-        let owed = self.debts.iter().filter(|(_, debt)| debt.failures > 0).map(|(path, _)| records::text(path));
+        let owed = self.debts.iter().filter(|(_, debt)| debt.failures > 0).map(|(path, _)| recorded::text(path));
         let (millis, renamed) = (time.as_millisecond(), self.renamed);
         Some(Position { number, cursor: cursor?, millis, owed: owed.collect(), renamed })
     }

@@ -8,10 +8,9 @@ use futures_util::future::BoxFuture;
 use store::{Detail, Difference, Entry, Path, Result};
 
 use super::journal::{Deed, Deeds, Journal};
-use super::locked;
 use crate::checksums::Version;
-use crate::mirror::records;
 use crate::mirror::strangers::{Inquiry, MOST_FOUND, have_the_same_attributes, stat};
+use crate::{locked, recorded};
 
 pub(in crate::mirror) struct Audit {
     journal: Arc<Journal>,
@@ -136,7 +135,7 @@ fn may_have_altered(deeds: &[Deed], now: &Entry) -> bool {
 async fn is_at_an_end_of_its_move(tree: Option<&store::Place>, entry: &Entry, deeds: &[Deed]) -> Result<bool> {
     for deed in deeds {
         let Deed::Moved { from, to, .. } = deed else { continue };
-        for path in Vec::from_iter(records::paths(&[from.clone(), to.clone()])) {
+        for path in Vec::from_iter(recorded::paths(&[from.clone(), to.clone()])) {
             if stat(tree, &path).await?.is_some_and(|it| it.is_same_inode(entry)) {
                 return Ok(true);
             }

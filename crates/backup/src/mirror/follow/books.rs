@@ -6,9 +6,10 @@ use std::sync::{Arc, Mutex};
 use copy::{Filter, Tenure};
 use store::{Difference, Name, Place, Result};
 
+use super::Audit;
 use super::journal::{Deed, Deeds, Journal};
-use super::{Audit, locked};
 use crate::checksums::{HEADER, Version};
+use crate::locked;
 use crate::mirror::run::Run;
 use crate::mirror::securing::refuse_if_any;
 use crate::mirror::strangers::Inquiry;

@@ -11,7 +11,8 @@ use tokio::time::sleep;
 
 use super::agenda::{Batch, Setback, Work};
 use super::warden::RunWarden;
-use super::{Follower, locked, renames};
+use super::{Follower, renames};
+use crate::locked;
 use crate::mirror::request::options;
 
 const PATIENCE: Duration = Duration::from_millis(300);

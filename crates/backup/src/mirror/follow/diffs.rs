@@ -9,11 +9,12 @@ use store::{Difference, Path, Result};
 
 use super::agenda::Work;
 use super::renames::Rename;
-use crate::mirror::records::{self, PointRecord};
+use crate::mirror::records::PointRecord;
 use crate::mirror::run::Run;
 use crate::mirror::{Mirror, is_record};
 use crate::names::{Role, Snapshot};
 use crate::origin::SourceRecord;
+use crate::recorded;
 use crate::snapshotted::Snapshotted;
 
 /// A NameNode can take only so many snapshots in its life. So diffs start from the same one, and tell the same
@@ -83,7 +84,7 @@ impl Diffs {
         if is_first {
             work.extend(self.followed_paths().await?);
             work.is_whole |= self.is_doubtful;
-            let lacks = records::paths(&self.record.lacks);
+            let lacks = recorded::paths(&self.record.lacks);
             lacks.chain(self.record.source.open_files()).for_each(|path| work.add_tree(path));
         }
         let Some((later, record)) = later else { return Ok(work) };

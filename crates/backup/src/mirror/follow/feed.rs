@@ -7,11 +7,12 @@ use jiff::Timestamp;
 use store::{Cursor, EditLog, Error, ErrorKind, Event, Path, Result};
 use tokio::time::sleep;
 
+use super::Follower;
 use super::agenda::Work;
 use super::diffs::Diffs;
 use super::pace::{Pace, Reach, SHORTEST_POLL};
 use super::renames::Rename;
-use super::{Follower, locked};
+use crate::locked;
 
 const MOST_DELETES_KNOWN: usize = 10_000;
 /// No NameNode is stopped, restored and started sooner.

@@ -9,8 +9,8 @@ use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use store::{ErrorKind, Name, Path, Place, Result};
 
-use super::locked;
 use crate::mirror::records;
+use crate::{locked, tree};
 
 const RECORDS_AT_ONCE: usize = 64;
 
@@ -100,14 +100,14 @@ impl Journal {
     /// `number` is that of the mirror's newest snapshot.
     pub(in crate::mirror) async fn load(live: &Place, number: u64) -> Result<Journal> {
         let (directory, mut state) = (super::directory(live), State::default());
-        let volumes = match records::names_in(&directory).await {
+        let volumes = match tree::names_in(&directory).await {
             // It is another user's, so what it tells of is taken for someone else's changes.
             Err(error) if error.kind == ErrorKind::Denied => Vec::new(),
             names => names?,
         };
         for volume in volumes.iter().filter(|name| name.to_string().starts_with(&prefix(number))) {
             let volume = directory.child(volume);
-            let pages = Vec::from_iter(records::names_in(&volume).await?.iter().map(|name| volume.child(name)));
+            let pages = Vec::from_iter(tree::names_in(&volume).await?.iter().map(|name| volume.child(name)));
             for batch in pages.chunks(RECORDS_AT_ONCE) {
                 let deeds = try_join_all(batch.iter().map(read_page)).await?;
                 deeds.into_iter().flatten().for_each(|(inode, deed)| state.add(inode, deed, Weak::new()));
@@ -164,7 +164,7 @@ impl Journal {
     pub(super) async fn retire(&self, seen: &HashSet<u64>, number: u64, tenure: &Tenure) -> Result<()> {
         locked(&self.state).retire(seen);
         self.flush(number, tenure).await?;
-        let (volume, names) = (self.pen.lock().await, records::names_in(&self.directory).await?);
+        let (volume, names) = (self.pen.lock().await, tree::names_in(&self.directory).await?);
         let is_old = |name: &Name| name.as_bytes().starts_with(b"journal-") && Some(name) != volume.name.as_ref();
         let old = Vec::from_iter(names.into_iter().filter(is_old).map(|name| self.directory.child(&name)));
         drop(volume);

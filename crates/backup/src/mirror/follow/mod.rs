@@ -19,7 +19,7 @@ mod silence;
 mod warden;
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use copy::{CancellationToken, Tenure};
@@ -40,9 +40,9 @@ use super::records;
 use super::run::Run;
 use super::sides::{check_apart, check_sides};
 use super::{Mirror, Request, Stopped};
-use crate::Watch;
 use crate::commands::Bracket;
 use crate::snapshotted::Snapshotted;
+use crate::{Watch, locked};
 
 /// For a last checkpoint. Without one, the next run reads the journal.
 const GRACE: Duration = Duration::from_millis(1500);
@@ -156,10 +156,6 @@ async fn lock(mirror: &Mirror, interrupt: &CancellationToken) -> Result<Option<A
         Ok(tenure) => tenure.release().await.map(|()| None),
         Err(_) => Ok(None),
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// All that following records is in here, until the next point.

@@ -9,10 +9,10 @@ use futures_util::TryStreamExt;
 use futures_util::future::try_join_all;
 use store::{Described, Detail, Entry, Path, Place, Result};
 
+use super::Shared;
 use super::journal::Deed;
-use super::{Shared, locked};
-use crate::mirror::records::{self, PRIVATE};
-use crate::tree;
+use crate::mirror::records::PRIVATE;
+use crate::{locked, recorded, tree};
 
 const RENAMES_AT_ONCE: usize = 256;
 const READ_OR_ENTER: u16 = 0o055;
@@ -196,10 +196,10 @@ impl Shared {
         let staged = Vec::from_iter(directories.iter().map(|_| tenure.stage()));
         let made = try_join_all(staged.iter().map(|place| place.make_directory(PRIVATE))).await?;
         let made = directories.iter().zip(made).map(|(path, entry)| {
-            (entry.id, Deed::Made { path: records::text(path), source_inode: 0, stamp: None, file: None, crc: None })
+            (entry.id, Deed::Made { path: recorded::text(path), source_inode: 0, stamp: None, file: None, crc: None })
         });
         let moved = moves.iter().map(|Move { rename: Rename { from, to, txid }, inode, .. }| {
-            (*inode, Deed::Moved { from: records::text(from), to: records::text(to), txid: *txid })
+            (*inode, Deed::Moved { from: recorded::text(from), to: recorded::text(to), txid: *txid })
         });
         let deeds = made.chain(moved).collect();
         let _permit = self.books.announce(deeds).await?;

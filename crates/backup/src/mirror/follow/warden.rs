@@ -9,13 +9,13 @@ use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use store::{Described, Detail, Entry, ErrorKind, Path, Place, Result, Setting};
 
+use super::Shared;
 use super::agenda::Setback;
 use super::journal::Deed;
 use super::renames::{Proof, is_beginning_of};
-use super::{Shared, locked};
 use crate::checksums::Version;
 use crate::mirror::{have_the_same_attributes, records};
-use crate::tree;
+use crate::{locked, recorded, tree};
 
 const STATS_AT_ONCE: usize = 64;
 const SOMEONE_ELSE: &str = "howdah-probe";
@@ -100,7 +100,7 @@ impl RunWarden {
     ) -> Result<Option<Permit>> {
         let file = (!copy.is_directory()).then(|| (copy.size, Version::of(copy).millis));
         let mut deeds =
-            vec![(copy.id, Deed::Made { path: records::text(path), source_inode: source.id, stamp, file, crc })];
+            vec![(copy.id, Deed::Made { path: recorded::text(path), source_inode: source.id, stamp, file, crc })];
         // The copy may have taken long.
         if replaces {
             // If it is gone, the next try takes the name only while that is free.
