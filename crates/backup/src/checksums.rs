@@ -3,6 +3,7 @@
 //! Stored, they are the line `howdah checksums 1`, and then for each version its inode, size, time in milliseconds and
 //! CRC, as big-endian numbers of 8, 8, 8 and 4 bytes.
 
+use bytes::Buf;
 use copy::Bandwidth;
 use futures_util::TryStreamExt;
 use serde::{Deserialize, Serialize};
@@ -106,8 +107,6 @@ async fn read(place: &Place, entry: &Entry, all: &mut Vec<(Version, u32)>) -> Re
     (has_header && held.is_empty()).then_some(()).ok_or_else(unknown)
 }
 
-pub(crate) fn parse(record: &[u8]) -> (Version, u32) {
-    let number =
-        |from: usize, to: usize| record[from..to].iter().fold(0, |number, byte| number << 8 | u64::from(*byte));
-    (Version { id: number(0, 8), size: number(8, 16), millis: number(16, 24) as i64 }, number(24, 28) as u32)
+pub(crate) fn parse(mut record: &[u8]) -> (Version, u32) {
+    (Version { id: record.get_u64(), size: record.get_u64(), millis: record.get_i64() }, record.get_u32())
 }

@@ -3,7 +3,10 @@
 //! Each directory has its own snapshots, or those of a directory above it. A snapshot of the group is one of the same name
 //! in each of those roots.
 
+use std::hash::Hasher;
+
 use copy::{Filter, Whose};
+use fnv::FnvHasher;
 use futures_util::future::{join_all, try_join_all};
 use store::{Difference, Error, ErrorKind, Excerpt, Name, Path, Place, Result};
 
@@ -110,12 +113,11 @@ impl Group {
     /// It differs for another list of directories, so a point is no base once the list has changed. Its time is the
     /// earliest, and in place of an inode it has an FNV-1a hash.
     pub fn combine(&self, each: &[Identity]) -> Identity {
-        let bytes = self.members.iter().zip(each).flat_map(|(member, Identity { inode, millis })| {
-            [member.live().path.as_bytes(), b"\0", &inode.to_be_bytes(), &millis.to_be_bytes()].concat()
-        });
-        let inode =
-            bytes.fold(0xcbf2_9ce4_8422_2325, |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
-        Identity { inode, millis: each.iter().map(|it| it.millis).min().unwrap_or_default() }
+        let mut hash = FnvHasher::default();
+        for (member, Identity { inode, millis }) in self.members.iter().zip(each) {
+            hash.write(&[member.live().path.as_bytes(), b"\0", &inode.to_be_bytes(), &millis.to_be_bytes()].concat());
+        }
+        Identity { inode: hash.finish(), millis: each.iter().map(|it| it.millis).min().unwrap_or_default() }
     }
 
     /// The calls go out together. If one fails, the others are taken back.
@@ -165,5 +167,18 @@ fn under(directory: &Path, difference: &Difference) -> Difference {
         Difference::Deleted(path) => Difference::Deleted(directory.join(path)),
         Difference::Modified(path) => Difference::Modified(directory.join(path)),
         Difference::Renamed { from, to } => Difference::Renamed { from: directory.join(from), to: directory.join(to) },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_identity_of_a_list_is_the_one_that_points_have_recorded() {
+        let members = ["/a", "/b/c"].map(|path| Snapshotted::at_root(store::on_this_host(path.as_ref()).unwrap()));
+        let each = [Identity { inode: 1, millis: 20 }, Identity { inode: 3, millis: 10 }];
+        let combined = Group { members: members.into(), dropped: Vec::new() }.combine(&each);
+        assert_eq!(combined, Identity { inode: 0x9d32_db18_2296_9bac, millis: 10 });
     }
 }

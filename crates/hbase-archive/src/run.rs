@@ -17,8 +17,7 @@ pub struct Run {
 
 impl Run {
     pub(crate) async fn unless_stopped<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let outcome = self.stop.run_until_cancelled(work).await;
-        outcome.unwrap_or_else(|| Err(Error::interrupted()))
+        copy::unless_interrupted(&self.stop, work).await
     }
 
     /// Does the work as the one run that may change an archive. It stops if the lock is lost.
