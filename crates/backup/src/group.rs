@@ -10,7 +10,8 @@ use fnv::FnvHasher;
 use futures_util::future::{join_all, try_join_all};
 use store::{Difference, Error, ErrorKind, Excerpt, Name, Path, Place, Result};
 
-use crate::snapshotted::{Identity, Snapshotted, keeper, snapshots, within};
+use crate::differences::{under, within};
+use crate::snapshotted::{Identity, Snapshotted, keeper, snapshots};
 
 /// Each costs a few calls on every run, and a look for each path.
 const MOST_DIRECTORIES: usize = 1000;
@@ -158,15 +159,6 @@ impl Group {
             }
         }
         Ok(Some(all))
-    }
-}
-
-fn under(directory: &Path, difference: &Difference) -> Difference {
-    match difference {
-        Difference::Created(path) => Difference::Created(directory.join(path)),
-        Difference::Deleted(path) => Difference::Deleted(directory.join(path)),
-        Difference::Modified(path) => Difference::Modified(directory.join(path)),
-        Difference::Renamed { from, to } => Difference::Renamed { from: directory.join(from), to: directory.join(to) },
     }
 }
 

@@ -7,6 +7,8 @@ mod alarm;
 mod archive;
 mod checksums;
 mod commands;
+mod comparing;
+mod differences;
 mod doomed;
 pub mod drill;
 mod group;
@@ -31,10 +33,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use archive::{Archive, Pruned, Pruning, Watch, is_a_repository, is_unused, open};
 pub use commands::{Commands, Duty, run_command};
+pub use differences::between_snapshots;
 pub use group::together;
 pub use point::{Choice, Point, State, require_one_source};
 pub use repository::OUTPUT;
-pub use snapshotted::between_snapshots;
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

@@ -7,17 +7,16 @@ use std::time::Duration;
 
 use copy::{Comparison, ComparisonByPath, Options, Selection, SnapshotDiff};
 use jiff::Timestamp;
-use store::{Difference, ErrorKind, Name, Path, Result};
+use store::{Difference, Name, Path, Result};
 
 use super::base::{Common, Start};
 use super::follow::Followed;
 use super::records::{self, DamageNote, PointRecord};
 use super::{Mirror, Request};
+use crate::comparing::{Base, DUE};
 use crate::names::Role;
 use crate::recorded;
 
-/// Listing a tree of this many files costs no more than a diff does.
-const FEW_FILES: u64 = 1000;
 /// Each run adds a file of checksums, and comparing the trees joins them.
 const MOST_RUNS_BETWEEN_COMPARISONS: u32 = 1000;
 
@@ -89,14 +88,9 @@ impl Planner<'_> {
 
     async fn source_differences(&self) -> Result<Option<(Common, Vec<Difference>)>> {
         let Some(common) = self.start.common else { return Ok(None) };
-        match self.source.0.differences(&common.snapshot().name(), Some(&self.start.snapshot.name())).await {
-            // A diff takes the right to read every directory, also the excluded ones.
-            Err(error) if !copy::ends_the_run(&error) && error.kind != ErrorKind::Unavailable => {
-                tracing::warn!("the source gives no diff: {error}");
-                Ok(None)
-            }
-            differences => Ok(differences?.map(|differences| (common, differences))),
-        }
+        let differences =
+            self.source.0.differences_if_given(&common.snapshot().name(), &self.start.snapshot.name()).await?;
+        Ok(differences.map(|differences| (common, differences)))
     }
 
     async fn damage(&self) -> Result<(Vec<Name>, HashSet<Path>)> {
@@ -105,22 +99,21 @@ impl Planner<'_> {
         Ok((notes.into_iter().map(|(name, _)| name).collect(), paths))
     }
 
-    /// A diff shows neither a new time nor new bytes at an old length, so the trees are compared now and then.
     async fn reason_to_compare(&self, base: &Name, record: &PointRecord) -> Result<Option<&'static str>> {
-        let (then, runs) = record.compared;
-        let since =
-            u64::try_from(Timestamp::now().as_millisecond() - then).map_or(Duration::MAX, Duration::from_millis);
-        let every = self.request.compare_every;
-        let has_grown = record.source.may_have_grown(&self.source.0, base).await?;
-        let reasons = [
-            (every == Some(Duration::ZERO), "that was asked for"),
-            (record.is_behind, "the last point is incomplete"),
-            (record.exclude != self.request.exclude, "the exclusions have changed"),
-            (has_grown, "files may have been open in the base"),
-            (every.is_some() && record.amount.files <= FEW_FILES, "they are small"),
-            (every.is_some_and(|every| since >= every) || runs >= MOST_RUNS_BETWEEN_COMPARISONS, "that is due"),
-        ];
-        Ok(reasons.into_iter().find_map(|(applies, reason)| applies.then_some(reason)))
+        let ((then, runs), every) = (record.compared, self.request.compare_every);
+        let base = Base {
+            millis_since: Timestamp::now().as_millisecond().saturating_sub(then),
+            has_other_exclusions: record.exclude != self.request.exclude,
+            may_have_grown: record.source.may_have_grown(&self.source.0, base).await?,
+            files: record.amount.files,
+        };
+        Ok(if every == Some(Duration::ZERO) {
+            Some("that was asked for")
+        } else if record.is_behind {
+            Some("the last point is incomplete")
+        } else {
+            base.reason_to_compare(every).or((runs >= MOST_RUNS_BETWEEN_COMPARISONS).then_some(DUE))
+        })
     }
 }
 

@@ -14,6 +14,7 @@ use store::{ErrorKind, Name, Path, Place, Result};
 use super::{Stored, Whose, name_of_several, snapshot_of, source_name};
 use crate::alarm::Alarm;
 use crate::commands::Bracket;
+use crate::comparing::Base;
 use crate::group::check_none_is_excluded;
 use crate::mirror::{BackedUp, Request};
 use crate::names::Snapshot;
@@ -21,8 +22,6 @@ use crate::origin::SourceRecord;
 use crate::snapshotted::Snapshotted;
 use crate::{Archive, OUTPUT, Watch, recorded};
 
-/// Listing a tree of this many files costs no more than a diff does.
-const FEW_FILES: u64 = 1000;
 /// In a point's detail, whether or not that is of a snapshot.
 const DIRECTORIES: &str = "directories";
 
@@ -265,43 +264,25 @@ impl Run<'_> {
         if directory.identity(&base).await? != Some(detail.source.snapshot) {
             return gone;
         }
-        let differences = match directory.differences(&base, Some(&self.snapshot.name())).await {
-            // A diff takes the right to read every directory, also the excluded ones.
-            Err(error) if !copy::ends_the_run(&error) && error.kind != ErrorKind::Unavailable => {
-                tracing::warn!("the source gives no diff: {error}");
-                None
-            }
-            differences => differences?,
+        let Some(differences) = directory.differences_if_given(&base, &self.snapshot.name()).await? else {
+            return gone;
         };
-        let Some(differences) = differences else { return gone };
         intake.changes = Some(Changes::new(
             differences,
             &Vec::from_iter(recorded::paths(&parent.lacks).chain(detail.source.open_files())),
         ));
-        let reason = self.reason_to_list(directory, &base, parent, &detail).await?;
+        let base = Base {
+            has_other_exclusions: parent.exclude != self.request.exclude,
+            may_have_grown: detail.source.may_have_grown(directory, &base).await?,
+            files: parent.files,
+            millis_since: self.millis.saturating_sub(detail.listed),
+        };
+        let reason = match self.backup.must_repair() {
+            true => Some("damage has been found"),
+            false => base.reason_to_compare(self.request.compare_every),
+        };
         intake.lists_all = reason.is_some();
         Ok((reason, if intake.lists_all { self.millis } else { detail.listed }))
-    }
-
-    /// A diff does not show a new time alone, so all is listed now and then.
-    async fn reason_to_list(
-        &self,
-        directory: &Snapshotted,
-        base: &Name,
-        parent: &PointRecord,
-        detail: &Detail,
-    ) -> Result<Option<&'static str>> {
-        let since =
-            u64::try_from(self.millis.saturating_sub(detail.listed)).map_or(Duration::MAX, Duration::from_millis);
-        let every = self.request.compare_every;
-        let reasons = [
-            (self.backup.must_repair(), "damage has been found"),
-            (parent.exclude != self.request.exclude, "the exclusions have changed"),
-            (detail.source.may_have_grown(directory, base).await?, "files may have been open in the base"),
-            (every.is_some() && parent.files <= FEW_FILES, "they are small"),
-            (every.is_some_and(|every| since >= every), "that is due"),
-        ];
-        Ok(reasons.into_iter().find_map(|(applies, reason)| applies.then_some(reason)))
     }
 
     /// Also returns the bytes that were added.
