@@ -10,6 +10,9 @@ use crate::alarm::Alarm;
 use crate::namenode::Held;
 use crate::tables::Tables;
 
+/// The reason for the pin of a backup that was told to pin its point.
+pub(crate) const ASKED_FOR: &str = "asked for";
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum State {
     Complete,

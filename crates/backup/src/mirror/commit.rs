@@ -13,6 +13,7 @@ use super::{filter, loss};
 use crate::alarm::Alarm;
 use crate::names::Snapshot;
 use crate::origin::SourceRecord;
+use crate::point::ASKED_FOR;
 use crate::{recorded, tree};
 
 impl Run<'_> {
@@ -69,7 +70,7 @@ impl Run<'_> {
         records::write(&records::place(&live, records::POINT), &record, Some(&self.tenure)).await?;
         let alert = self.pin_if_alarming(lost, before).await?;
         if self.request.pin {
-            self.mirror.write_pin(&record.name, "asked for", Some(&self.tenure)).await?;
+            self.mirror.write_pin(&record.name, ASKED_FOR, Some(&self.tenure)).await?;
         }
         let pending = self.take_pending(Some(snapshot)).await?;
         self.mirror.0.rename(&pending, &snapshot.name()).await?;

@@ -1,4 +1,4 @@
-//! What a backup to a mirror is asked to do, and how it ends.
+//! What a backup of files is asked to do, and how it ends. One to a repository has the same request and outcome.
 
 use std::time::Duration;
 

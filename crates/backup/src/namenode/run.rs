@@ -15,6 +15,7 @@ use super::intake::{Intake, Meter};
 use super::{Held, Request, hadoop1, take, translate};
 use crate::alarm::Alarm;
 use crate::commands::Bracket;
+use crate::stored::ending::{Pins, report_of_a_failure};
 use crate::stored::{Settings, Stored, Whose, snapshot_of};
 use crate::{Archive, Pruned, Watch};
 
@@ -143,19 +144,14 @@ impl<'a> Run<'a> {
         };
         let (taken, time) = copy::unless_interrupted(interrupt, tries).await?;
         bracket.close().await;
-        self.commit(
-            taken,
-            PointRecord { source: name.into(), time, began: time, ..PointRecord::default() },
-            request.pin,
-            bracket,
-        )
-        .await
+        self.commit(taken, name, time, request.pin, bracket).await
     }
 
     async fn commit(
         &self,
         taken: Taken<'_>,
-        record: PointRecord,
+        name: &str,
+        time: i64,
         pin: bool,
         bracket: &Bracket<'_>,
     ) -> Result<BackedUp> {
@@ -165,25 +161,22 @@ impl<'a> Run<'a> {
             intake.assembly.put_output(output).await?;
         }
         let (mut done, run) = (BackedUp::new(has_new_image, edits, notes), self.backup.run());
-        let mut pins = Vec::from_iter(pin.then(|| (run, "asked for".to_owned())));
         let shrinking =
             self.parent.as_ref().and_then(|(_, parent)| Alarm::of_images(parent.image.bytes, held.image.bytes));
-        if let Some((alarm, (parent, record))) = alarm.or(shrinking).zip(self.backup.parent.as_ref()) {
-            done.alert = Some(alarm.alert(snapshot_of(*parent, record.time)));
-            pins.push((*parent, alarm.0));
-        }
-        let PointRecord { source, time, began, .. } = record;
+        let pins = Pins::about_the_parent(self.backup, pin, alarm.or(shrinking));
+        done.alert = pins.alert;
+
         let record = PointRecord {
-            source,
+            source: name.into(),
             time,
-            began,
+            began: time,
             is_instant: true,
             failed: held.lacks.is_some().into(),
             absorbs: Some(held.timeline),
             detail: serde_json::to_value(&held).map_err(|error| Error::new(ErrorKind::Other, error))?,
             ..intake.assembly.finish(NAMENODE).await?
         };
-        done.stored = self.backup.commit(record, &pins).await?;
+        done.stored = self.backup.commit(record, &pins.all).await?;
         let progress = &self.meter.watch.progress;
         progress.bytes.add(progress.bytes_done.get());
         progress.copied.add(u64::from(has_new_image) + u64::from(edits > 0));
@@ -207,7 +200,7 @@ fn may_pass(error: &Error) -> bool {
 fn report(source: &str, outcome: &Result<BackedUp>, took: Duration) -> serde_json::Value {
     let done = match outcome {
         Ok(done) => done,
-        Err(error) => return json!({ "exit_code": 1, "source": source, "error": error.to_string() }),
+        Err(error) => return report_of_a_failure(source, error),
     };
     let error = done.lacks().map(str::to_owned).or(done.after.as_ref().err().map(Error::to_string));
     json!({

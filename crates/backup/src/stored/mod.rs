@@ -1,8 +1,12 @@
 //! Points that are stored in a repository.
 
+mod detail;
+pub(crate) mod ending;
 mod pruning;
 mod run;
+mod settings;
 mod snapshot;
+mod sources;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -11,9 +15,11 @@ use async_trait::async_trait;
 use copy::{Amount, Filter};
 use jiff::Timestamp;
 use repository::{Access, FILES, PointRecord, Reading, Repository, Run, Scope, StoredPoint, Tail};
-pub(crate) use run::check_sides;
-pub use run::{Added, Settings, back_up};
+pub use run::{Added, back_up};
 use serde_json::Value;
+pub use settings::Settings;
+pub(crate) use settings::check_sides;
+pub use sources::{Whose, name_of_several, source_name};
 use store::{Difference, Error, ErrorKind, Name, Path, Place, Result, Time};
 
 use crate::checksums::Checksums;
@@ -22,43 +28,16 @@ use crate::names::{Role, Snapshot};
 use crate::retention::Retention;
 use crate::tables::{self, Tables};
 use crate::verify::{self, Damage, Verified};
-use crate::{Archive, Choice, OUTPUT, Point, Pruned, Pruning, State, Watch, locked, point, recorded};
+use crate::{Archive, Choice, OUTPUT, Point, Pruned, Pruning, State, Watch, locked, recorded};
 
 /// `REPOSITORY/.snapshot/POINT` is a point's tree, as it is in a mirror.
 const TREES: &str = ".snapshot";
-
-/// Which of a repository's sources a command is about.
-#[derive(Clone)]
-pub enum Whose {
-    All,
-    Named(String),
-    /// The same, for a source that may have no points yet.
-    Awaited(String),
-    /// By its name, by the end of its points' names, or else by its path on whatever host.
-    Like {
-        typed: String,
-        name: String,
-    },
-}
 
 pub(crate) struct Stored {
     repository: Arc<Repository>,
     whose: Whose,
     /// The points of all sources, as they were last listed.
     listed: Mutex<Arc<Vec<(Point, StoredPoint)>>>,
-}
-
-/// Two hosts that back up one path are two sources.
-pub fn source_name(source: &Place) -> String {
-    match source.to_string() {
-        path if path.starts_with('/') => format!("file://{}{path}", copy::Owner::this_process().host()),
-        url => url,
-    }
-}
-
-/// A list of directories goes by its job's name, so that its points stay together when it changes.
-pub fn name_of_several(job: &str, top: &str) -> String {
-    format!("{job} in {top}")
 }
 
 /// The place itself, unless it names a point in a repository or something in one.
@@ -136,7 +115,7 @@ impl Stored {
                 Err(error) => State::Unknown(error.to_string()),
             },
             source,
-            directories: known.map(run::directories_of).unwrap_or_default(),
+            directories: known.map(detail::directories_of).unwrap_or_default(),
             amount: known.map(|it| Amount { files: it.files, bytes: it.bytes }),
             pin: stored.pin.clone(),
             lacks: known.iter().flat_map(|it| recorded::paths(&it.lacks)).collect(),
@@ -151,29 +130,6 @@ impl Stored {
             held,
             tables,
         }
-    }
-
-    fn choose(&self, all: Vec<Point>) -> Result<Vec<Point>> {
-        let those = |test: &dyn Fn(&Point, &str) -> bool| {
-            let chosen = all.iter().filter(|point| test(point, point.source.as_deref().unwrap_or_default()));
-            Some(Vec::from_iter(chosen.cloned())).filter(|chosen| !chosen.is_empty())
-        };
-        let path_of = |name: &str| Some(name.strip_prefix("file://")?.split_once('/')?.1.to_owned());
-        let (name, chosen) = match &self.whose {
-            _ if all.is_empty() => return Ok(all),
-            Whose::All => return Ok(all),
-            Whose::Awaited(name) => return Ok(those(&|_, source| source == name).unwrap_or_default()),
-            Whose::Named(name) => (name, those(&|_, source| source == name)),
-            Whose::Like { typed, name } => {
-                let exact = those(&|point, source| source == typed || source == name || point.family() == typed);
-                (
-                    typed,
-                    exact.or_else(|| those(&|_, source| path_of(source).is_some_and(|it| Some(it) == path_of(name)))),
-                )
-            }
-        };
-        let cause = || format!("it has no points of {name}; choose a source with --source:{}", point::sources(&all));
-        chosen.ok_or_else(|| self.repository.top().error(ErrorKind::Invalid, cause()))
     }
 }
 
@@ -227,7 +183,7 @@ impl Archive for Stored {
 
     async fn twin_near(&self, point: &Point, path: &Path, place: &Place) -> Result<Option<Place>> {
         let record = self.stored(&point.name)?.record.ok().filter(|it| it.failed == 0);
-        let Some(detail) = record.as_ref().and_then(run::Detail::of) else { return Ok(None) };
+        let Some(detail) = record.as_ref().and_then(detail::Detail::of) else { return Ok(None) };
         detail.source.twin_near(point, path, place).await
     }
 

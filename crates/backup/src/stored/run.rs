@@ -1,17 +1,16 @@
 //! One backup to a repository: from a snapshot of the source and its diff where it has those, and else from the live tree.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use copy::{Amount, Filter};
-use futures_util::future::try_join_all;
 use jiff::Timestamp;
-use repository::{Access, Backup, Changes, Intake, PointRecord, Repository, Taken};
-use serde::{Deserialize, Serialize};
+use repository::{Backup, Changes, Intake, PointRecord, Taken};
 use serde_json::json;
-use store::{ErrorKind, Name, Path, Place, Result};
+use store::{Name, Path, Place, Result};
 
-use super::{Stored, Whose, name_of_several, snapshot_of, source_name};
+use super::detail::{DIRECTORIES, Detail};
+use super::ending::{Pins, abandon, report_of_a_failure};
+use super::{Settings, Stored, Whose, check_sides, name_of_several, snapshot_of, source_name};
 use crate::alarm::Alarm;
 use crate::commands::Bracket;
 use crate::comparing::Base;
@@ -22,32 +21,12 @@ use crate::origin::SourceRecord;
 use crate::snapshotted::Snapshotted;
 use crate::{Archive, OUTPUT, Watch, recorded};
 
-/// In a point's detail, whether or not that is of a snapshot.
-const DIRECTORIES: &str = "directories";
-
-#[derive(Clone, Default)]
-pub struct Settings {
-    /// Also on HDFS.
-    pub is_wanted: bool,
-    pub access: Access,
-    pub source_name: Option<String>,
-    pub lock_for: Option<Duration>,
-}
-
 #[derive(Default)]
 pub struct Added {
     /// In packs.
     pub bytes: u64,
     /// Why the point is not of a snapshot, if it is not.
     pub why_live: Option<String>,
-}
-
-/// What the next run needs in order to go by a diff.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Detail {
-    pub source: SourceRecord,
-    /// When the whole tree was last listed, in milliseconds.
-    listed: i64,
 }
 
 pub(super) struct Run<'a> {
@@ -58,65 +37,6 @@ pub(super) struct Run<'a> {
     pub watch: &'a Watch,
     pub millis: i64,
     pub snapshot: Snapshot,
-}
-
-impl Settings {
-    /// If not, the target is a mirror, and none of these settings may be given.
-    pub async fn is_for_a_repository(&self, target: &Place) -> Result<bool> {
-        let Settings { is_wanted, access, source_name, lock_for } = self;
-        if *is_wanted || crate::is_a_repository(target).await? {
-            return Ok(true);
-        }
-        match access.secret.is_some() || access.as_of.is_some() || source_name.is_some() || lock_for.is_some() {
-            true => Err(target.error(ErrorKind::Invalid, "those options are for a repository; add --repository")),
-            false => Ok(false),
-        }
-    }
-
-    pub(crate) fn check_target(&self, target: &Place) -> Result<()> {
-        if self.access.as_of.is_some() {
-            Err(target.error(ErrorKind::Invalid, "the past cannot be changed; leave out --as-of"))
-        } else if self.lock_for.is_some() && target.store.objects().is_none() {
-            Err(target.error(ErrorKind::Invalid, "--lock-for needs an S3 bucket that has Object Lock"))
-        } else {
-            Ok(())
-        }
-    }
-
-    /// For files that their source soon replaces, so that time counts for more than room.
-    pub(crate) fn for_speed(&self) -> Settings {
-        let mut settings = self.clone();
-        settings.access.tuning.compression = 1;
-        settings
-    }
-
-    /// For one stream, which is to go as fast as it comes and in little memory.
-    pub(crate) fn for_a_stream(&self) -> Settings {
-        let mut settings = self.for_speed();
-        settings.access.tuning.pack_size = 3 << 20;
-        settings
-    }
-
-    /// Makes it if it is not there.
-    pub(crate) async fn open(&self, target: &Place, dry_run: bool) -> Result<Arc<Repository>> {
-        match Repository::open(target, &self.access).await? {
-            Some(repository) => Ok(repository),
-            None if dry_run => Repository::check_room(target).await.and(Repository::imagine(target, &self.access)),
-            None => Repository::create(target, &self.access).await,
-        }
-    }
-}
-
-impl Detail {
-    pub fn of(record: &PointRecord) -> Option<Detail> {
-        serde_json::from_value(record.detail.clone()).ok()
-    }
-}
-
-/// Those of a source that is a list.
-pub(super) fn directories_of(record: &PointRecord) -> Vec<Path> {
-    let listed = record.detail[DIRECTORIES].as_array().into_iter().flatten();
-    listed.filter_map(|it| Path::parse(it.as_str()?.as_bytes())).collect()
 }
 
 pub async fn back_up(request: &Request, settings: &Settings, watch: &Watch) -> Result<(BackedUp, Added)> {
@@ -142,10 +62,7 @@ pub async fn back_up(request: &Request, settings: &Settings, watch: &Watch) -> R
     bracket.close().await;
     bracket.conclude(outcome.as_mut().map(|(done, _)| &mut done.after)).await;
     if !outcome.as_ref().is_ok_and(|(done, _)| done.point.is_some()) {
-        backup
-            .abandon()
-            .await
-            .unwrap_or_else(|error| tracing::debug!("the next run will have to end this one: {error}"));
+        abandon(&backup).await;
     }
     drop(backup);
     let stored = Stored::new(repository, Whose::Named(name.clone()));
@@ -154,30 +71,6 @@ pub async fn back_up(request: &Request, settings: &Settings, watch: &Watch) -> R
         done.pruned = stored.apply(&request.retention, Some(source.clone()), watch).await;
     }
     outcome
-}
-
-pub(crate) async fn check_sides(source: &Place, target: &Place, settings: &Settings) -> Result<()> {
-    try_join_all(source.directories().iter().map(|directory| check_pair(directory, target, settings))).await.map(drop)
-}
-
-async fn check_pair(source: &Place, target: &Place, settings: &Settings) -> Result<()> {
-    let entry =
-        source.stat(store::Detail::Brief).await?.ok_or_else(|| source.refusal("no such directory; check the path"))?;
-    let mut holders = std::iter::once(source.path.clone()).chain(source.path.ancestors());
-    let invalid = |place: &Place, cause: &str| Err(place.error(ErrorKind::Invalid, cause));
-    if !entry.is_directory() {
-        invalid(source, "it is not a directory; name one")
-    } else if source.store.raw_view(&source.path).is_some() {
-        invalid(source, "a repository has a key of its own; name the source without /.reserved/raw, and add --key-file")
-    } else if entry.is_encrypted && settings.access.secret.is_none() {
-        Err(source.refusal("it is in an encryption zone, so its repository must be encrypted; add --key-file"))
-    } else if let Err(error) = settings.check_target(target) {
-        Err(error)
-    } else if holders.any(|path| source.store.address(&path) == target.store.address(&target.path)) {
-        Err(target.refusal("it is the source, or holds it; name another target"))
-    } else {
-        Ok(())
-    }
 }
 
 fn intake(request: &Request, tree: Place, watch: &Watch) -> Result<Intake> {
@@ -201,7 +94,7 @@ fn unfinished(from: Place, Taken { report, .. }: Taken) -> BackedUp {
 fn report(source: &str, outcome: &Result<(BackedUp, Added)>, took: Duration) -> serde_json::Value {
     let (done, added) = match outcome {
         Ok(both) => both,
-        Err(error) => return json!({ "exit_code": 1, "source": source, "error": error.to_string() }),
+        Err(error) => return report_of_a_failure(source, error),
     };
     let counts = &done.report.counts;
     json!({
@@ -295,14 +188,11 @@ impl Run<'_> {
         let (record, most_lost) = (taken.record.take(), taken.most_lost);
         let mut done = unfinished(from, taken);
         let Some(record) = record else { return Ok((done, 0)) };
-        let mut pins = Vec::from_iter(request.pin.then(|| (self.backup.run(), "asked for".to_owned())));
         if record.files + record.failed == 0 && !request.allow_mass_delete {
             self.check_was_empty().await?;
         }
-        if let Some((run, point, alarm)) = self.alarm(&record, most_lost).await? {
-            done.alert = Some(alarm.alert(snapshot_of(run, point.time)));
-            pins.push((run, alarm.0));
-        }
+        let pins = Pins::new(self.backup, request.pin, self.alarm(&record, most_lost).await?);
+        done.alert = pins.alert;
         let mut detail = serde_json::to_value(detail).unwrap_or_default();
         if let Some(directories) = request.source.store.excerpted() {
             detail[DIRECTORIES] = directories.iter().map(|it| recorded::text(&it.path)).collect();
@@ -314,7 +204,7 @@ impl Run<'_> {
             detail,
             ..record
         };
-        let bytes = self.backup.commit(record, &pins).await?;
+        let bytes = self.backup.commit(record, &pins.all).await?;
         Ok((BackedUp { point: Some(self.snapshot.to_string()), ..done }, bytes))
     }
 
@@ -335,17 +225,13 @@ impl Run<'_> {
     }
 
     /// About the parent, or if that is damaged the newest point that is not.
-    async fn alarm(
-        &self,
-        new: &PointRecord,
-        most_lost: Amount,
-    ) -> Result<Option<(repository::Run, PointRecord, Alarm)>> {
+    async fn alarm(&self, new: &PointRecord, most_lost: Amount) -> Result<Option<(Alarm, repository::Run, i64)>> {
         let at = |lost, point: &PointRecord| Alarm::at(lost, Amount { files: point.files, bytes: point.bytes });
         // What was only renamed takes longer to tell.
         if self.backup.parent.as_ref().is_some_and(|(_, parent)| at(most_lost, parent).is_none()) {
             return Ok(None);
         }
         let loss = self.backup.loss(new.root).await?;
-        Ok(loss.and_then(|(run, point, lost)| at(lost, &point).map(|alarm| (run, point, alarm))))
+        Ok(loss.and_then(|(run, point, lost)| at(lost, &point).map(|alarm| (alarm, run, point.time))))
     }
 }

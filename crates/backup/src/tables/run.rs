@@ -22,6 +22,7 @@ use super::spread::{Delegation, files_at_once};
 use super::{FORMAT, Request, Saved, Site, Tables, now, other, snapshot_file};
 use crate::alarm::Alarm;
 use crate::commands::Bracket;
+use crate::stored::ending::{Pins, abandon, report_of_a_failure};
 use crate::stored::{Settings, Stored, Whose, snapshot_of, source_name};
 use crate::{Archive, Pruned, Watch};
 
@@ -79,10 +80,7 @@ pub async fn back_up(request: &Request, settings: &Settings, watch: &Watch) -> R
         if backup.check().await.is_ok() {
             let _ = tokio::time::timeout(Duration::from_secs(10), series.clear(source, None)).await;
         }
-        backup
-            .abandon()
-            .await
-            .unwrap_or_else(|error| tracing::debug!("the next run will have to end this one: {error}"));
+        abandon(&backup).await;
     }
     drop(backup);
     let stored = Stored::new(repository.clone(), Whose::Named(name.clone()));
@@ -139,11 +137,8 @@ impl Run<'_> {
         if let Some(output) = self.bracket.output() {
             assembly.put_output(output).await?;
         }
-        let mut pins = Vec::from_iter(request.pin.then(|| (backup.run(), "asked for".to_owned())));
-        if let Some((alarm, (run, record))) = parent.and_then(|it| alarm(&it, &held)).zip(backup.parent.as_ref()) {
-            done.alert = Some(alarm.alert(snapshot_of(*run, record.time)));
-            pins.push((*run, alarm.0));
-        }
+        let pins = Pins::about_the_parent(backup, request.pin, parent.and_then(|it| alarm(&it, &held)));
+        done.alert = pins.alert;
         let record = PointRecord {
             source: name.into(),
             time,
@@ -154,7 +149,7 @@ impl Run<'_> {
             detail: serde_json::to_value(&held).map_err(other)?,
             ..assembly.finish(HBASE).await?
         };
-        done.stored = backup.commit(record, &pins).await?;
+        done.stored = backup.commit(record, &pins.all).await?;
         done.point = Some(snapshot_of(backup.run(), time).to_string());
         Ok(())
     }
@@ -328,7 +323,7 @@ fn alarm(earlier: &Tables, later: &Tables) -> Option<Alarm> {
 
 fn report(source: &str, outcome: &Result<BackedUp>, took: Duration) -> serde_json::Value {
     match outcome {
-        Err(error) => json!({ "exit_code": 1, "source": source, "error": error.to_string() }),
+        Err(error) => report_of_a_failure(source, error),
         Ok(done) => json!({
             "exit_code": u8::from(done.failure().is_some()),
             "source": source,
