@@ -10,7 +10,7 @@ use repository::{Lane, Repository, Run, Tail};
 use store::{Error, ErrorKind, Result};
 use tokio::time::{Instant, sleep};
 
-use super::intake::Meter;
+use super::meter::Meter;
 use super::position::{Position, Standing};
 use super::run::held_by;
 use super::{Held, Request, tail, take, translate};

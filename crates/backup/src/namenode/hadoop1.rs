@@ -7,7 +7,8 @@ use metadata::Hadoop1;
 use metadata::image::Image;
 use store::{Error, ErrorKind, Result};
 
-use super::intake::{Intake, Meter};
+use super::intake::Intake;
+use super::meter::Meter;
 use super::position::Position;
 use super::run::{Run, Taken};
 use super::{FORMAT, Held, translate};

@@ -3,11 +3,15 @@
 //! A point is a directory with the newest image, and the edits back to the image of the oldest point that is kept. The
 //! points of one unbroken history are a timeline.
 
+mod block_ids;
 pub mod drill;
+mod files;
 mod follow;
 mod hadoop1;
 mod history;
 mod intake;
+mod later;
+mod meter;
 mod moment;
 mod name_directory;
 mod position;

@@ -61,7 +61,7 @@ impl Position {
             }
             let segment = &mut self.segment;
             if edit.txid - segment.start < RECORDS_COMPARED || edit.layout.is_of_hadoop1() {
-                // FNV-1a, over the records' checksums.
+                // Like FNV-1a, but a whole checksum at a time.
                 segment.digest = (segment.digest ^ u64::from(edit.checksum())).wrapping_mul(0x100_0000_01b3);
                 segment.last = edit.txid;
             }

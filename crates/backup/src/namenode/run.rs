@@ -11,7 +11,8 @@ use repository::{Backup, NAMENODE, PointRecord, Repository};
 use serde_json::json;
 use store::{Error, ErrorKind, Result};
 
-use super::intake::{Intake, Meter};
+use super::intake::Intake;
+use super::meter::Meter;
 use super::{Held, Request, hadoop1, take, translate};
 use crate::alarm::Alarm;
 use crate::commands::Bracket;

@@ -6,8 +6,9 @@ use metadata::{Log, Nameservice, Storage, Survey};
 use repository::Inflow;
 use store::{Error, ErrorKind, Result};
 
-use super::history::files_of;
-use super::intake::{Intake, Meter, file_of};
+use super::files::{file_of, files_of};
+use super::intake::Intake;
+use super::meter::Meter;
 use super::position::{Position, Standing};
 use super::run::{Run, Taken};
 use super::{FORMAT, Held, tail, translate};

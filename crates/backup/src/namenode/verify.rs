@@ -6,8 +6,7 @@ use futures_util::TryStreamExt;
 use metadata::image::Scan;
 use store::{Error, ErrorKind, Path, Place, Result};
 
-use super::history::{bytes_of, edits_in, files_of};
-use super::intake::file_of;
+use super::files::{bytes_of, edits_in, file_of, files_of};
 use super::{Batches, Held, tail, translate};
 use crate::verify::Damage;
 use crate::{Archive, Point};
