@@ -2,14 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
-use hbase::{Scan, Schema, TableName};
-use store::{Error, Result};
+use hbase::TableName;
+use store::Result;
 
 use super::berth::Berth;
 use super::replay::Replay;
 use super::restore::{self, Request, Restored, at_rest};
-use super::{FILES_AT_ONCE, Site, UNFINISHED, token};
+use super::scratch::{clear, count};
+use super::token;
 use crate::archive::reading;
 use crate::{Archive, Watch};
 
@@ -44,15 +44,6 @@ pub async fn run(archive: &dyn Archive, mut request: Request, watch: &Watch) -> 
     reading(archive, &request.point, drilled).await
 }
 
-/// Also what a killed run has left.
-pub(super) async fn clear(scratch: &Site) -> Result<()> {
-    match scratch.schema().await? {
-        Some(schema) if schema.attributes.contains_key(UNFINISHED) => scratch.drop_table().await,
-        Some(_) => Err(scratch.refusal("it is not a scratch table of howdah's; rename it")),
-        None => Ok(()),
-    }
-}
-
 async fn rehearse(
     berth: &Berth<'_>,
     request: &Request,
@@ -71,19 +62,4 @@ async fn rehearse(
         Ok((began.elapsed(), count(berth.site, &schema, usize::MAX).await?))
     };
     copy::unless_interrupted(&watch.interrupt, read).await
-}
-
-/// Of the cells in each region's first `replies`.
-pub(super) async fn count(site: &Site, schema: &Schema, replies: usize) -> Result<u64> {
-    let table = &site.table();
-    let regions = stream::iter(site.ask(table.ranges()).await?).map(|rows| async move {
-        let (mut scanner, mut count) = (table.scan(rows, Scan::visible(schema)), 0);
-        for _ in 0..replies {
-            let Some(cells) = site.ask(scanner.next()).await? else { break };
-            site.check_values(&cells)?;
-            count += cells.iter().count() as u64;
-        }
-        Ok::<_, Error>(count)
-    });
-    Ok(regions.buffer_unordered(FILES_AT_ONCE).try_collect::<Vec<_>>().boxed().await?.into_iter().sum())
 }

@@ -11,18 +11,14 @@ use hbase::{Schema, TableName};
 use store::{Detail, Error, ErrorKind, Result};
 
 use super::berth::{Berth, Present};
+use super::marks::{FROM, TO, marked, state_of, without_marks};
 use super::restore::at_rest;
 use super::shelf::Shelf;
 use super::site::Directories;
 use super::snapshot::Series;
-use super::{Site, UNFINISHED, drill, token};
+use super::{Site, scratch, token};
 use crate::Watch;
 
-/// On the source: `1 STATE TARGET`, where the state is `stopped`, `stopped-already` or `moved`.
-const TO: &str = "howdah.migrated_to";
-/// On the target: `1 STATE SOURCE`, where the state is `pending` or `done`.
-const FROM: &str = "howdah.migrated_from";
-const READ_ONLY: &str = "READONLY";
 const MOST_PASSES: usize = 10;
 /// After a pass this quick, the next would gain nothing.
 const QUICK: Duration = Duration::from_secs(2);
@@ -79,28 +75,6 @@ struct Migration<'a> {
     target_id: String,
     tell: &'a (dyn Fn(&Pass) + Sync),
     watch: &'a Watch,
-}
-
-/// The schema as it was before a migration or a restore touched it.
-pub(super) fn without_marks(mut schema: Schema) -> Schema {
-    if schema.attributes.remove(TO).is_some_and(|mark| !mark.starts_with("1 stopped-already ")) {
-        schema.attributes.remove(READ_ONLY);
-    }
-    schema.attributes.retain(|key, _| key != FROM && key != UNFINISHED);
-    schema
-}
-
-fn marked(schema: &Schema, key: &str, state: &str, other: &str, is_read_only: bool) -> Schema {
-    let mut schema = schema.clone();
-    schema.attributes.insert(key.into(), format!("1 {state} {other}"));
-    schema.attributes.extend(is_read_only.then(|| (READ_ONLY.into(), "true".into())));
-    schema
-}
-
-/// Nothing without a mark, and an empty state for one that is not about `other`.
-fn state_of<'a>(schema: &'a Schema, key: &str, other: &str) -> Option<&'a str> {
-    let mark = schema.attributes.get(key)?;
-    Some(mark.strip_prefix("1 ").and_then(|it| it.strip_suffix(other)?.strip_suffix(' ')).unwrap_or_default())
 }
 
 /// Of one table. `tell` hears of each pass.
@@ -162,7 +136,7 @@ impl Migration<'_> {
             (State::Moved, _) => self.conclude(None, &mut done).await?,
             (_, Goal::Abort) => {
                 self.undo().await?;
-                drill::clear(&self.scratch()).await?;
+                scratch::clear(&self.scratch()).await?;
                 // A table that is there is not the migration's, and may need what a restore has held for it.
                 match target.schema().await? {
                     Some(_) => done.notes.extend(self.berth.settle(None).await?),
@@ -242,10 +216,10 @@ impl Migration<'_> {
     /// Shows that the target's servers can read these files, while the source still takes writes.
     async fn try_out(&self, manifest: &Manifest) -> Result<()> {
         let (scratch, schema) = (self.scratch(), at_rest(&manifest.schema()));
-        drill::clear(&scratch).await?;
+        scratch::clear(&scratch).await?;
         self.berth.clone_as(&scratch, manifest, &schema, false).await?;
-        let read = drill::count(&scratch, &schema, 1).await;
-        read.and(drill::clear(&scratch).await)
+        let read = scratch::count(&scratch, &schema, 1).await;
+        read.and(scratch::clear(&scratch).await)
     }
 
     async fn finish(&self, done: &mut Migrated) -> Result<()> {

@@ -3,6 +3,8 @@
 //! A point has a snapshot of each table and each of its files. Its log has the tables' entries from just before those
 //! snapshots on: first in the point, and then in its tail.
 
+mod scratch;
+mod marks;
 mod berth;
 pub mod diff;
 mod doubts;

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use store::{Error, ErrorKind, Result};
 
 use super::berth::{Berth, Present};
-use super::migrate::without_marks;
+use super::marks::without_marks;
 use super::replay::Replay;
 use super::shelf::Shelf;
 use super::snapshot::Snapshot;

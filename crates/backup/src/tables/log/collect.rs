@@ -1,7 +1,6 @@
 //! Reads what is new in the servers' logs, keeps the tables' entries, and notes where some may be missing.
 
 use std::collections::{BTreeMap, HashMap};
-use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,11 +12,11 @@ use store::{Error, ErrorKind, File, Place, Result};
 
 use super::listing::{LogFile, list, may_follow_a_lost_log};
 use super::loads::Loads;
+use super::reading::{header, unreadable};
 use super::{Gap, Mark, Record, Sink};
 use crate::tables::site::Directories;
 use crate::tables::{Identity, Request, Site, Tables, now};
 
-const LONGEST_HEADER: u64 = 4096;
 const BETWEEN_LOOKS: Duration = Duration::from_secs(5);
 /// For a file that moves while it is read.
 const LISTINGS: usize = 5;
@@ -42,28 +41,6 @@ pub(in crate::tables) struct Collector {
 /// Trying again would not help.
 fn is_a_loss(error: &Error) -> bool {
     matches!(error.kind, ErrorKind::NotFound | ErrorKind::Corrupt | ErrorKind::Unsupported)
-}
-
-pub(super) async fn bytes_of(file: &dyn File, range: Range<u64>) -> Result<Vec<u8>> {
-    file.read(range).map_ok(|it| it.data().to_vec()).try_concat().await
-}
-
-pub(super) fn unreadable(log: &Place, stop: Stop) -> Error {
-    match stop {
-        Stop::Unsupported(why) => log.error(ErrorKind::Unsupported, format!("it cannot be read, since {why}")),
-        _ => log.error(ErrorKind::Corrupt, "it is damaged"),
-    }
-}
-
-/// With the offset of the first entry. Nothing if the header has yet to be written.
-pub(super) async fn header(log: &Place, file: &dyn File) -> Result<Option<(Decoder, u64)>> {
-    let head = bytes_of(file, 0..file.length().min(LONGEST_HEADER)).await?;
-    let mut rest = &head[..];
-    match Decoder::new(&mut rest) {
-        Ok(decoder) => Ok(Some((decoder, (head.len() - rest.len()) as u64))),
-        Err(Stop::NeedsMore) if file.length() < LONGEST_HEADER => Ok(None),
-        Err(stop) => Err(unreadable(log, stop)),
-    }
 }
 
 impl Collector {
@@ -155,7 +132,7 @@ impl Collector {
         let mark = Mark { reach: began.max(before.reach), ..self.mark.clone() };
         let has_moved = mark.streams != before.streams;
         if must_store || is_due || has_moved || mark.gaps.len() > before.gaps.len() {
-            sink.add(Record::take(&mut self.pending, Some(mark.clone()))).await?;
+            sink.add(self.pending.take(Some(mark.clone()))).await?;
             self.stored_reach = mark.reach;
         }
         self.mark = mark;
@@ -323,7 +300,7 @@ impl Collector {
         Ok(())
     }
 
-    /// How many bytes of an unfinished file are.
+    /// How many bytes of an unfinished file have been read.
     fn done(&mut self, (stream, number): &(String, u64)) -> Option<&mut u64> {
         self.mark.streams.get_mut(stream)?.unfinished.get_mut(number)
     }

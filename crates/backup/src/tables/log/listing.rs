@@ -86,7 +86,7 @@ pub(super) fn may_follow_a_lost_log(files: &LogFiles, key: &(String, u64), delet
 pub(crate) async fn probe_logs(logs: &Place) -> Result<usize> {
     let open = Vec::from_iter(list(logs).await?.into_values().filter(|file| file.is_open));
     if let Some(log) = open.first() {
-        super::collect::header(&log.place, &*log.open().await?).await?;
+        super::reading::header(&log.place, &*log.open().await?).await?;
     }
     Ok(open.len())
 }

@@ -7,7 +7,7 @@ use hbase::wal::{BulkLoad, Entry};
 use hbase::{HFileReader, TableName, Tag, Trailer};
 use store::{Error, ErrorKind, Place, Result};
 
-use super::collect::{bytes_of, unreadable};
+use super::reading::{bytes_of, unreadable};
 use super::{Record, Sink};
 use crate::tables::other;
 use crate::tables::shelf::{Shelf, with_retries};

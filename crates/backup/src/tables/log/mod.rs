@@ -4,6 +4,7 @@ mod collect;
 mod follow;
 mod listing;
 mod loads;
+mod reading;
 mod record;
 
 use std::collections::BTreeMap;

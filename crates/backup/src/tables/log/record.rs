@@ -55,8 +55,8 @@ impl Record {
         }
     }
 
-    pub fn take(pending: &mut Record, mark: Option<Mark>) -> Record {
-        Record { mark, ..std::mem::take(pending) }
+    pub fn take(&mut self, mark: Option<Mark>) -> Record {
+        Record { mark, ..std::mem::take(self) }
     }
 
     pub fn parse(stored: &[u8], url: impl Display) -> Result<Record> {
@@ -84,7 +84,7 @@ impl Record {
 impl Sink<'_, '_> {
     /// Stores what is pending, if that is a record's worth.
     pub(super) async fn relieve(&mut self, pending: &mut Record) -> Result<()> {
-        if pending.entries.len() < LONGEST { Ok(()) } else { self.add(Record::take(pending, None)).await }
+        if pending.entries.len() < LONGEST { Ok(()) } else { self.add(pending.take(None)).await }
     }
 
     pub(super) async fn add(&mut self, record: Record) -> Result<()> {
