@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use store::{Path, Resource};
 
-use super::job::Side;
 use super::patience::briefly;
+use super::side::Side;
 use super::survey::Survey;
 use super::{Job, each};
 

@@ -2,36 +2,41 @@
 //!
 //! Each cluster or bucket is looked at once, and then each job on those that answer.
 
+mod archive;
 mod clock;
 mod datanodes;
+mod examined;
+mod files;
 mod finding;
 mod gaps;
-mod hbase;
-mod job;
 mod namenode;
 mod patience;
 mod programs;
 mod reading;
+mod repository;
+mod side;
 mod site;
 mod snapshots;
 mod survey;
 mod tables;
+mod turns;
 mod writing;
 mod zones;
 
 use std::path::PathBuf;
 
+pub use archive::ArchiveJob;
 use copy::CancellationToken;
 pub use finding::{Finding, Need, Section, Verdict};
 use futures_util::{StreamExt, stream};
 pub use gaps::{Gap, Uncovered};
-pub use hbase::ArchiveJob;
 pub use namenode::NameNodeJob;
 use store::{Error, Place, Result};
 pub use tables::TablesJob;
 
-use self::job::{Examined, Turns};
+use self::examined::Examined;
 use self::site::Sites;
+use self::turns::Turns;
 use crate::mirror::Request;
 use crate::stored::Settings;
 
@@ -96,10 +101,10 @@ where
     let (jobs, sites) = interrupt.run_until_cancelled(prepared).await.ok_or_else(Error::interrupted)?;
     let turns = Turns::new(jobs.iter().flatten().map(AnyJob::target));
     let examine = async |job: &Result<AnyJob>| match job {
-        Ok(AnyJob::Files(job)) => Box::pin(job::examine(job, &sites, &turns)).await,
+        Ok(AnyJob::Files(job)) => Box::pin(files::examine(job, &sites, &turns)).await,
         Ok(AnyJob::NameNode(job)) => Box::pin(namenode::examine(job, &sites, &turns)).await,
         Ok(AnyJob::Tables(job)) => Box::pin(tables::examine(job, &sites, &turns)).await,
-        Ok(AnyJob::Archive(job)) => Box::pin(hbase::examine(job, &sites)).await,
+        Ok(AnyJob::Archive(job)) => Box::pin(archive::examine(job, &sites)).await,
         Err(error) => Examined { findings: vec![Finding::of_login(error.clone())], ..Examined::default() },
     };
     // Those that have begun go on, so that they remove their probes.

@@ -3,12 +3,15 @@
 use std::path::PathBuf;
 
 use metadata::{Cluster, Hadoop1, Nameservice};
-use store::{Path, Result};
+use store::Result;
 
+use super::examined::Examined;
 use super::gaps::Gap;
-use super::job::{Examined, Side, Turns, write_repository};
 use super::patience::in_time;
+use super::repository::write_repository;
+use super::side::Side;
 use super::site::Sites;
+use super::turns::Turns;
 use super::writing::Demands;
 use super::{Need, Verdict, programs};
 use crate::namenode::{Request, translate};
@@ -23,7 +26,7 @@ pub struct NameNodeJob {
 
 pub(super) async fn examine(job: &NameNodeJob, sites: &Sites, turns: &Turns) -> Examined {
     let (NameNodeJob { request, settings, .. }, mut examined) = (job, Examined::default());
-    let target = Side { site: sites.of(&request.target), place: request.target.clone(), below: Path::default() };
+    let target = Side::top(&request.target, sites);
     let asked = async {
         let cluster = request.source.find().await?;
         examined.findings.extend(request.check_is_elsewhere(&cluster).err().map(|error| Need::Sides.error(error)));
@@ -36,7 +39,7 @@ pub(super) async fn examine(job: &NameNodeJob, sites: &Sites, turns: &Turns) -> 
     examined.findings.extend(asked.err().map(|error| Need::NameNode.error(error)));
     examined.findings.extend(programs::check(&request.commands));
     examined.findings.extend(target.site.and_then(|site| site.failure()));
-    examined.gaps.extend(job.key_file.as_ref().map(|file| (Gap::KeyFiles, file.display().to_string())));
+    examined.note_key_file(&job.key_file);
     if let Err(error) = request.check_target(settings) {
         examined.findings.push(Need::Sides.error(error));
     } else if target.site.is_none_or(|site| site.is_up) {

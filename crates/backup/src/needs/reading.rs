@@ -5,8 +5,8 @@ use futures_util::TryStreamExt;
 use futures_util::future::{ready, try_join_all};
 use store::{Detail, Error, ErrorKind, Place, Result};
 
-use super::job::Side;
 use super::patience::in_time;
+use super::side::Side;
 use super::survey::Survey;
 use super::{Finding, Need};
 

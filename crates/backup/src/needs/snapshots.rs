@@ -3,8 +3,8 @@
 use store::{Cluster, ErrorKind, Path, Place, Result};
 
 use super::finding::some_of;
-use super::job::Side;
 use super::patience::in_time;
+use super::side::Side;
 use super::{Finding, Need, Verdict};
 use crate::names::{Role, Snapshot};
 use crate::snapshotted::{Snapshotted, how_to_allow, quoted};

@@ -4,12 +4,15 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::SignedDuration;
-use store::{Detail, Path, Result};
+use store::{Detail, Result};
 
+use super::examined::Examined;
 use super::gaps::Gap;
-use super::job::{Examined, Side, Turns, write_repository};
 use super::patience::in_time;
+use super::repository::write_repository;
+use super::side::Side;
 use super::site::Sites;
+use super::turns::Turns;
 use super::writing::Demands;
 use super::{Finding, Need, Verdict, programs};
 use crate::stored::Settings;
@@ -26,12 +29,12 @@ pub struct TablesJob {
 
 pub(super) async fn examine(job: &TablesJob, sites: &Sites, turns: &Turns) -> Examined {
     let (TablesJob { request, settings, .. }, mut examined) = (job, Examined::default());
-    let target = Side { site: sites.of(&request.target), place: request.target.clone(), below: Path::default() };
+    let target = Side::top(&request.target, sites);
     let read = in_time(&request.source.location, read(job, &mut examined)).await;
     examined.findings.extend(read.err().map(|error| Need::Read.error(error)));
     examined.findings.extend(programs::check(&request.commands));
     examined.findings.extend(target.site.and_then(|site| site.failure()));
-    examined.gaps.extend(job.key_file.as_ref().map(|file| (Gap::KeyFiles, file.display().to_string())));
+    examined.note_key_file(&job.key_file);
     if target.site.is_none_or(|site| site.is_up) {
         let demands = Demands { settings, retention: Some(&request.retention) };
         examined.findings.extend(write_repository(demands, &target, &[], turns).await.findings);

@@ -3,8 +3,8 @@
 use store::{Detail, Entry, ErrorKind, Name, Objects, Place, Result, Right, Setting, Time};
 
 use super::finding::some_of;
-use super::job::Side;
 use super::patience::in_time;
+use super::side::Side;
 use super::{Finding, Need, Verdict, clock};
 use crate::mirror;
 use crate::retention::Retention;

@@ -7,8 +7,8 @@ use store::{Error, ErrorKind, Path, Place, RawView, Result};
 
 use super::finding::some_of;
 use super::gaps::{Gap, Gaps};
-use super::job::Side;
 use super::patience::in_time;
+use super::side::Side;
 use super::writing::nearest;
 use super::{Finding, Job, Need, each};
 

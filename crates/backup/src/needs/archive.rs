@@ -5,10 +5,11 @@ use std::time::Duration;
 use hbase_archive::Index;
 use hbase_archive::export::{self, Request};
 use jiff::SignedDuration;
-use store::{Path, Result};
+use store::Result;
 
-use super::job::{Examined, Side};
+use super::examined::Examined;
 use super::patience::in_time;
+use super::side::Side;
 use super::site::Sites;
 use super::writing::{self, Demands};
 use super::{Finding, Need};
@@ -21,7 +22,7 @@ pub struct ArchiveJob {
 }
 
 pub(super) async fn examine(ArchiveJob { request, wait }: &ArchiveJob, sites: &Sites) -> Examined {
-    let target = Side { site: sites.of(&request.top), place: request.top.clone(), below: Path::default() };
+    let target = Side::top(&request.top, sites);
     let mut findings = Vec::new();
     let read = in_time(&request.source.location, read(request, &mut findings)).await;
     findings.extend(read.as_ref().err().map(|error| Need::Read.error(error.clone())));

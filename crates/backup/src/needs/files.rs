@@ -1,19 +1,19 @@
-//! One job's needs, in the order in which a backup would meet them.
+//! What a job needs that backs up files, in the order in which a backup would meet them.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
-use copy::{Filter, Whose};
-use futures_util::future::try_join_all;
-use repository::{Access, Repository, Secret};
-use store::{ErrorKind, Path, Place, Result, Time};
-use tokio::sync::{Mutex, Semaphore};
+use copy::Filter;
+use store::{ErrorKind, Path, Place, Result};
 
-use super::datanodes::Roll;
-use super::gaps::{self, Gap, Gaps};
+use super::examined::{Examined, Territory, cluster};
+use super::gaps;
 use super::patience::in_time;
-use super::site::{Site, Sites};
-use super::snapshots::{self, Snapshots, Wish};
+use super::repository::write_repository;
+use super::side::Side;
+use super::site::Sites;
+use super::snapshots::{self, Snapshots};
 use super::survey::Survey;
+use super::turns::Turns;
 use super::writing::{self, Demands, Written};
 use super::{Finding, Job, Need, each, programs, reading, zones};
 use crate::group::check_none_is_excluded;
@@ -21,71 +21,6 @@ use crate::mirror::{self, Request};
 use crate::stored;
 
 const SOURCES_AT_ONCE: usize = 8;
-/// Each takes 128 MiB.
-const PASSPHRASES_AT_ONCE: usize = 2;
-
-/// What jobs must not do all at once.
-pub(super) struct Turns {
-    passphrases: Semaphore,
-    /// By their addresses. One job's probe would be in the directory that another made for its own, and removes.
-    targets: HashMap<String, Mutex<()>>,
-}
-
-impl Turns {
-    pub fn new<'a>(targets: impl Iterator<Item = &'a Place>) -> Turns {
-        let targets = targets.map(|target| (address(target), Mutex::default())).collect();
-        Turns { passphrases: Semaphore::new(PASSPHRASES_AT_ONCE), targets }
-    }
-}
-
-fn address(place: &Place) -> String {
-    place.store.address(&place.path)
-}
-
-#[derive(Default)]
-pub(super) struct Examined {
-    pub findings: Vec<Finding>,
-    pub gaps: Gaps,
-    pub wishes: Vec<Wish>,
-    pub mirror: Option<Territory>,
-    /// Those of other jobs that it closes.
-    pub saved: Gaps,
-}
-
-/// A mirror, in which only its own job may write, except where that job excludes.
-pub(super) struct Territory {
-    top: Place,
-    filter: Filter,
-}
-
-impl Territory {
-    /// `name` is that of its own job.
-    pub fn clash_with(&self, name: &str, target: &Place) -> Option<Finding> {
-        let top = &self.top;
-        let below = target.path.below(&top.path).filter(|_| cluster(target) == cluster(top))?;
-        if below.is_top() {
-            return Some(
-                Need::Sides.failed(format!("{target} is also the mirror of job {name}"), "name another target"),
-            );
-        }
-        let fix = format!("name another target, or exclude {below} in job {name}");
-        let is_excluded = self.filter.leaves_out_entry(&below, Whose::Target, true);
-        (!is_excluded).then(|| Need::Sides.failed(format!("{target} is inside the mirror of job {name}"), fix))
-    }
-}
-
-fn cluster(place: &Place) -> String {
-    place.store.address(&Path::default())
-}
-
-/// The target, or one of the directories that the source is made of.
-pub(super) struct Side<'a> {
-    pub place: Place,
-    /// Where it is in the job's tree.
-    pub below: Path,
-    /// Nothing for this host's own disks.
-    pub site: Option<&'a Site>,
-}
 
 /// What was found in one directory of the source.
 struct Read<'a> {
@@ -116,46 +51,16 @@ impl Job {
     }
 }
 
-impl Side<'_> {
-    /// The job has failed already if not, and a read or write might wait for a DataNode that is hung.
-    pub fn moves_bytes(&self) -> bool {
-        self.site.is_none_or(|site| !site.has_silent_datanodes)
-    }
-
-    pub fn is_superuser(&self) -> bool {
-        self.site.is_some_and(|site| site.is_superuser)
-    }
-
-    pub fn user(&self) -> &str {
-        self.place.store.cluster().map_or("this user", |cluster| cluster.user())
-    }
-
-    /// For a user who is not told of all DataNodes.
-    pub async fn call_datanodes_of(&self, files: &[Place]) -> Vec<Finding> {
-        let Some((cluster, site)) = self.place.store.cluster().zip(self.site).filter(|_| !self.is_superuser()) else {
-            return Vec::new();
-        };
-        let before = Time::now();
-        let located = in_time(&self.place, try_join_all(files.iter().map(|it| cluster.datanodes_of(&it.path)))).await;
-        let roll = match located {
-            Ok(nodes) => Roll { nodes: nodes.concat(), asked: [before, Time::now()] },
-            Err(error) => return vec![Need::DataNodes.error(error)],
-        };
-        let which = format!("DataNodes that hold the files tried on {} (only a superuser is told of all)", site.name);
-        if roll.nodes.is_empty() { Vec::new() } else { roll.call(cluster, &site.name, &which).await }
-    }
-}
-
 pub(super) async fn examine(job: &Job, sites: &Sites, turns: &Turns) -> Examined {
     let side = |(below, place): (Path, Place)| Side { site: sites.of(&place), place, below };
     let sources = Vec::from_iter(job.sources().into_iter().map(side));
-    let target = side((Path::default(), job.request.target.clone()));
+    let target = Side::top(&job.request.target, sites);
     let mut examined = Examined::default();
     let used = Vec::from_iter(job.places().filter_map(|place| sites.of(&place)));
     examined.findings.extend(used.iter().filter_map(|site| site.failure()));
     examined.findings.dedup_by(|a, b| a.text == b.text);
     examined.findings.extend(programs::check(&job.request.commands));
-    examined.gaps.extend(job.key_file.as_ref().map(|file| (Gap::KeyFiles, file.display().to_string())));
+    examined.note_key_file(&job.key_file);
     if used.iter().all(|site| site.is_up) {
         match in_time(&target.place, Exam::begin(job, &sources, &target)).await {
             Ok(exam) => exam.run(turns, &mut examined).await,
@@ -221,7 +126,7 @@ impl<'a> Exam<'a> {
             return (write_repository(demands, self.target, self.sources, turns).await, None);
         }
         let snapshots = snapshots::check(self.target, true).await;
-        let _turn = turns.targets[&address(&self.target.place)].lock().await;
+        let _turn = turns.at(&self.target.place).await;
         match self.target.moves_bytes() {
             true => (writing::check(demands, self.target, self.sources, true).await, snapshots),
             false => (Written::default(), snapshots),
@@ -278,40 +183,4 @@ impl<'a> Exam<'a> {
             Err(error) => fallback(error.to_string(), "name a NameNode and not a router, or see its log"),
         })
     }
-}
-
-pub(super) async fn write_repository(
-    demands: Demands<'_>,
-    target: &Side<'_>,
-    sources: &[Side<'_>],
-    turns: &Turns,
-) -> Written {
-    if !target.moves_bytes() {
-        return Written::default();
-    }
-    let opened = open_repository(&target.place, &demands.settings.access, turns).await;
-    let _turn = turns.targets[&address(&target.place)].lock().await;
-    // What is not a repository, or not this job's, is someone else's directory.
-    let mut written =
-        if opened.is_failure() { Written::default() } else { writing::check(demands, target, sources, false).await };
-    written.findings.insert(0, opened);
-    written
-}
-
-async fn open_repository(top: &Place, access: &Access, turns: &Turns) -> Finding {
-    let _turn = match access.secret {
-        Some(Secret::Passphrase(_)) => turns.passphrases.acquire().await.ok(),
-        _ => None,
-    };
-    let opened = async {
-        let kind = if access.secret.is_some() { "an encrypted repository" } else { "a repository" };
-        Ok(Need::Repository.fine(match Repository::open(top, access).await? {
-            Some(_) => format!("{top} is {kind}, and opens"),
-            None => Repository::check_room(top).await.map(|_| format!("the first backup will make {top} {kind}"))?,
-        }))
-    };
-    in_time(top, opened).await.unwrap_or_else(|error| {
-        Need::Repository
-            .error_unless_denied(error, "allow listing and reading it, in S3 as s3:ListBucket and s3:GetObject")
-    })
 }
