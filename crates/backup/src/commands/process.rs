@@ -21,7 +21,7 @@ const LAST_WORDS: Duration = Duration::from_millis(500);
 const BYTES_KEPT: usize = 2048;
 
 /// It leads the group and takes its orders from a pipe. If howdah dies the pipe closes, and `$1` is the order.
-const WARDEN: &str = r#"trap '' HUP INT TERM TSTP TTIN TTOU
+const LEADER: &str = r#"trap '' HUP INT TERM TSTP TTIN TTOU
 read -r order || order=$1
 [ "$order" = leave ] && exit
 kill -s TERM 0
@@ -37,8 +37,8 @@ pub async fn run(
 ) -> Result<()> {
     let unstarted =
         |error| Error::new(ErrorKind::Other, format!("it could not be started: {error}; check its program"));
-    let mut warden = Warden::start(if stop.is_some() { "end" } else { "leave" }).map_err(unstarted)?;
-    command.process_group(warden.group).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
+    let mut leader = Leader::start(if stop.is_some() { "end" } else { "leave" }).map_err(unstarted)?;
+    command.process_group(leader.group).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
     let (mut child, tail) = (command.spawn().map_err(unstarted)?, Arc::new(Mutex::new(Vec::new())));
     let drained = tokio::spawn(drain(child.stderr.take(), tail.clone()));
     let ended = tokio::select! {
@@ -53,8 +53,8 @@ pub async fn run(
     };
     let (kind, how) = match ended {
         Ok(status) => {
-            warden.order("leave\n").await;
-            warden.dismiss().await;
+            leader.order("leave\n").await;
+            leader.dismiss().await;
             if status.success() {
                 return Ok(());
             }
@@ -62,9 +62,9 @@ pub async fn run(
             (ErrorKind::Other, format!("it ended with {status}"))
         }
         Err(why) => {
-            warden.order("end\n").await;
+            leader.order("end\n").await;
             let _ = timeout(GRACE, async { tokio::join!(child.wait(), drained) }).await;
-            warden.dismiss().await;
+            leader.dismiss().await;
             // It may have left the group.
             let _ = timeout(GRACE, child.kill()).await;
             why
@@ -74,17 +74,17 @@ pub async fn run(
     Err(Error::new(kind, how + &said))
 }
 
-struct Warden {
+struct Leader {
     process: Child,
     group: i32,
 }
 
-impl Warden {
-    fn start(if_orphaned: &str) -> io::Result<Warden> {
+impl Leader {
+    fn start(if_orphaned: &str) -> io::Result<Leader> {
         let mut command = Command::new("/bin/sh");
-        command.args(["-c", WARDEN, "howdah-warden", if_orphaned]).process_group(0);
+        command.args(["-c", LEADER, "howdah-leader", if_orphaned]).process_group(0);
         let process = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-        Ok(Warden { group: process.id().ok_or(io::ErrorKind::NotFound)? as i32, process })
+        Ok(Leader { group: process.id().ok_or(io::ErrorKind::NotFound)? as i32, process })
     }
 
     /// It is gone only if the whole group was killed.

@@ -76,7 +76,7 @@ impl Start {
             }
         }
         Ok(Start {
-            journal: Arc::new(Journal::load(&mirror.0.live(), reference.map_or(0, |it| it.number)).await?),
+            journal: Arc::new(Journal::load(&mirror.live(), reference.map_or(0, |it| it.number)).await?),
             rolling: in_source.into_iter().filter(|it| it.mirror == id && it.role == Role::Following).collect(),
             snapshot: Snapshot::new(highest.unwrap_or(0) + 1, id),
             cut_off: applying.filter(|applying| Some(*applying) > reference),
@@ -92,8 +92,8 @@ impl Start {
 }
 
 async fn is_copy(record: &PointRecord, of: &Mirror, snapshot: Snapshot) -> Result<bool> {
-    let is_the_directory = record.source.below == recorded::text(&of.0.below);
-    Ok(is_the_directory && of.0.identity(&snapshot.name()).await? == Some(record.source.snapshot))
+    let is_the_directory = record.source.below == recorded::text(&of.directory.below);
+    Ok(is_the_directory && of.directory.identity(&snapshot.name()).await? == Some(record.source.snapshot))
 }
 
 /// A point whose record is lost, or is another user's, is passed over.

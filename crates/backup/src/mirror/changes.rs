@@ -16,7 +16,7 @@ impl Mirror {
         later: Option<&Name>,
         filter: &Filter,
     ) -> Result<Option<Vec<Difference>>> {
-        match self.0.differences(&since.name(), later).await {
+        match self.directory.differences(&since.name(), later).await {
             // A diff takes the right to read every directory, also the excluded ones, which others may own.
             Err(error) if error.kind == ErrorKind::Denied => self.compare(since, later, filter).await.map(Some),
             differences => differences,
@@ -25,7 +25,7 @@ impl Mirror {
 
     /// It sees a rename as a delete and a new file.
     async fn compare(&self, since: Snapshot, later: Option<&Name>, filter: &Filter) -> Result<Vec<Difference>> {
-        let (now, before) = (later.map_or_else(|| self.0.live(), |it| self.0.at(it)), self.0.at(&since.name()));
+        let (now, before) = (later.map_or_else(|| self.live(), |it| self.directory.at(it)), self.at(since));
         let options = Options { mode: Mode::Diff { attributes: true }, filter: filter.clone(), ..Options::default() };
         let report = copy::run(now, before, options, Arc::default(), &CancellationToken::new()).await;
         let failure = report.take_failures().next().transpose()?.map(|failure| failure.error);

@@ -19,7 +19,7 @@ use crate::{recorded, tree};
 impl Run<'_> {
     pub(super) async fn record_checksums(&self, ledger: &Ledger, done: &BackedUp, notes: &[Name]) -> Result<()> {
         let [checksums, damage] =
-            [records::CHECKSUMS, records::DAMAGE].map(|it| records::place(&self.mirror.0.live(), it));
+            [records::CHECKSUMS, records::DAMAGE].map(|it| records::place(&self.mirror.live(), it));
         let replaces_all = done.compared.is_some() && done.is_complete;
         let old = if replaces_all { tree::names_in(&checksums).await? } else { Vec::new() };
         ledger
@@ -39,7 +39,7 @@ impl Run<'_> {
         ledger: &Ledger,
         done: &BackedUp,
     ) -> Result<Option<String>, Stopped> {
-        let (snapshot, last, live) = (self.start.snapshot, self.start.last.as_ref(), self.mirror.0.live());
+        let (snapshot, last, live) = (self.start.snapshot, self.start.last.as_ref(), self.mirror.live());
         let (before, (lost, added)) = match last {
             Some((last, record)) => (record.amount, self.lost_and_added_since(*last, ledger).await?),
             None => Default::default(),
@@ -73,7 +73,7 @@ impl Run<'_> {
             self.mirror.write_pin(&record.name, ASKED_FOR, Some(&self.tenure)).await?;
         }
         let pending = self.take_pending(Some(snapshot)).await?;
-        self.mirror.0.rename(&pending, &snapshot.name()).await?;
+        self.mirror.directory.rename(&pending, &snapshot.name()).await?;
         if let Err(error) = self.weigh_followed_points(Alarm::at(lost, before).as_ref().map(|it| &*it.0)).await {
             tracing::warn!("what was followed stays as a point, needed or not: {error}");
         }
@@ -83,7 +83,7 @@ impl Run<'_> {
     async fn lost_and_added_since(&self, point: Snapshot, ledger: &Ledger) -> Result<(Amount, Amount)> {
         let filter = filter(&self.request.exclude)?;
         let differences = self.mirror.changes(point, None, &filter).await?.unwrap_or_default();
-        let lost = loss::measure(&self.mirror.0.at(&point.name()), &differences, &filter).await?;
+        let lost = loss::measure(&self.mirror.at(point), &differences, &filter).await?;
         let Some(followed) = Followed::find(&self.mirror, &self.start).await? else {
             return Ok((lost, ledger.totals().added));
         };

@@ -29,5 +29,5 @@ pub(super) async fn failback(source: &Mirror, target: &Place) -> Result<Option<H
         source.record(point).await
     };
     let Some(record) = super::base::readable(newest.await)? else { return Ok(None) };
-    homecoming(&record, &source.0.live(), &Path::default(), target).await
+    homecoming(&record, &source.live(), &Path::default(), target).await
 }

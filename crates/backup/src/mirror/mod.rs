@@ -19,6 +19,7 @@ mod update;
 mod verify;
 
 use std::collections::HashMap;
+use std::fmt::Display;
 
 use async_trait::async_trait;
 use copy::{Filter, Homecoming, SnapshotDiff, Tenure};
@@ -42,7 +43,9 @@ use crate::{Archive, OUTPUT, Point, Pruned, Pruning, State, Watch, recorded};
 const RECORDS_AT_ONCE: usize = 32;
 
 #[derive(Clone)]
-pub(crate) struct Mirror(Snapshotted);
+pub(crate) struct Mirror {
+    directory: Snapshotted,
+}
 
 /// Leaves out howdah's own names too.
 pub(crate) fn filter(exclude: &[String]) -> Result<Filter> {
@@ -54,22 +57,38 @@ fn filter_of_a_point(exclude: &[String]) -> Result<Filter> {
 }
 
 impl Mirror {
+    fn new(directory: Snapshotted) -> Mirror {
+        Mirror { directory }
+    }
+
     pub async fn find(top: &Place) -> Result<Mirror> {
         let none = || top.error(ErrorKind::Invalid, "it has no restore points; name the target of a `howdah backup`");
-        Ok(Mirror(Snapshotted::find(top).await?.ok_or_else(none)?))
+        Ok(Mirror::new(Snapshotted::find(top).await?.ok_or_else(none)?))
+    }
+
+    fn live(&self) -> Place {
+        self.directory.live()
+    }
+
+    fn at(&self, snapshot: Snapshot) -> Place {
+        self.directory.at(&snapshot.name())
+    }
+
+    fn pin_of(&self, point: impl Display) -> Place {
+        records::place(&self.live(), records::PINS).child(&Name::own(point))
     }
 
     fn records(&self) -> Place {
-        self.0.live().child(&Name::own(records::RECORDS))
+        self.live().child(&Name::own(records::RECORDS))
     }
 
     async fn snapshots(&self) -> Result<Vec<Snapshot>> {
-        Ok(Snapshot::among(self.0.names().await?))
+        Ok(Snapshot::among(self.directory.names().await?))
     }
 
     /// Nothing unless the snapshot is a point of this mirror, and the very one that howdah took.
     async fn record(&self, snapshot: Snapshot) -> Result<Option<PointRecord>> {
-        let tree = self.0.at(&snapshot.name());
+        let tree = self.at(snapshot);
         let record = records::read::<PointRecord>(&records::place(&tree, records::POINT)).await?;
         let Some(record) = record.filter(|record| record.name == snapshot.to_string()) else { return Ok(None) };
         let staging = Path::parse(record.staging.as_bytes()).unwrap_or_default();
@@ -77,7 +96,7 @@ impl Mirror {
     }
 
     async fn state(&self) -> Result<Option<MirrorState>> {
-        let (place, directory) = (records::place(&self.0.live(), records::STATE), self.records());
+        let (place, directory) = (records::place(&self.live(), records::STATE), self.records());
         let (state, directory) = tokio::try_join!(records::read::<MirrorState>(&place), directory.stat(Detail::Brief))?;
         Ok(state.filter(|state| directory.is_some_and(|directory| directory.id == state.inode)))
     }
@@ -94,8 +113,8 @@ impl Mirror {
     /// The mirror's id, and the tree that has its pins. If someone has deleted its records, the newest point has both.
     async fn identify(&self, snapshots: &[Snapshot], state: Option<&MirrorState>) -> Result<Option<(u32, Place)>> {
         Ok(match state {
-            Some(state) => Some((state.mirror, self.0.live())),
-            None => self.newest_point(snapshots).await?.map(|point| (point.mirror, self.0.at(&point.name()))),
+            Some(state) => Some((state.mirror, self.live())),
+            None => self.newest_point(snapshots).await?.map(|point| (point.mirror, self.at(point))),
         })
     }
 
@@ -107,12 +126,11 @@ impl Mirror {
     }
 
     async fn write_pin(&self, name: &str, reason: &str, tenure: Option<&Tenure>) -> Result<()> {
-        let place = records::place(&self.0.live(), records::PINS).child(&Name::own(name));
-        records::write(&place, &Pin { reason: reason.into() }, tenure).await
+        records::write(&self.pin_of(name), &Pin { reason: reason.into() }, tenure).await
     }
 
     async fn describe(&self, snapshot: Snapshot, pins: &HashMap<String, String>) -> Result<Option<Point>> {
-        let (name, tree) = (snapshot.to_string(), self.0.at(&snapshot.name()));
+        let (name, tree) = (snapshot.to_string(), self.at(snapshot));
         let (number, time, pin) = (snapshot.number, snapshot.time, pins.get(&name).cloned());
         let (state, source, amount, lacks, filter) = (State::Saved, None, None, Vec::new(), filter_of_a_point(&[])?);
         let (directories, held) = (Vec::new(), None);
@@ -171,7 +189,7 @@ impl Mirror {
 
     /// What these paths of one point are called in another.
     async fn follow(&self, paths: &[Path], from: &Point, to: &Point) -> Result<Vec<Path>> {
-        let differences = self.0.differences(&Name::own(&from.name), Some(&Name::own(&to.name))).await?;
+        let differences = self.directory.differences(&Name::own(&from.name), Some(&Name::own(&to.name))).await?;
         let diff = SnapshotDiff::forwards(differences.unwrap_or_default());
         Ok(paths.iter().map(|path| diff.later_path(path)).collect())
     }
@@ -180,7 +198,7 @@ impl Mirror {
     async fn note_damage(&self, paths: &[Path]) -> Result<()> {
         let name = Name::own(format_args!("{:x}", fastrand::u64(..)));
         let note = DamageNote { paths: paths.iter().map(recorded::text).collect() };
-        records::write(&records::place(&self.0.live(), records::DAMAGE).child(&name), &note, None).await
+        records::write(&records::place(&self.live(), records::DAMAGE).child(&name), &note, None).await
     }
 
     async fn record_of(&self, point: &Point) -> Result<Option<PointRecord>> {
@@ -192,7 +210,7 @@ impl Mirror {
 #[async_trait]
 impl Archive for Mirror {
     fn scratch(&self) -> Option<Place> {
-        Some(self.0.root.at(Path::default().child(&Name::own("tmp"))))
+        Some(self.directory.root.at(Path::default().child(&Name::own("tmp"))))
     }
 
     async fn points(&self) -> Result<Vec<Point>> {
@@ -228,7 +246,7 @@ impl Archive for Mirror {
         let (snapshots, state) = tokio::try_join!(self.snapshots(), self.state())?;
         let applying = state.and_then(|state| Snapshot::parse(&state.applying?));
         let has_followed = |it: &Snapshot| it.role == Role::Point && Some(*it) >= applying;
-        let live = self.0.live();
+        let live = self.live();
         Ok((applying.is_some() && !snapshots.iter().any(has_followed)).then(|| {
             format!(
                 "a backup is running or did not end, so the live mirror may be half way between two points; before \
@@ -242,7 +260,7 @@ impl Archive for Mirror {
             return Err(self.records().refusal("it has been deleted, and pins are kept in it; run a backup first"));
         }
         let Some(reason) = reason else {
-            return records::place(&self.0.live(), records::PINS).child(&Name::own(&point.name)).remove(false).await;
+            return self.pin_of(&point.name).remove(false).await;
         };
         self.write_pin(&point.name, reason, None).await?;
         // It may have been pruned just before.

@@ -24,7 +24,7 @@ impl Run<'_> {
             Some(output) => self.stage_output(&output, &staged).await?,
             None => Vec::new(),
         };
-        let place = self.mirror.0.live().child(&name);
+        let place = self.mirror.live().child(&name);
         let (old, new) = tokio::try_join!(place.stat(Detail::Brief), staged.stat(Detail::Brief))?;
         if old.is_some() {
             // It goes through staging, which a run that has lost its lock cannot reach. Left there, it would be in the point.
@@ -46,7 +46,7 @@ impl Run<'_> {
     async fn stage_output(&self, output: &Place, staged: &Place) -> Result<Vec<Failure>> {
         if staged.store.raw_view(&staged.path).is_some() {
             let cause = "a mirror under /.reserved/raw cannot hold what `before` wrote; give that a job of its own";
-            let error = self.mirror.0.live().error(ErrorKind::Unsupported, cause);
+            let error = self.mirror.live().error(ErrorKind::Unsupported, cause);
             return Ok(vec![Failure { path: Path::default(), error }]);
         }
         let ledger = Arc::new(Ledger::new(Default::default())?);
@@ -63,7 +63,7 @@ impl Run<'_> {
         let report = copy::run(output.clone(), staged.clone(), options, Arc::default(), self.tenure.stop()).await;
         report.error.clone().map_or(Ok(()), Err)?;
         let unrecorded = ledger.complete(output, &self.tenure).await?;
-        let checksums = records::place(&self.mirror.0.live(), records::CHECKSUMS).child(&Name::own(CHECKSUMS));
+        let checksums = records::place(&self.mirror.live(), records::CHECKSUMS).child(&Name::own(CHECKSUMS));
         ledger.publish(&checksums, &self.tenure).await?;
         report.take_failures().chain(unrecorded.into_iter().map(Ok)).collect()
     }

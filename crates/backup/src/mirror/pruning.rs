@@ -4,7 +4,6 @@ use copy::Tenure;
 use store::{Name, Place, Result};
 
 use super::Mirror;
-use super::records;
 use crate::doomed::{doomed_backups, doomed_snapshots};
 use crate::names::Snapshot;
 use crate::retention::Retention;
@@ -27,17 +26,17 @@ pub(super) async fn prune(
         None => None,
     };
     for root in source.as_ref().map(Snapshotted::roots).unwrap_or_default() {
-        let seen_from_there = Mirror(Snapshotted { below: mirror.0.below.clone(), ..root });
+        let seen_from_there = Mirror::new(Snapshotted { below: mirror.directory.below.clone(), ..root });
         if seen_from_there.record(newest).await.is_ok_and(|record| record.is_some()) {
             let reason = "it is the mirror, so its snapshots are the points; name the source";
-            return Err(seen_from_there.0.live().refusal(reason));
+            return Err(seen_from_there.live().refusal(reason));
         }
     }
-    let (mut pruned, pins) = (Pruned::default(), records::place(&mirror.0.live(), records::PINS));
+    let mut pruned = Pruned::default();
     for name in doomed_points(&points, newest, retention) {
         // A pin needs no lock, so one may have come since.
-        if pins.child(&Name::own(&name)).stat(store::Detail::Brief).await?.is_none() {
-            delete(&mirror.0, &name, tenure).await?;
+        if mirror.pin_of(&name).stat(store::Detail::Brief).await?.is_none() {
+            delete(&mirror.directory, &name, tenure).await?;
             pruned.points.push(name);
         }
     }

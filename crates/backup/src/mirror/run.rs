@@ -48,9 +48,9 @@ async fn lock_and_run(request: &Request, bracket: &Bracket<'_>, watch: &Watch) -
     if request.dry_run {
         return rehearse(request, watch).await;
     }
-    let source = Mirror(Snapshotted::find_or_allow(source).await?);
+    let source = Mirror::new(Snapshotted::find_or_allow(source).await?);
     let made = target.make_with_parents(records::PRIVATE, 0o755).await?;
-    let mirror = Mirror(Snapshotted::find_or_allow(target).await?);
+    let mirror = Mirror::new(Snapshotted::find_or_allow(target).await?);
     mirror.records().make_directory(records::PRIVATE).await?;
     let tenure = Arc::new(Tenure::take(&mirror.records(), &watch.interrupt).await?);
     let outcome = async {
@@ -74,7 +74,9 @@ async fn lock_and_run(request: &Request, bracket: &Bracket<'_>, watch: &Watch) -
 /// It takes no snapshot, so it compares the live source, and shows a rename as a copy and a delete.
 async fn rehearse(request: &Request, watch: &Watch) -> Result<BackedUp, Stopped> {
     let (source, target) = tokio::try_join!(Snapshotted::find(&request.source), Snapshotted::find(&request.target))?;
-    if let Some((source, mirror)) = source.map(Mirror).zip(target.map(Mirror)).filter(|_| !request.overwrite_target) {
+    if let Some((source, mirror)) =
+        source.map(Mirror::new).zip(target.map(Mirror::new)).filter(|_| !request.overwrite_target)
+    {
         let start = Start::find(&source, &mirror).await?;
         securing::objection(request, (&source, &mirror), &start).await?.map_or(Ok(()), Err)?;
     }
@@ -89,12 +91,12 @@ impl Run<'_> {
     async fn run(mut self) -> Result<BackedUp, Stopped> {
         let saved = self.secure_the_mirror().await?;
         let source = self.snapshot_the_source().await?;
-        let (request, snapshot, live) = (self.request, self.start.snapshot, self.mirror.0.live());
+        let (request, snapshot, live) = (self.request, self.start.snapshot, self.mirror.live());
         let (tenure, homecoming) = (Some(self.tenure.clone()), self.homecoming.clone());
         let plain = Options { tenure, homecoming, wants_crcs: true, ..options(request)? };
         let planner = Planner { request, source: &self.source, mirror: &self.mirror, start: &self.start };
         let Update { mut options, compares: compared, notes } = planner.prepare(plain.clone()).await?;
-        let (from, ledger) = (self.source.0.at(&snapshot.name()), Arc::new(self.ledger(compared.is_some()).await?));
+        let (from, ledger) = (self.source.at(snapshot), Arc::new(self.ledger(compared.is_some()).await?));
         let observer = ledger.clone();
         options.crew = self.watch.crew.clone();
         options.observer = Some(Arc::new(move |visit| observer.record(visit)));
@@ -123,18 +125,18 @@ impl Run<'_> {
     async fn take_back_renames(&self, options: &Options) -> Result<()> {
         let Some(reference) = self.start.reference.filter(|_| self.tenure.loss().is_none()) else { return Ok(()) };
         let changes = self.mirror.changes(reference, None, &options.filter).await?;
-        SnapshotDiff::backwards(changes.unwrap_or_default()).rename(&self.mirror.0.live(), options).await
+        SnapshotDiff::backwards(changes.unwrap_or_default()).rename(&self.mirror.live(), options).await
     }
 
     pub(super) async fn write_state(&self, applying: Option<Snapshot>) -> Result<()> {
         let (mirror, inode) = (self.start.snapshot.mirror, self.mirror.records().entry(Detail::Brief).await?.id);
         let state = MirrorState { mirror, inode, applying: applying.map(|snapshot| snapshot.to_string()) };
-        records::write(&records::place(&self.mirror.0.live(), records::STATE), &state, Some(&self.tenure)).await
+        records::write(&records::place(&self.mirror.live(), records::STATE), &state, Some(&self.tenure)).await
     }
 
     /// The snapshot is named in the state before it is taken, so however many runs die, the source keeps one.
     async fn snapshot_the_source(&mut self) -> Result<SourceRecord> {
-        let (directory, bracket, stop) = (self.source.0.clone(), self.bracket, self.tenure.stop().clone());
+        let (directory, bracket, stop) = (self.source.directory.clone(), self.bracket, self.tenure.stop().clone());
         if let Some(old) = self.start.unfinished.map(Snapshot::name)
             && directory.names().await?.contains(&old)
         {
@@ -164,13 +166,13 @@ impl Run<'_> {
             false => Checksums::default(),
         };
         let is_reversed = matches!(self.start.common, Some(Common::Reversed(_)));
-        Ledger::new([known(self.mirror.0.live(), is_whole).await, known(self.source.0.live(), is_reversed).await])
+        Ledger::new([known(self.mirror.live(), is_whole).await, known(self.source.live(), is_reversed).await])
     }
 
     pub(super) async fn delete_own(&mut self, role: Role, but: Option<Snapshot>) -> Result<()> {
         for snapshot in Vec::from_iter(self.start.own.extract_if(.., |it| it.role == role && Some(*it) != but)) {
             self.tenure.renew().await?;
-            self.mirror.0.delete(&snapshot.name()).await?;
+            self.mirror.directory.delete(&snapshot.name()).await?;
         }
         Ok(())
     }

@@ -58,14 +58,14 @@ async fn inquiry(
     now: Option<&Name>,
 ) -> Result<Inquiry> {
     let source = match copying.map(Snapshot::name) {
-        Some(name) if source.0.identity(&name).await?.is_some() => Some(source.0.at(&name)),
-        gone => gone.map(|_| source.0.live()),
+        Some(name) if source.directory.identity(&name).await?.is_some() => Some(source.directory.at(&name)),
+        gone => gone.map(|_| source.live()),
     };
     Ok(Inquiry {
-        before: start.reference.map(|reference| mirror.0.at(&reference.name())),
-        now: now.map_or_else(|| mirror.0.live(), |now| mirror.0.at(now)),
+        before: start.reference.map(|reference| mirror.at(reference)),
+        now: now.map_or_else(|| mirror.live(), |now| mirror.directory.at(now)),
         source,
-        base: start.common.map(|common| mirror.0.at(&common.snapshot().name())),
+        base: start.common.map(|common| mirror.at(common.snapshot())),
         audit: None,
         filter: filter(&request.exclude)?,
     })
@@ -100,7 +100,7 @@ impl Run<'_> {
     pub(super) async fn secure(&mut self) -> Result<Option<String>, Stopped> {
         self.delete_own(Role::Pending, None).await?;
         self.settle_following().await?;
-        let (start, live) = (&self.start, self.mirror.0.live());
+        let (start, live) = (&self.start, self.mirror.live());
         let objection = objection(self.request, (&self.source, &self.mirror), start).await?;
 
         let is_adopted = start.reference.is_none() && start.cut_off.is_none() && has_data(&live).await?;
@@ -117,10 +117,10 @@ impl Run<'_> {
             let reason =
                 if is_adopted { "the target before its first backup" } else { "changes that a backup overwrote" };
             self.mirror.write_pin(&snapshot.to_string(), reason, Some(&self.tenure)).await?;
-            self.mirror.0.take(&snapshot.name()).await?;
+            self.mirror.directory.take(&snapshot.name()).await?;
         } else if start.cut_off.is_some() {
             let pending = self.take_pending(start.cut_off).await?;
-            self.mirror.0.rename(&pending, &snapshot.name()).await?;
+            self.mirror.directory.rename(&pending, &snapshot.name()).await?;
         } else {
             return Ok(None);
         }
@@ -134,7 +134,7 @@ impl Run<'_> {
     async fn check_adoption(&self) -> Result<()> {
         let (mode, comparison) = (Mode::DryRun, Comparison::Existence);
         let options = Options { mode, comparison, skip_space_check: true, ..options(self.request)? };
-        let (source, target) = (self.source.0.live(), self.mirror.0.live());
+        let (source, target) = (self.source.live(), self.mirror.live());
         let report = copy::run(source, target, options, Arc::default(), &self.watch.interrupt).await;
         report.error.filter(|error| error.kind == ErrorKind::Refused).map_or(Ok(()), Err)
     }
@@ -142,7 +142,7 @@ impl Run<'_> {
     /// If someone has deleted the records, the pins come back from the newest point.
     async fn begin_records(&self) -> Result<()> {
         if let Some((last, _)) = &self.start.last {
-            for (name, reason) in Mirror::pins(&self.mirror.0.at(&last.name())).await? {
+            for (name, reason) in Mirror::pins(&self.mirror.at(*last)).await? {
                 self.mirror.write_pin(&name, &reason, Some(&self.tenure)).await?;
             }
         }
@@ -154,7 +154,7 @@ impl Run<'_> {
     pub(super) async fn take_pending(&self, copying: Option<Snapshot>) -> Result<Name, Stopped> {
         let name = self.start.snapshot.with(Role::Pending).name();
         self.tenure.renew().await?;
-        self.mirror.0.take(&name).await?;
+        self.mirror.directory.take(&name).await?;
         let checked = async {
             self.tenure.renew().await?;
             let inquiry =
@@ -163,7 +163,7 @@ impl Run<'_> {
         };
         if let Err(stopped) = checked.await {
             // If this fails too, the next run does it.
-            let _ = self.mirror.0.delete(&name).await;
+            let _ = self.mirror.directory.delete(&name).await;
             return Err(stopped);
         }
         Ok(name)

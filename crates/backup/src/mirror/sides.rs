@@ -47,12 +47,13 @@ async fn check_pair(source: &Place, target: &Place) -> Result<()> {
 
 /// Two names may lead to one cluster. Then the source's side sees the lock too.
 pub(super) async fn check_apart(source: &Mirror, mirror: &Mirror, tenure: &Tenure) -> Result<()> {
-    let Some(shared) = source.0.roots().into_iter().find(|it| it.root.path == mirror.0.root.path) else {
+    let Some(shared) = source.directory.roots().into_iter().find(|it| it.root.path == mirror.directory.root.path)
+    else {
         return Ok(());
     };
     if !shared.root.at(tenure.staging().path.clone()).stat(Detail::Brief).await.is_ok_and(|it| it.is_some()) {
         return Ok(());
     }
     let reason = "it shares its snapshots with the source, so one is in the other or both are in one; name another";
-    Err(mirror.0.live().refusal(reason))
+    Err(mirror.live().refusal(reason))
 }

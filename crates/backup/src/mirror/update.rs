@@ -38,7 +38,7 @@ pub(super) struct Planner<'a> {
 impl Planner<'_> {
     /// Makes the renames, and returns the options that do the rest.
     pub async fn prepare(&self, mut options: Options) -> Result<Update> {
-        let (live, last) = (self.mirror.0.live(), self.start.last.as_ref());
+        let (live, last) = (self.mirror.live(), self.start.last.as_ref());
         let (notes, damaged) = self.damage().await?;
         if let Some(followed) = Followed::find(self.mirror, self.start).await? {
             options = followed.inform(options, &live).await;
@@ -89,12 +89,12 @@ impl Planner<'_> {
     async fn source_differences(&self) -> Result<Option<(Common, Vec<Difference>)>> {
         let Some(common) = self.start.common else { return Ok(None) };
         let differences =
-            self.source.0.differences_if_given(&common.snapshot().name(), &self.start.snapshot.name()).await?;
+            self.source.directory.differences_if_given(&common.snapshot().name(), &self.start.snapshot.name()).await?;
         Ok(differences.map(|differences| (common, differences)))
     }
 
     async fn damage(&self) -> Result<(Vec<Name>, HashSet<Path>)> {
-        let notes = records::read_all::<DamageNote>(&records::place(&self.mirror.0.live(), records::DAMAGE)).await?;
+        let notes = records::read_all::<DamageNote>(&records::place(&self.mirror.live(), records::DAMAGE)).await?;
         let paths = notes.iter().flat_map(|(_, note)| note).flat_map(|note| recorded::paths(&note.paths)).collect();
         Ok((notes.into_iter().map(|(name, _)| name).collect(), paths))
     }
@@ -104,7 +104,7 @@ impl Planner<'_> {
         let base = Base {
             millis_since: Timestamp::now().as_millisecond().saturating_sub(then),
             has_other_exclusions: record.exclude != self.request.exclude,
-            may_have_grown: record.source.may_have_grown(&self.source.0, base).await?,
+            may_have_grown: record.source.may_have_grown(&self.source.directory, base).await?,
             files: record.amount.files,
         };
         Ok(if every == Some(Duration::ZERO) {

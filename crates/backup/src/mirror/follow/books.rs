@@ -60,7 +60,7 @@ impl Books {
 
     /// Refuses if someone else has changed the mirror.
     pub async fn checkpoint(&self) -> Result<(), Stopped> {
-        let (old, directory) = (self.reference(), &self.mirror.0);
+        let (old, directory) = (self.reference(), &self.mirror.directory);
         let new = old.next_following();
         let (spent, pending) = (self.journal.turn().await, new.with(Role::Pending).name());
         self.record_checksums(&spent).await?;
@@ -88,11 +88,11 @@ impl Books {
             found = audit.missed_before();
         }
         self.tenure.renew().await?;
-        refuse_if_any(&self.mirror.0.live(), found)
+        refuse_if_any(&self.mirror.live(), found)
     }
 
     async fn strangers(&self, audit: &Arc<Audit>, now: Option<&Name>) -> Result<Vec<Difference>> {
-        let (reference, directory) = (self.reference(), &self.mirror.0);
+        let (reference, directory) = (self.reference(), &self.mirror.directory);
         let inquiry = Inquiry {
             before: Some(directory.at(&reference.name())),
             now: now.map_or_else(|| directory.live(), |now| directory.at(now)),
@@ -119,7 +119,7 @@ impl Books {
                 _ => {}
             }
         }
-        let live = self.mirror.0.live();
+        let live = self.mirror.live();
         self.publish(super::checksums(&live), copies).await?;
         self.publish(records::place(&live, records::CHECKSUMS), retimed).await
     }

@@ -49,7 +49,7 @@ pub(super) struct Diffs {
 impl Diffs {
     pub fn new(run: &Run, filter: Filter, point: Snapshot, record: PointRecord, is_shared: bool) -> Diffs {
         Diffs {
-            source: run.source.0.clone(),
+            source: run.source.directory.clone(),
             mirror: run.mirror.clone(),
             filter,
             tenure: run.tenure.clone(),

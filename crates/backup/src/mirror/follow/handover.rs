@@ -33,7 +33,7 @@ pub(in crate::mirror) struct Followed {
 impl Mirror {
     /// A point's record is the last thing that its run makes.
     pub(super) async fn last_inode(&self, point: Snapshot) -> Result<u64> {
-        Ok(records::place(&self.0.at(&point.name()), records::POINT).entry(Detail::Brief).await?.id)
+        Ok(records::place(&self.at(point), records::POINT).entry(Detail::Brief).await?.id)
     }
 }
 
@@ -74,10 +74,9 @@ impl Followed {
 
     /// By how much the point's files have grown. `differences` lead from it to the live mirror.
     pub async fn growth(&self, mirror: &Mirror, differences: Vec<Difference>) -> Result<Amount> {
-        let (diff, before) = (SnapshotDiff::forwards(differences.clone()), mirror.0.at(&self.point.name()));
+        let (diff, before) = (SnapshotDiff::forwards(differences.clone()), mirror.at(self.point));
         let modified = differences.iter().filter(|it| matches!(it, Difference::Modified(path) if loss::is_data(path)));
-        let places =
-            Vec::from_iter(modified.map(|it| [before.join(it.path()), mirror.0.live().join(&diff.path_of(it))]));
+        let places = Vec::from_iter(modified.map(|it| [before.join(it.path()), mirror.live().join(&diff.path_of(it))]));
         let mut bytes = 0;
         for batch in places.chunks(STATS_AT_ONCE) {
             bytes += try_join_all(batch.iter().map(growth_of)).await?.into_iter().sum::<u64>();
@@ -97,19 +96,19 @@ impl Run<'_> {
     pub(in crate::mirror) async fn settle_following(&mut self) -> Result<(), Stopped> {
         for snapshot in std::mem::take(&mut self.start.rolling) {
             self.tenure.renew().await?;
-            self.source.0.delete(&snapshot.name()).await?;
+            self.source.directory.delete(&snapshot.name()).await?;
         }
         let Some(reference) = self.start.reference else { return Ok(()) };
         let is_stale =
             |it: &mut Snapshot| it.role == Role::Following && it.number == reference.number && *it != reference;
         for snapshot in Vec::from_iter(self.start.own.extract_if(.., is_stale)) {
             self.tenure.renew().await?;
-            self.mirror.0.delete(&snapshot.name()).await?;
+            self.mirror.directory.delete(&snapshot.name()).await?;
         }
         if self.start.journal.len() == 0 {
             return Ok(());
         }
-        let (books, live) = (self.books(reference)?, self.mirror.0.live());
+        let (books, live) = (self.books(reference)?, self.mirror.live());
         let txids = books.journal.select(|deed| if let Deed::Moved { txid, .. } = deed { *txid } else { None });
         if let Some((position, txid)) = Position::read(&live, reference).await?.zip(txids.into_iter().max()) {
             Position { renamed: position.renamed.max(txid), ..position }.write(&live, &self.tenure).await?;
@@ -128,7 +127,7 @@ impl Run<'_> {
         for checkpoint in Vec::from_iter(self.start.own.extract_if(.., |it| it.role == Role::Following)) {
             let (point, earlier) = (checkpoint.with(Role::Followed), self.start.followed_points().pop());
             self.tenure.renew().await?;
-            self.mirror.0.rename(&checkpoint.name(), &point.name()).await?;
+            self.mirror.directory.rename(&checkpoint.name(), &point.name()).await?;
             self.start.own.push(point);
             self.start.reference = self.start.reference.map(|it| if it == checkpoint { point } else { it });
             // Or a backup that fails time after time would leave a point each time.
@@ -143,7 +142,7 @@ impl Run<'_> {
 
     /// Comes before the new point is taken.
     pub(in crate::mirror) async fn forget_following(&self) -> Result<()> {
-        match super::directory(&self.mirror.0.live()).rename(&self.tenure.stage(), false).await {
+        match super::directory(&self.mirror.live()).rename(&self.tenure.stage(), false).await {
             Err(error) if error.kind != ErrorKind::NotFound => Err(error),
             _ => Ok(()),
         }
@@ -162,19 +161,18 @@ impl Run<'_> {
     }
 
     async fn drop_if_needless(&self, point: Snapshot, later: Snapshot) -> Result<bool> {
-        let pin = records::place(&self.mirror.0.live(), records::PINS).child(&point.name());
+        let pin = self.mirror.pin_of(point);
         if self.has_more_than(point, &later.name()).await? || pin.stat(Detail::Brief).await?.is_some() {
             return Ok(false);
         }
         self.tenure.renew().await?;
-        self.mirror.0.delete(&point.name()).await.map(|()| true)
+        self.mirror.directory.delete(&point.name()).await.map(|()| true)
     }
 
     /// Whether a followed point has a file that neither the later snapshot nor the last point has.
     async fn has_more_than(&self, point: Snapshot, later: &Name) -> Result<bool> {
         let Some((last, record)) = &self.start.last else { return Ok(true) };
-        let (filter, tree, held) =
-            (filter(&record.exclude)?, self.mirror.0.at(&point.name()), self.mirror.0.at(&last.name()));
+        let (filter, tree, held) = (filter(&record.exclude)?, self.mirror.at(point), self.mirror.at(*last));
         let Some(differences) = self.mirror.changes(point, Some(later), &filter).await? else { return Ok(true) };
         for batch in loss::deleted(&differences).chunks(STATS_AT_ONCE) {
             if try_join_all(batch.iter().map(|path| has_more(&tree, &held, path, &filter))).await?.contains(&true) {

@@ -132,7 +132,7 @@ async fn find_sides(request: &Request) -> Result<(Mirror, Mirror)> {
     }
     check_sides(&request.source, &request.target).await?;
     let (source, mirror) = tokio::try_join!(Snapshotted::find(&request.source), Snapshotted::find(&request.target))?;
-    let sides = source.map(Mirror).zip(mirror.map(Mirror));
+    let sides = source.map(Mirror::new).zip(mirror.map(Mirror::new));
     let (source, mirror) = sides.ok_or_else(|| needs_a_backup(request, "it has no point of this source"))?;
     match mirror.records().stat(store::Detail::Brief).await? {
         Some(_) => Ok((source, mirror)),
@@ -189,7 +189,7 @@ impl<'a> Follower<'a> {
         let bracket = &Bracket::new(&request.commands, watch);
         let mut run = Run { request, source, mirror, tenure: tenure.clone(), start, homecoming: None, bracket, watch };
         run.secure().await?;
-        let (live, books) = (run.mirror.0.live(), run.books(run.start.reference.unwrap_or(point))?);
+        let (live, books) = (run.mirror.live(), run.books(run.start.reference.unwrap_or(point))?);
         let directory = directory(&live);
         let (position, last_inode, _) = tokio::try_join!(
             Position::read(&live, books.reference()),
@@ -199,7 +199,7 @@ impl<'a> Follower<'a> {
         let since = Timestamp::from_millisecond(record.source.snapshot.millis).unwrap_or(point.time);
         let agenda = Agenda::new(since, position.as_ref());
         let diffs = Diffs::new(&run, books.filter.clone(), point, record, is_shared);
-        let (source, point) = (run.source.0.live(), run.mirror.0.at(&point.name()));
+        let (source, point) = (run.source.live(), run.mirror.at(point));
         let (claimed, deleted, gives_away) = Default::default();
         let shared = Arc::new(Shared { source, books, point, last_inode, claimed, deleted, gives_away });
         let (agenda, stop) = (Mutex::new(agenda), tenure.stop().child_token());
@@ -261,7 +261,7 @@ impl<'a> Follower<'a> {
         // It comes first, since a stop may not wait for the rest.
         let position = self.agenda().position(books.reference().number);
         if let Some(position) = position {
-            position.write(&books.mirror.0.live(), &books.tenure).await?;
+            position.write(&books.mirror.live(), &books.tenure).await?;
         }
         if books.journal.len() > 0 { books.checkpoint().await } else { Ok(()) }
     }

@@ -160,7 +160,7 @@ impl RunWarden {
 
 impl Shared {
     pub fn live(&self) -> Place {
-        self.books.mirror.0.live()
+        self.books.mirror.live()
     }
 
     fn has_note_of(&self, entry: &Entry) -> bool {
@@ -192,7 +192,7 @@ impl Shared {
 
     /// Where the newest snapshot has this inode under the same path. A note goes only once that snapshot has its deed.
     async fn as_last_known(&self, path: &Path, entry: &Entry) -> Result<Option<(Place, Entry)>> {
-        let place = self.books.mirror.0.at(&self.books.reference().name()).join(path);
+        let place = self.books.mirror.at(self.books.reference()).join(path);
         Ok(place.stat(Detail::Brief).await?.filter(|it| it.is_same_inode(entry)).map(|it| (place, it)))
     }
 

@@ -52,7 +52,7 @@ async fn files_read(archive: &dyn Archive, all: &[Point], chosen: &[Point], path
 #[tokio::test]
 async fn a_path_that_no_point_has_is_not_verified_in_either_kind_of_archive() {
     let (repository, points, top) = two_points().await;
-    let mirror = Mirror(Snapshotted::at_root(store::on_this_host(top.path().as_os_str()).unwrap()));
+    let mirror = Mirror::new(Snapshotted::at_root(store::on_this_host(top.path().as_os_str()).unwrap()));
     for archive in [&*repository, &mirror] {
         assert_eq!(files_read(archive, &points, &points, "typo").await, Err(ErrorKind::Invalid));
     }

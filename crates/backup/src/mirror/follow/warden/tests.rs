@@ -20,7 +20,7 @@ async fn warden() -> (RunWarden, TempDir) {
     ["source/held", "mirror/held", "mirror/theirs"].iter().for_each(|name| fs::write(at(name), name).unwrap());
     fs::hard_link(at("mirror/held"), at(&snapshot).join("held")).unwrap();
     let [source, live] = ["source", "mirror"].map(|name| store::on_this_host(at(name).as_os_str()).unwrap());
-    let mirror = Mirror(Snapshotted::at_root(live.clone()));
+    let mirror = Mirror::new(Snapshotted::at_root(live.clone()));
     let books = Books {
         tenure: Arc::new(Tenure::take(&mirror.records(), &CancellationToken::new()).await.unwrap()),
         filter: Filter::default(),
@@ -28,7 +28,7 @@ async fn warden() -> (RunWarden, TempDir) {
         reference: Mutex::new(point),
         mirror,
     };
-    let (point, (claimed, deleted, gives_away)) = (books.mirror.0.at(&point.name()), Default::default());
+    let (point, (claimed, deleted, gives_away)) = (books.mirror.at(point), Default::default());
     let shared = Arc::new(Shared { source, books, point, last_inode: u64::MAX, claimed, deleted, gives_away });
     let (written, put_off, opened) = Default::default();
     (RunWarden { shared, written, put_off, opened }, top)
