@@ -17,8 +17,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::index::FORMAT;
 use crate::run::other;
-use crate::unpack::is_hidden;
-use crate::{Grid, Index};
+use crate::unpack::{Packed, is_hidden};
+use crate::{Chunk, Grid, Index};
 
 const INDEX: &str = "_index";
 const SUFFIX: &str = ".json.gz";
@@ -114,6 +114,14 @@ impl Archive {
     pub fn place(&self, path: &str) -> Result<Place> {
         let escapes = || Error::new(ErrorKind::Corrupt, format!("its index names {path:?}, which is outside it"));
         Ok(self.top.join(&Path::parse(path.as_bytes()).ok_or_else(|| escapes().at(&self.top))?))
+    }
+
+    pub(crate) fn packed(&self, chunk: &Chunk) -> Result<Vec<Packed>> {
+        chunk
+            .files
+            .iter()
+            .map(|file| Ok(Packed { place: self.place(&file.path)?, recorded: Some(file.clone()) }))
+            .collect()
     }
 
     /// The files at its top and in its days' directories, by their paths.

@@ -122,7 +122,7 @@ impl Grid {
     }
 
     /// The start of the chunk that has this time.
-    pub fn floor(&self, time: i64) -> i64 {
+    pub(crate) fn floor(&self, time: i64) -> i64 {
         let mut second = time.div_euclid(1000).clamp(-LAST_SECOND, LAST_SECOND);
         loop {
             let start = self.unchanged(second).start;
@@ -135,7 +135,7 @@ impl Grid {
     }
 
     /// The end of the chunk that has this time.
-    pub fn after(&self, time: i64) -> i64 {
+    pub(crate) fn after(&self, time: i64) -> i64 {
         let mut second = time.div_euclid(1000).clamp(-LAST_SECOND, LAST_SECOND);
         loop {
             let end = self.unchanged(second).end;

@@ -97,7 +97,7 @@ impl Chunk {
         self.lack.take_if(|lack| matches!(lack, Lack::Lost { cells } if own >= *cells));
     }
 
-    pub fn overlaps(&self, span: &Span) -> bool {
+    pub(crate) fn overlaps(&self, span: &Span) -> bool {
         self.span.start < span.end && span.start < self.span.end
     }
 }

@@ -24,7 +24,7 @@ pub fn gaps(chunks: &[Chunk], span: &Span) -> Vec<Span> {
 }
 
 /// The chunks that would fill the gaps. One is shorter than usual where an adopted chunk has a part of it.
-pub fn due(grid: &Grid, chunks: &[Chunk], span: &Span) -> impl Iterator<Item = Span> + Send {
+pub(crate) fn due(grid: &Grid, chunks: &[Chunk], span: &Span) -> impl Iterator<Item = Span> + Send {
     gaps(chunks, span).into_iter().flat_map(move |gap| {
         let from = move |start: i64| Some(start..grid.after(start).min(gap.end)).filter(|it| !it.is_empty());
         std::iter::successors(from(gap.start), move |last| from(last.end))
@@ -32,7 +32,7 @@ pub fn due(grid: &Grid, chunks: &[Chunk], span: &Span) -> impl Iterator<Item = S
 }
 
 /// Whether cells may still come that it should have. Writes are in flight as it closes, and clocks differ.
-pub fn is_unsettled(chunk: &Chunk, recheck: i64) -> bool {
+pub(crate) fn is_unsettled(chunk: &Chunk, recheck: i64) -> bool {
     chunk.read < chunk.span.end.saturating_add(recheck.max(MOST_SKEW))
 }
 
@@ -40,7 +40,7 @@ pub fn is_unsettled(chunk: &Chunk, recheck: i64) -> bool {
 ///
 /// A chunk that a run takes is therefore read again by the next, however far apart they are. One that is marked as never
 /// read is stale whatever the span.
-pub fn stale(chunks: &[Chunk], span: &Span, recheck: i64, now: i64) -> Vec<Span> {
+pub(crate) fn stale(chunks: &[Chunk], span: &Span, recheck: i64, now: i64) -> Vec<Span> {
     let closed = || chunks.iter().filter(|chunk| chunk.span.end <= now && !chunk.span.is_empty());
     let last = closed().rfind(|chunk| chunk.overlaps(span)).map_or(0, |chunk| chunk.span.end).saturating_sub(recheck);
     let is_stale = |it: &&Chunk| it.read == 0 || it.overlaps(span) && (it.span.end > last || is_unsettled(it, recheck));
@@ -48,7 +48,7 @@ pub fn stale(chunks: &[Chunk], span: &Span, recheck: i64, now: i64) -> Vec<Span>
 }
 
 /// How long the table keeps cells, as far as is known.
-pub struct Lifetime {
+pub(crate) struct Lifetime {
     shortest: Option<(i64, Lack)>,
     expired_before: Option<(i64, String)>,
     chunk: i64,
@@ -66,7 +66,7 @@ impl Lifetime {
     }
 
     /// Cells that live no longer than a chunk can never all be in one, so they are not meant to be.
-    pub(crate) fn learn(&mut self, contents: &Contents) {
+    pub fn learn(&mut self, contents: &Contents) {
         let is_shorter = |ttl: &i64| *ttl > self.chunk && self.shortest.as_ref().is_none_or(|(known, _)| ttl < known);
         if let Some(ttl) = contents.shortest_ttl.filter(is_shorter) {
             self.shortest = Some((ttl, Lack::CellsExpired));
@@ -75,7 +75,7 @@ impl Lifetime {
 
     /// Whether cells of a chunk may have expired by a time. A raw scan may still show some, but cannot say that none is
     /// missing.
-    pub(crate) fn lack(&self, span: &Span, by: i64) -> Option<Lack> {
+    pub fn lack(&self, span: &Span, by: i64) -> Option<Lack> {
         let earlier = self.expired_before.clone().filter(|(time, _)| span.start < *time);
         let now = self.shortest.clone().filter(|(ttl, _)| span.start < by.saturating_sub(*ttl));
         now.map(|(_, lack)| lack).or(earlier.map(|(_, family)| Lack::Expired { family }))
@@ -95,7 +95,7 @@ pub fn peril(index: &Index, from: Option<i64>) -> Option<Peril> {
 /// How many of the first chunks are over `within` older than the newest complete one that has cells.
 ///
 /// So neither a table that has fallen silent nor a clock that jumps lets anything go.
-pub fn old(chunks: &[Chunk], within: i64, now: i64) -> usize {
+pub(crate) fn old(chunks: &[Chunk], within: i64, now: i64) -> usize {
     let newest = chunks.iter().rfind(|chunk| chunk.cells() > 0 && chunk.lack.is_none() && chunk.span.end <= now);
     let limit = newest.map_or(i64::MIN, |chunk| chunk.span.end.saturating_sub(within).min(chunk.span.start));
     chunks.partition_point(|chunk| chunk.span.end <= limit)

@@ -71,6 +71,16 @@ impl Read for Download<'_> {
     }
 }
 
+/// The inner error is about one file, so that the others are still worth reading.
+pub(crate) fn with_damage_apart<T>(outcome: Result<T>) -> Result<Result<T>> {
+    match outcome {
+        Err(error) if !matches!(error.kind, ErrorKind::Corrupt | ErrorKind::NotFound | ErrorKind::Unsupported) => {
+            Err(error)
+        }
+        outcome => Ok(outcome),
+    }
+}
+
 /// As Hadoop has it.
 pub(crate) fn is_hidden(name: &[u8]) -> bool {
     matches!(name, [b'.' | b'_', ..])

@@ -32,7 +32,7 @@ pub struct Retention {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Candidate {
+pub(crate) struct Candidate {
     pub time: Timestamp,
     pub is_complete: bool,
     pub is_pinned: bool,
@@ -56,7 +56,7 @@ impl Policy {
     /// For each of the candidates, which are oldest first, whether it stays.
     ///
     /// The complete ones are judged by themselves too, so that an incomplete one displaces none of them.
-    pub fn decide(&self, candidates: &[Candidate], zone: &TimeZone) -> Vec<bool> {
+    pub(crate) fn decide(&self, candidates: &[Candidate], zone: &TimeZone) -> Vec<bool> {
         let mut stays: Vec<_> = candidates.iter().map(|it| it.is_pinned || self.keeps_all()).collect();
         for takes_incomplete in [false, true] {
             let newest_first = candidates.iter().enumerate().rev().filter(|(_, it)| it.is_complete || takes_incomplete);

@@ -9,8 +9,7 @@ use super::pass::Window;
 use crate::contents::Hashes;
 use crate::known::Known;
 use crate::run::blocking;
-use crate::unpack::Packed;
-use crate::verify::sorted;
+use crate::unpack::{Packed, with_damage_apart};
 use crate::{Chunk, Span};
 
 /// Unless one chunk has more. It bounds the temporary file at 1.2 GB.
@@ -37,7 +36,7 @@ impl Export<'_> {
             let outcome;
             (known, outcome) = blocking(move || {
                 let mut learn = |file: &Packed| file.read(&run, |cell| known.insert(Hashes::of(&cell))).map(drop);
-                let outcome = sorted(files.iter().try_for_each(&mut learn))?;
+                let outcome = with_damage_apart(files.iter().try_for_each(&mut learn))?;
                 Ok((known, outcome))
             })
             .await?;

@@ -9,8 +9,7 @@ use super::Export;
 use crate::index::FORMAT;
 use crate::pack::Signature;
 use crate::run::{blocking, workers};
-use crate::unpack::{Packed, is_hidden};
-use crate::verify::sorted;
+use crate::unpack::{Packed, is_hidden, with_damage_apart};
 use crate::{Archive, Chunk, File, Lack, Run, now, old_names, plan};
 
 /// The index is saved after each batch, so an adoption of years can be stopped and resumed.
@@ -147,7 +146,7 @@ async fn describe(archive: &Archive, strays: &[Stray], run: &Run) -> Result<Vec<
     let places = strays.iter().map(|stray| archive.place(&stray.path)).collect::<Result<Vec<_>>>()?;
     let described = stream::iter(places).map(|place| {
         let run = run.clone();
-        blocking(move || sorted(Packed { place, recorded: None }.describe(&run)))
+        blocking(move || with_damage_apart(Packed { place, recorded: None }.describe(&run)))
     });
     described.buffered(workers()).try_collect().await
 }

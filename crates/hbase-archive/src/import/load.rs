@@ -13,8 +13,7 @@ use super::source::Group;
 use crate::contents::Hashes;
 use crate::run::{blocking, other, workers};
 use crate::spread::Delegation;
-use crate::unpack::Packed;
-use crate::verify::sorted;
+use crate::unpack::{Packed, with_damage_apart};
 use crate::{Contents, Live, Run, Span};
 
 pub(crate) const BATCHES_AT_ONCE: usize = 6;
@@ -84,7 +83,10 @@ impl Sieve {
     /// The inner errors are damage.
     pub async fn check_group(&self, Group { files, is_described }: Group, run: &Run) -> Result<Vec<Result<Checked>>> {
         let (sieve, run) = (self.clone(), run.clone());
-        blocking(move || files.into_iter().map(|file| sorted(sieve.check(file, is_described, &run))).collect()).await
+        blocking(move || {
+            files.into_iter().map(|file| with_damage_apart(sieve.check(file, is_described, &run))).collect()
+        })
+        .await
     }
 
     /// The markers are written once more at the end. A compaction drops a marker, and a cell that it was to hide would
