@@ -9,7 +9,7 @@ use store::{Error, ErrorKind, Result};
 use crate::fencing::Fencer;
 use crate::nameservice::Member;
 use crate::remote::{By, Failure, Limits, PATIENCE, Remote, Report};
-use crate::{Nameservice, failed, invalid};
+use crate::{Nameservice, failed, invalid, refused};
 
 #[derive(Serialize)]
 pub struct Handover {
@@ -64,31 +64,23 @@ pub async fn hand_over(
     };
     if let Some(second) = all.iter().filter(|it| it.role() == Some(Role::Active)).nth(1) {
         let (first, second) = (handover.from.unwrap_or_default(), &second.member.id);
-        return Err(Error::new(
-            ErrorKind::Refused,
-            format_args!("both {first} and {second} are active; stop one of them"),
-        ));
+        return Err(refused(format_args!("both {first} and {second} are active; stop one of them")));
     } else if to.is_some() && handover.from.as_deref() == to {
         return Ok(handover);
     }
     let successor = choose(&all, to).await?;
     handover.to = successor.member.id.clone();
-    nameservice.check_shared_edits(identity, By::User).await.map_err(|cause| Error::new(ErrorKind::Refused, cause))?;
+    nameservice.check_shared_edits(identity, By::User).await.map_err(refused)?;
     let limits = Limits::read(nameservice.config())?;
     if nameservice.is_automatic {
         for seen in [Some(successor), active] {
-            let unelected = || {
-                Error::new(
-                    ErrorKind::Refused,
-                    "no NameNode is active, and the controllers must choose one; see their logs",
-                )
-            };
+            let unelected = || refused("no NameNode is active, and the controllers must choose one; see their logs");
             let member = seen.ok_or_else(unelected)?.member;
             if let Some(state @ ("down" | "out")) = nameservice.controller_of(member).await {
-                return Err(Error::new(
-                    ErrorKind::Refused,
-                    format_args!("the controller of {} is {state}; start it, or see its log", member.id),
-                ));
+                return Err(refused(format_args!(
+                    "the controller of {} is {state}; start it, or see its log",
+                    member.id
+                )));
             }
         }
         if !is_dry {
@@ -125,10 +117,7 @@ pub async fn hand_over(
 }
 
 fn untouched(refuser: &Seen, cause: Failure) -> Error {
-    Error::new(
-        ErrorKind::Refused,
-        format_args!("{} takes no change of state: {cause}; nothing was changed", refuser.member.id),
-    )
+    refused(format_args!("{} takes no change of state: {cause}; nothing was changed", refuser.member.id))
 }
 
 async fn look<'a>(nameservice: &'a Nameservice, identity: &Identity) -> Result<Vec<Seen<'a>>> {
@@ -156,7 +145,7 @@ async fn choose<'a>(all: &'a [Seen<'a>], to: Option<&str>) -> Result<&'a Seen<'a
     let ids = Vec::from_iter(all.iter().map(|it| &*it.member.id)).join(", ");
     Err(match to {
         Some(id) if causes.is_empty() => invalid(format_args!("there is no NameNode {id}; choose one of {ids}")),
-        _ => Error::new(ErrorKind::Refused, format_args!("{}; nothing was changed", causes.join("; "))),
+        _ => refused(format_args!("{}; nothing was changed", causes.join("; "))),
     })
 }
 
@@ -178,7 +167,7 @@ async fn fence(target: &Member, nameservice: &Nameservice, is_dry: bool) -> Resu
         }
     }
     let cause = "has not stepped down and cannot be fenced, so no NameNode is promoted; stop it, and run this again";
-    Err(Error::new(ErrorKind::Refused, format_args!("{} {cause}", target.id)))
+    Err(refused(format_args!("{} {cause}", target.id)))
 }
 
 /// The predecessor returns only if the successor is known not to be active.

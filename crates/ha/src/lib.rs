@@ -6,9 +6,11 @@ pub mod controller;
 mod election;
 pub mod failover;
 mod fencing;
+mod formatting;
 pub mod journalnode;
 mod metrics;
 mod nameservice;
+mod probes;
 mod remote;
 pub mod status;
 mod zookeeper;
@@ -19,11 +21,15 @@ use std::net::TcpListener;
 use hadoop::Address;
 use store::{Error, ErrorKind, Result};
 
-pub use self::election::{Formatted, format};
+pub use self::formatting::{Formatted, format};
 pub use self::nameservice::Nameservice;
 
 fn invalid(cause: impl Display) -> Error {
     Error::new(ErrorKind::Invalid, cause)
+}
+
+fn refused(cause: impl Display) -> Error {
+    Error::new(ErrorKind::Refused, cause)
 }
 
 fn failed(cause: impl Display) -> Error {

@@ -4,6 +4,7 @@ mod disk;
 mod hosted;
 pub(crate) mod messages;
 mod peers;
+mod ports;
 mod report;
 mod service;
 mod web;
@@ -23,6 +24,7 @@ use tokio::sync::mpsc;
 
 use self::disk::LocalDisk;
 use self::hosted::Hosted;
+use self::ports::Ports;
 use crate::nameservice::{SharedEdits, views};
 use crate::{failed, invalid, listen};
 
@@ -57,7 +59,7 @@ pub struct Running {
 /// Opens the journals that the configuration names, and serves.
 pub fn start(config: Config) -> Result<Running> {
     let (named, address) = own_address(&config, "rpc", 8485)?;
-    let (listener, ports) = (listen(&address, "dfs.journalnode.rpc-address")?, web::Ports::bind(&config)?);
+    let (listener, ports) = (listen(&address, "dfs.journalnode.rpc-address")?, Ports::bind(&config)?);
     let account = Account::log_in("dfs.journalnode", &named.host, &config)?;
     let tails = config.flag("dfs.ha.tail-edits.in-progress")?.unwrap_or(false);
     let recent = config.size("dfs.journalnode.edit-cache-size.bytes")?.unwrap_or(2 << 20) as usize;
@@ -86,7 +88,7 @@ pub fn start(config: Config) -> Result<Running> {
     for (name, _) in node.configured.iter().filter(|(_, it)| is_served(it)) {
         node.journal(name, None, false)?;
     }
-    ports.serve(&node)?;
+    ports.serve(web::router(&node)?);
     peers::keep_in_sync(&node)?;
     let gate = Gate::new(&service::OFFERS, &node.account, &node.config)?;
     serve::start(listener, gate, node.clone()).map_err(failed)?;
