@@ -1,7 +1,8 @@
 //! One journal of a JournalNode: its promises to writers and its segments, in the files that Java's has.
 //!
-//! Whatever a call has changed is on disk when it returns. After [`Error::Disk`] nothing more may be asked: what the
-//! disk then holds is unknown until the journal is opened again.
+//! What a call has changed is on disk when it returns, but for the hint of the last commit and the removal of purged
+//! files. After [`Error::Disk`] nothing more may be asked: what the disk then holds is unknown until the journal is
+//! opened again.
 
 mod disk;
 mod peers;
@@ -24,7 +25,7 @@ use metadata::Storage;
 pub use self::disk::{Disk, File};
 pub use self::peers::{DOWNLOADS, Verified};
 use self::recent::Recent;
-pub use self::recovery::{Acceptance, Prepared};
+pub use self::recovery::{Acceptance, Prepared, SegmentState};
 use self::segments::Extent;
 pub use self::segments::{Download, Segment};
 use self::writing::Open;

@@ -11,13 +11,14 @@ use crate::rule::Rule;
 pub(super) const PAXOS: &str = "current/paxos";
 
 hadoop::messages! {
-    AcceptedSegment {
+    /// As Hadoop has it, in this record and on the wire.
+    SegmentState {
         1 start: u64 = (uint64, required),
         2 end: u64 = (uint64, required),
         3 is_unfinished: bool = (bool, required),
     }
     Accepted {
-        1 segment: AcceptedSegment = (message, required),
+        1 segment: SegmentState = (message, required),
         2 epoch: u64 = (uint64, required),
     }
 }
@@ -38,6 +39,18 @@ pub enum Acceptance {
     NeedsCopy,
 }
 
+impl From<SegmentState> for Segment {
+    fn from(SegmentState { start, end, is_unfinished }: SegmentState) -> Segment {
+        Segment { start, end, is_finalized: !is_unfinished }
+    }
+}
+
+impl From<Segment> for SegmentState {
+    fn from(Segment { start, end, is_finalized }: Segment) -> SegmentState {
+        SegmentState { start, end, is_unfinished: !is_finalized }
+    }
+}
+
 fn record_path(start: u64) -> String {
     format!("{PAXOS}/{start}")
 }
@@ -49,7 +62,7 @@ impl<D: Disk> Journal<D> {
         let mut segment = self.segment_at(start)?;
         self.refuse_damage(start)?;
         let accepted = if segment.is_some_and(|it| it.is_finalized) { None } else { self.accepted(start)? };
-        if let Some(Accepted { segment: AcceptedSegment { end, is_unfinished, .. }, .. }) = accepted {
+        if let Some(Accepted { segment: SegmentState { end, is_unfinished, .. }, .. }) = accepted {
             let lost = || Error::Refused(format!("segment {start}-{end} was accepted here, and is no longer whole"));
             let own = segment.filter(|it| it.end == end).ok_or_else(lost)?;
             segment = Some(Segment { is_finalized: !is_unfinished, ..own });
@@ -103,9 +116,9 @@ impl<D: Disk> Journal<D> {
         Ok(own.end == chosen.end)
     }
 
-    fn record_acceptance(&self, Segment { start, end, is_finalized }: Segment) -> io::Result<()> {
-        let epoch = self.at.promised;
-        let record = Accepted { segment: AcceptedSegment { start, end, is_unfinished: !is_finalized }, epoch };
+    fn record_acceptance(&self, segment: Segment) -> io::Result<()> {
+        let (Segment { start, end, .. }, epoch) = (segment, self.at.promised);
+        let record = Accepted { segment: segment.into(), epoch };
         let mut bytes = record.encode_length_delimited_to_vec();
         bytes.extend(format!("\nsegment {start}-{end}, accepted in epoch {epoch}\n").bytes());
         if Rule::AcceptancesAreStored.holds() { disk::replace(&self.disk, &record_path(start), &bytes) } else { Ok(()) }

@@ -1,7 +1,7 @@
 //! The quorum journal protocol's messages.
 
 use bytes::Bytes;
-use ha_rules::journal::{Segment, Stamp};
+use ha_rules::journal::{SegmentState, Stamp};
 use metadata::Storage;
 use metadata::edits::Layout;
 
@@ -31,11 +31,6 @@ hadoop::messages! {
     }
     NamespaceInfo {
         4 storage: StorageInfo = (message, required),
-    }
-    SegmentState {
-        1 start: u64 = (uint64, required),
-        2 end: u64 = (uint64, required),
-        3 is_unfinished: bool = (bool, required),
     }
     Format {
         1 journal: JournalId = (message, required),
@@ -149,17 +144,5 @@ impl From<StorageInfo> for Storage {
             block_pool: String::new(),
             ctime: Some(ctime),
         }
-    }
-}
-
-impl From<SegmentState> for Segment {
-    fn from(SegmentState { start, end, is_unfinished }: SegmentState) -> Segment {
-        Segment { start, end, is_finalized: !is_unfinished }
-    }
-}
-
-impl From<Segment> for SegmentState {
-    fn from(Segment { start, end, is_finalized }: Segment) -> SegmentState {
-        SegmentState { start, end, is_unfinished: !is_finalized }
     }
 }
