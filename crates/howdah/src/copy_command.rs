@@ -67,7 +67,8 @@ pub struct Arguments {
 impl Arguments {
     pub fn trip(&self) -> Result<Option<Trip>> {
         let Some(berths) = self.placement.berths()?.filter(|_| !self.dry_run) else { return Ok(None) };
-        let ([from, to], url) = (self.scope.sides.each(), |typed: &OsString| [typed.to_string_lossy().into_owned()]);
+        let [from, to] = self.scope.sides_for([&self.source, &self.target])?;
+        let url = |typed: &OsString| [typed.to_string_lossy().into_owned()];
         let legs = [Leg::new(&url(&self.source), from)?, Leg::new(&url(&self.target), to)?];
         let whole = |lines: &mut dyn Read| {
             let mut bytes = Vec::new();

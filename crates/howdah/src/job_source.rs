@@ -3,6 +3,7 @@
 use std::fmt;
 
 use backup::{Commands, namenode, stored, tables, when};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use store::{Error, ErrorKind, Path, Place, Result};
 
@@ -11,7 +12,7 @@ use crate::side::Side;
 
 const USUAL_TIMEOUT: &str = "1h";
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "write a URL in quotes, or a list of them in brackets")]
 pub enum Source {
     One(String),
@@ -19,7 +20,7 @@ pub enum Source {
     Several(Vec<String>),
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "write a line for sh in quotes, or a list of quoted words in brackets")]
 pub enum CommandLine {
     ForShell(String),

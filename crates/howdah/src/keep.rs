@@ -5,27 +5,35 @@ use std::num::NonZeroU32;
 use backup::retention::{Policy, Retention};
 use backup::when;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use store::{Error, ErrorKind, Result};
 
 use crate::jobs::{self, Job};
 
-#[derive(Clone, Default, PartialEq, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Keep {
+    /// The newest N
     last: Option<NonZeroU32>,
+    /// The last of each of N hours
     hourly: Option<NonZeroU32>,
+    /// The last of each of N days
     daily: Option<NonZeroU32>,
+    /// The last of each of N weeks
     weekly: Option<NonZeroU32>,
+    /// The last of each of N months
     monthly: Option<NonZeroU32>,
+    /// The last of each of N years
     yearly: Option<NonZeroU32>,
+    /// All that are this near to the newest
     within: Option<String>,
 }
 
 /// Declares the options for one side.
 macro_rules! keep {
     ($name:ident, $prefix:literal, $what:literal, $($period:ident $each:literal),*) => {
-                #[derive(clap::Args, Default)]
+        #[derive(clap::Args, Default)]
         struct $name {
             #[arg(long = concat!($prefix, "-last"), id = concat!($prefix, "-last"), value_name = "N")]
             #[arg(help = concat!("Keep the newest N ", $what))]

@@ -1,5 +1,6 @@
 //! The command line: arguments, progress, printing and wiring.
 
+mod arguments;
 mod check;
 mod copy_command;
 mod diff;
@@ -15,6 +16,7 @@ mod json;
 mod keep;
 mod log;
 mod ls;
+mod manual;
 mod on_yarn;
 mod patterns;
 mod points;
@@ -29,83 +31,13 @@ mod summary;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{ArgAction, Parser, Subcommand};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
+
+use crate::arguments::{Arguments, Command};
 
 /// The system's allocator hands packet buffers back to the kernel, which must then zero them for each use.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
-/// Verified copies and backups of Hadoop clusters, with no JVM
-#[derive(Parser)]
-#[command(version, after_help = exit::HELP)]
-struct Arguments {
-    #[command(subcommand)]
-    command: Command,
-
-    /// Report as JSON on standard output
-    #[arg(long, global = true)]
-    json: bool,
-
-    /// Log each change; twice, each retry too
-    #[arg(short, long, global = true, action = ArgAction::Count)]
-    verbose: u8,
-}
-
-#[derive(Subcommand)]
-enum Command {
-    /// Make DST hold what SRC holds; only what differs moves
-    Copy(copy_command::Arguments),
-    /// Show what differs between two trees, saved listings of them, or two HBase tables
-    Diff(diff::Arguments),
-    /// Take the place of `hadoop distcp`, with its flags, counters and exit codes
-    #[command(override_help = distcp::USAGE)]
-    Distcp { words: Vec<String> },
-    /// List files in the format of `hadoop fs -ls`
-    Ls(ls::Arguments),
-    /// Make a restore point: in a mirror on HDFS, or in a repository that stores each file once
-    Backup(Box<points::backup::Arguments>),
-    /// List restore points, or those that hold a path
-    Points(points::list::Arguments),
-    /// Bring back a point, or one path of it
-    Restore(points::restore::Arguments),
-    /// Read a point's bytes against the checksums that were recorded with it
-    Verify(points::verify::Arguments),
-    /// Restore to a scratch directory, compare, and clean up
-    Drill(points::drill::Arguments),
-    /// Delete the points and snapshots that no rule keeps
-    Prune(points::prune::Arguments),
-    /// Keep a point whatever the rules say
-    Pin(points::pin::Arguments),
-    /// Archive an HBase table in chunks of time, bring any range back, or migrate a table
-    #[command(subcommand)]
-    Hbase(Box<hbase::Command>),
-    /// Take events and files, and write each to several clusters exactly once
-    Ingest(Box<ingest::Arguments>),
-    /// Validate howdah.toml, and try what each job needs
-    Check(check::Arguments),
-    /// Make a key, or add, list and remove a repository's keys
-    Key(points::key::Arguments),
-    /// Run the jobs of howdah.toml when they are due, with a status page and metrics
-    Serve(serve::Arguments),
-    /// Show each job's newest point against its rpo; exit 1 if one misses it
-    Status(serve::status::Arguments),
-    /// Keep `howdah serve` from starting a job's runs
-    Pause(serve::pause::Arguments),
-    /// Let a paused job run again
-    Resume(serve::pause::Arguments),
-    /// Forward connections into a network that other hosts cannot reach; see --via
-    Relay(relay::Arguments),
-    /// NameNode high availability: a JournalNode, a failover controller, and their state
-    #[command(subcommand)]
-    Ha(Box<ha::Command>),
-    /// Follow a run on YARN again, to its report and its exit code
-    Attach(on_yarn::attach::Arguments),
-    #[command(subcommand, hide = true)]
-    Container(on_yarn::Role),
-    #[command(hide = true)]
-    ServedRun(serve::on_yarn::Arguments),
-}
 
 fn main() -> ExitCode {
     let (Arguments { command, json, verbose }, role) = match read_arguments() {
@@ -133,7 +65,7 @@ fn main() -> ExitCode {
 /// In a container, they are those that its client was given.
 fn read_arguments() -> Result<(Arguments, Option<on_yarn::Role>), exit::Exit> {
     let parse = |words: Vec<OsString>| {
-        Arguments::try_parse_from(distcp_command::shield(words.into_iter())).map_err(|error| exit::misused(&error))
+        Arguments::read(words).map_err(|error| exit::misused(&error))
     };
     match parse(std::env::args_os().collect())? {
         Arguments { command: Command::Container(role), .. } => {
@@ -178,6 +110,8 @@ async fn run(command: Command, json: bool) -> store::Result<u8> {
         Command::Pause(arguments) => serve::pause::run(arguments, true, json),
         Command::Resume(arguments) => serve::pause::run(arguments, false, json),
         Command::Ha(command) => ha::run(*command, json).await,
+        Command::Completions { shell } => manual::complete(shell),
+        Command::Manual(arguments) => manual::write(arguments),
         Command::Relay(arguments) => relay::run(arguments, json).await,
     };
     exit.map(|exit| exit as u8)

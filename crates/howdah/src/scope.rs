@@ -13,8 +13,9 @@ use bytesize::ByteSize;
 use copy::{Bandwidth, CancellationToken, Comparison, Filter, Options, Progress, Report, Selection, Source};
 use store::{Error, ErrorKind, Place, Result};
 
+use crate::jobs::JobsFile;
 use crate::on_yarn::cabin;
-use crate::side::Sides;
+use crate::side::{Side, Sides};
 use crate::{interrupt, patterns, progress, runtime};
 
 #[derive(clap::Args)]
@@ -40,6 +41,8 @@ pub struct Scope {
     bandwidth: Option<NonZeroU64>,
 
     #[command(flatten)]
+    pub jobs: JobsFile,
+    #[command(flatten)]
     pub sides: Sides,
 }
 
@@ -56,9 +59,16 @@ impl Scope {
         self.checksum || self.files_from.is_some() || !self.exclude.is_empty() || !self.include.is_empty()
     }
 
+    /// Each with the settings of the cluster that its URL names.
+    pub fn sides_for(&self, urls: [&OsStr; 2]) -> Result<[Side; 2]> {
+        let (named, sides) = (self.jobs.with(Default::default())?, self.sides.each());
+        Ok([0, 1].map(|n| named.side_for(&urls[n].to_string_lossy(), &sides[n])))
+    }
+
     /// `options` has what is particular to the command.
     pub async fn run(&self, typed: [&OsStr; 2], options: Options) -> Result<Finished> {
-        self.run_on(self.sides.resolve(typed[0], typed[1]).await?, typed, options).await
+        let [from, to] = self.sides_for(typed)?;
+        self.run_on((from.resolve_tree(typed[0]).await?, to.resolve_tree(typed[1]).await?), typed, options).await
     }
 
     pub async fn run_on(

@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 
 use hadoop::{Address, Config, ConfigError, Dialer, Identity, KerberosOptions, LoginOptions};
 use repository::{Access, Secret};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use store::{Credentials, Error, ErrorKind, Place, Time};
 
 use crate::on_yarn::Carried;
 use crate::on_yarn::cabin::{self, Cabin};
 
-#[derive(clap::Args, Clone, Default, PartialEq, Deserialize)]
+#[derive(clap::Args, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[command(next_help_heading = "Cluster")]
 pub struct Side {
@@ -208,10 +209,5 @@ impl Sides {
     /// The source's, and the target's.
     pub fn each(&self) -> [Side; 2] {
         cabin::get().map_or_else(|| [self.source.or(&self.both), self.target.or(&self.both)], Cabin::sides)
-    }
-
-    pub async fn resolve(&self, source: &OsStr, target: &OsStr) -> store::Result<(Place, Place)> {
-        let sides = self.each();
-        Ok((sides[0].resolve_tree(source).await?, sides[1].resolve_tree(target).await?))
     }
 }

@@ -3,6 +3,7 @@
 mod bench;
 mod checks;
 mod demo;
+mod dist;
 mod soak;
 mod workspace;
 
@@ -21,6 +22,10 @@ enum Task {
     Test(checks::TestOptions),
     /// Run a seeded test, one round for each seed
     Soak(soak::Options),
+    /// Build the release tarball and the .deb, and make a backup with each
+    Dist(dist::Options),
+    /// Write the manual's reference pages anew, from the code
+    Docs,
     /// Watch howdah work between two real clusters
     Demo(demo::Options),
     /// Time howdah beside its peers; exits 1 if a target is missed
@@ -41,6 +46,8 @@ fn run(task: Task) -> ExitCode {
         Task::Lint => checks::lint(),
         Task::Test(options) => checks::test(&options),
         Task::Soak(options) => soak::run(&options),
+        Task::Dist(options) => dist::run(&options),
+        Task::Docs => dist::write_reference(),
         Task::Demo(options) => demo::run(&options),
         Task::Bench(options) => return bench::run(&options),
         Task::Measure(options) => bench::stopwatch::run(&options),

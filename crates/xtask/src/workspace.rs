@@ -47,13 +47,16 @@ pub fn build(package: &str, profile: &str) -> PathBuf {
 }
 
 pub fn build_with(package: &str, options: &[&str]) -> PathBuf {
-    let mut build = cargo(&[&["build", "-p", package, "--message-format=json-render-diagnostics"], options].concat());
-    let messages = testkit::setup::run(build.stderr(Stdio::inherit()));
+    program_built_by(&mut cargo(&[&["build", "-p", package], options].concat()))
+}
+
+pub fn program_built_by(build: &mut Command) -> PathBuf {
+    let messages = testkit::setup::run(build.arg("--message-format=json-render-diagnostics").stderr(Stdio::inherit()));
     messages
         .lines()
         .rev()
         .find_map(|line| Some(serde_json::from_str::<Value>(line).ok()?["executable"].as_str()?.into()))
-        .unwrap_or_else(|| panic!("the package {package} has no program"))
+        .unwrap_or_else(|| panic!("`{}` builds no program", spell(build)))
 }
 
 #[derive(clap::Args)]

@@ -16,7 +16,6 @@ use store::{Clock, Error, ErrorKind, Place, Result};
 use self::listing::Named;
 use self::lists::List;
 use crate::exit::{Exit, unwritten};
-use crate::jobs::JobsFile;
 use crate::scope::{Finished, Scope};
 use crate::{json, log, summary};
 
@@ -51,19 +50,17 @@ pub struct Arguments {
     delete_list: Option<PathBuf>,
 
     /// The time zone in which the listing A was printed [default: this host's]
-    #[arg(long, value_name = "NAME", value_parser = listing::parse_zone)]
-    source_timezone: Option<TimeZone>,
+    #[arg(long, visible_alias = "source-timezone", value_name = "ZONE", value_parser = listing::parse_zone)]
+    source_zone: Option<TimeZone>,
 
     /// The same for the listing B
-    #[arg(long, value_name = "NAME", value_parser = listing::parse_zone)]
-    target_timezone: Option<TimeZone>,
+    #[arg(long, visible_alias = "target-timezone", value_name = "ZONE", value_parser = listing::parse_zone)]
+    target_zone: Option<TimeZone>,
 
     /// Ignore owners, modes, ACLs, xattrs and replication
     #[arg(long)]
     content_only: bool,
 
-    #[command(flatten)]
-    jobs: JobsFile,
     #[command(flatten)]
     scope: Scope,
 }
@@ -75,7 +72,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
         let has_lists = copy_list.is_some() || delete_list.is_some();
         let others = [("--of", of.is_some()), ("a list", has_lists), ("a choice of paths", scope.needs_the_trees())];
         crate::points::tables::refuse(&others)?;
-        let (named, [a, b]) = (arguments.jobs.with(Default::default())?, scope.sides.each());
+        let (named, [a, b]) = (scope.jobs.with(Default::default())?, scope.sides.each());
         return crate::hbase::diff::run([named.site(&urls[0], &a)?, named.site(&urls[1], &b)?], as_json).await;
     }
     let (copy_list, delete_list) = arguments.create_lists()?;
@@ -84,7 +81,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     let (places, differences) = match &arguments.of {
         Some(word) => {
             let ([side, _], names) = (arguments.scope.sides.each(), [&*arguments.source, &*arguments.target]);
-            snapshots::of_points(arguments.jobs.find(word)?, &side, names, is_brief).await?
+            snapshots::of_points(arguments.scope.jobs.find(word)?, &side, names, is_brief).await?
         }
         None => {
             let (a, b) = (arguments.open(SOURCE).await?, arguments.open(TARGET).await?);
@@ -131,13 +128,13 @@ impl Arguments {
         let typed = [&self.source, &self.target][side];
         let Some(named) = Named::parse(typed) else {
             listing::hint_if_it_resembles_one(typed);
-            return self.scope.sides.each()[side].resolve_tree(typed).await;
+            return self.scope.sides_for([typed; 2])?[side].resolve_tree(typed).await;
         };
         let invalid = |cause: &str| Err(Error::new(ErrorKind::Invalid, cause).at(typed.display()));
         if self.scope.checksum {
             return invalid("a listing has no checksums; leave out --checksum, or name the tree itself");
         }
-        let zone = [&self.source_timezone, &self.target_timezone][side].clone().unwrap_or_else(TimeZone::system);
+        let zone = [&self.source_zone, &self.target_zone][side].clone().unwrap_or_else(TimeZone::system);
         // A time that could be either must not make a true copy look older than its source.
         let repeated_hour = [Disambiguation::Earlier, Disambiguation::Later][side];
         let listing = named.read(&Clock { zone, repeated_hour })?;

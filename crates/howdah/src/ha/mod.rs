@@ -24,7 +24,7 @@ pub enum Command {
         #[arg(long, value_name = "ID")]
         to: Option<String>,
         /// Only check, and say what would be done
-        #[arg(long)]
+        #[arg(short = 'n', long)]
         dry_run: bool,
         #[command(flatten)]
         client: Client,
@@ -35,7 +35,7 @@ pub enum Command {
         #[arg(long)]
         force: bool,
         /// Only check, and say what would be done
-        #[arg(long)]
+        #[arg(short = 'n', long)]
         dry_run: bool,
         #[command(flatten)]
         client: Client,
@@ -79,6 +79,10 @@ pub struct Client {
     /// The Kerberos principal [default: the keytab's first]
     #[arg(long, value_name = "NAME")]
     principal: Option<String>,
+
+    /// The Kerberos ticket cache [default: KRB5CCNAME]
+    #[arg(long, value_name = "CACHE")]
+    ticket_cache: Option<String>,
 }
 
 impl Command {
@@ -110,8 +114,8 @@ impl Client {
     /// With `prefers_the_namenodes`, it logs in as the controller on this host would.
     fn log_in(self, prefers_the_namenodes: bool) -> Result<(Nameservice, Identity)> {
         let (nameservice, config) = self.choice.find()?;
-        let account = if prefers_the_namenodes && self.keytab.is_none() { nameservice.local_account()? } else { None };
-        let kerberos = KerberosOptions { keytab: self.keytab, principal: self.principal, ticket_cache: None };
+        let account = if prefers_the_namenodes && self.keytab.is_none() && self.ticket_cache.is_none() { nameservice.local_account()? } else { None };
+        let kerberos = KerberosOptions { keytab: self.keytab, principal: self.principal, ticket_cache: self.ticket_cache };
         let own = || Identity::new(&config, LoginOptions { kerberos, ..LoginOptions::from_env() });
         Ok((nameservice, account.map_or_else(own, |account| Ok(account.identity))?))
     }

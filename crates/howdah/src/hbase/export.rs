@@ -9,6 +9,7 @@ use copy::Bandwidth;
 use hbase_archive::export::{self, Exported, Request};
 use hbase_archive::{Archive, Chunk, Length};
 use jiff::tz::TimeZone;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 use store::{Error, ErrorKind, Place, Result};
@@ -64,7 +65,7 @@ pub struct Arguments {
 }
 
 /// Options, and the keys of a job's `archive`.
-#[derive(clap::Args, Clone, Default, Deserialize)]
+#[derive(clap::Args, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     /// Begin with the chunk that has this time, such as "2021-01-02 07:00", in the archive's zone [default: with the
@@ -77,7 +78,8 @@ pub struct Settings {
     chunk: Option<String>,
 
     /// The zone of the chunks' names, such as Asia/Kolkata [default: the archive's, or UTC]
-    #[arg(long, value_name = "ZONE")]
+    #[arg(long = "zone", visible_alias = "tz", value_name = "ZONE")]
+    #[serde(rename = "zone", alias = "tz")]
     tz: Option<String>,
 
     /// Take only the newest N versions of a column in each chunk [default: all]

@@ -38,7 +38,7 @@ pub struct Arguments {
     to: Option<String>,
 
     /// The zone of --from and --to [default: the archive's, or UTC]
-    #[arg(long, value_name = "ZONE")]
+    #[arg(long = "zone", visible_alias = "tz", value_name = "ZONE")]
     tz: Option<String>,
 
     /// If the range has gaps or damaged files, write the rest. The exit code is still 1

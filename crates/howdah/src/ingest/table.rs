@@ -11,6 +11,7 @@ use hadoop::Identity;
 use ingest::{
     Clock, Compression, Destination, Format, Layout, Limits, Listeners, Pattern, Roll, Settings, Spool, Style,
 };
+use schemars::JsonSchema;
 use serde::Deserialize;
 use store::{Credentials, Place, Result};
 
@@ -24,7 +25,7 @@ const LEAST_DISK_LIMIT: u64 = 1 << 20;
 const LARGEST_LIMIT: u64 = 1 << 30;
 const LONGEST_SUFFIX: usize = 32;
 
-#[derive(clap::Args, Clone, PartialEq, Deserialize)]
+#[derive(clap::Args, Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Table {
     /// The directory for the log and the queues. It must outlast restarts
@@ -167,7 +168,7 @@ pub struct Table {
 }
 
 /// In a file, a port, a size or a zero may come without quotes.
-#[derive(Clone, PartialEq, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "write it as text in quotes")]
 enum Value {
     Text(String),

@@ -11,6 +11,7 @@ use store::{Detail, Entry, ErrorKind, Listing, Name, Path, Place, Result};
 
 use self::table::Table;
 use crate::exit::{Exit, unwritten};
+use crate::jobs::JobsFile;
 use crate::log;
 use crate::side::Side;
 
@@ -30,6 +31,8 @@ pub struct Arguments {
     recursive: bool,
 
     #[command(flatten)]
+    jobs: JobsFile,
+    #[command(flatten)]
     side: Side,
 }
 
@@ -43,8 +46,9 @@ struct Level {
 }
 
 pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
-    let places =
-        futures_util::future::try_join_all(arguments.urls.iter().map(|url| arguments.side.resolve_tree(url))).await?;
+    let named = arguments.jobs.with(Default::default())?;
+    let open = async |url: &OsString| named.side_for(&url.to_string_lossy(), &arguments.side).resolve_tree(url).await;
+    let places = try_join_all(arguments.urls.iter().map(|url| open(url))).await?;
     places.iter().try_for_each(|place| arguments.side.check_as_of(&[place]))?;
     let mut table = Table::new(BufWriter::with_capacity(64 << 10, io::stdout()), as_json);
     let mut exit = Exit::Done;

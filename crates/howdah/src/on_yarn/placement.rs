@@ -34,7 +34,7 @@ pub struct Placement {
     #[arg(long, value_name = "N")]
     pub workers: Option<NonZeroUsize>,
 
-    /// [default: the ResourceManager's choice]
+    /// The queue [default: the ResourceManager's choice]
     #[arg(long, value_name = "NAME")]
     pub queue: Option<String>,
 

@@ -29,7 +29,9 @@ pub struct Arguments {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Write a new random key to a file, for --key-file
-    New { file: PathBuf },
+    New {
+        /// The file, which must not exist yet
+        file: PathBuf },
     /// List a repository's keys
     List(Owner),
     /// Let another key or passphrase open a repository too
@@ -43,6 +45,7 @@ enum Action {
     Remove {
         #[command(flatten)]
         owner: Owner,
+        /// The key's name
         name: String,
     },
 }

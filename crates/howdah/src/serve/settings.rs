@@ -5,6 +5,7 @@ use std::num::{NonZeroU16, NonZeroU64};
 use std::path::{Path, PathBuf};
 
 use jiff::civil::Time;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use server::{Budget, Channels, Home, Webhook};
 use store::Result;
@@ -18,34 +19,44 @@ use crate::scope::bandwidth_setting;
 const USUAL_ADDRESS: &str = "127.0.0.1:9877";
 const USUAL_CONCURRENCY: NonZeroU16 = NonZeroU16::new(4).unwrap();
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Serving {
+    /// The time zone of schedules, retention and ingests [default: this host's]
     pub zone: Option<String>,
+    /// The service's directory [default: /var/lib/howdah for /etc/howdah/howdah.toml; outside /etc, howdah.state beside the file]
     state: Option<PathBuf>,
+    /// How many backups, drills and prunes run at once [default: 4]
     concurrency: Option<NonZeroU16>,
+    /// What all runs together may read in a second, or that from times of day, as { "08:00" = "20MiB", "20:00" = "unlimited" }
     bandwidth: Option<Rates>,
+    /// A URL that alerts are posted to
     webhook: Option<String>,
 
+    /// A line for `sh`, or a program and its arguments, to run for each alert
     #[serde(alias = "on-alert")]
     on_alert: Option<CommandLine>,
+    /// HOST:PORT for the status page and the metrics, or a port on loopback [default: 127.0.0.1:9877]
     listen: Option<Address>,
+    /// A file with the token that the page and the metrics ask for
     #[serde(alias = "token-file")]
     token_file: Option<PathBuf>,
+    /// Serve them over TLS, with this chain of certificates, as PEM
     #[serde(alias = "tls-certificate")]
     tls_certificate: Option<PathBuf>,
+    /// Its key, as PEM
     #[serde(alias = "tls-key")]
     tls_key: Option<PathBuf>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = r#"write it as "100MiB", or as { "08:00" = "20MiB", "20:00" = "unlimited" }"#)]
 enum Rates {
     Always(String),
     From(BTreeMap<String, String>),
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = r#"write it as "HOST:PORT""#)]
 enum Address {
     Port(u16),

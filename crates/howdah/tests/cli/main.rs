@@ -33,6 +33,7 @@ mod lists;
 mod live;
 mod lock;
 mod ls;
+mod manual;
 mod mount_tables;
 mod namenode;
 mod names;

@@ -61,9 +61,10 @@ impl Cluster {
         JudgeProcess::spawn(command, self.sandbox.mkdir("logs").join("hbase-judge.log"))
     }
 
-    /// Returns its port. `more` is lines for its configuration file.
+    /// Returns its port. `more` is lines for its configuration file. HBase and the controllers share one, as the last set it up.
     pub(super) fn add_zookeeper(&mut self, jvm: &Jvm, more: &str) -> u16 {
-        let (zookeeper, data) = (self.take_endpoints(), self.data_dir(Daemon::ZooKeeper));
+        let earlier = self.daemons.get(&Daemon::ZooKeeper).map(|process| process.endpoints);
+        let (zookeeper, data) = (earlier.unwrap_or_else(|| self.take_endpoints()), self.data_dir(Daemon::ZooKeeper));
         let (data, port) = (data.display(), zookeeper.service.port());
         let settings = format!(
             "dataDir={data}\nclientPort={port}\nclientPortAddress=127.0.0.1\nmaxClientCnxns=0\nmaxSessionTimeout=180000\n\

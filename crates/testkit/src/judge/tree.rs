@@ -115,6 +115,12 @@ impl Tree {
         self.iter().filter(|(_, entry)| entry.kind == Kind::File).map(|(name, entry)| (name.as_str(), entry))
     }
 
+    #[must_use]
+    pub fn without(mut self, is_left_out: impl Fn(&str) -> bool) -> Self {
+        self.0.retain(|name, _| name.is_empty() || !is_left_out(name));
+        self
+    }
+
     /// One line for each name that only one tree has, and for each aspect in which a shared name differs.
     pub fn differences(&self, other: &Self, aspects: &[Aspect]) -> Vec<String> {
         let mut lines = Vec::new();

@@ -23,7 +23,7 @@ pub use npm::{biome, typescript};
 pub use object_stores::OPENSSL;
 pub(crate) use object_stores::{MINIO, NODE, azurite};
 pub(crate) use packages::{CHROMIUM, IPROUTE, OPENSSH};
-pub use packages::{FAKETIME, KERBEROS, LOGGER, PROMETHEUS, Package, RCLONE, RESTIC, SHELLCHECK, STRACE};
+pub use packages::{CARGO_DENY, DPKG, OLD_LINUX_GCC, FAKETIME, KERBEROS, LOGGER, PROMETHEUS, Package, RCLONE, RESTIC, SHELLCHECK, STRACE};
 pub use run::run;
 
 /// Fetches ahead what the tests would fetch on first use, so that the wait and any failure are in plain sight.

@@ -9,8 +9,9 @@ use super::{cache, run};
 /// One piece of software, by its names in each package manager.
 pub struct Package {
     pub(super) title: &'static str,
-    /// Empty if conda-forge lacks it.
+    /// Separated by spaces. Empty if conda-forge lacks it.
     pub(super) conda: &'static str,
+    /// Empty if only conda-forge has it.
     pub(super) apt: &'static [&'static str],
     pub(super) dnf: &'static [&'static str],
 }
@@ -44,6 +45,18 @@ pub const FAKETIME: Package =
     Package { title: "libfaketime", conda: "libfaketime", apt: &["faketime"], dnf: &["libfaketime"] };
 pub const SHELLCHECK: Package =
     Package { title: "ShellCheck", conda: "shellcheck", apt: &["shellcheck"], dnf: &["ShellCheck"] };
+pub const CARGO_DENY: Package = Package { title: "cargo-deny", conda: "cargo-deny", apt: &[], dnf: &[] };
+pub const DPKG: Package = Package { title: "dpkg", conda: "", apt: &["dpkg"], dnf: &["dpkg"] };
+pub const OLD_LINUX_GCC: Package = Package {
+    title: "GCC for glibc 2.17",
+    conda: if cfg!(target_arch = "aarch64") {
+        "gcc_impl_linux-aarch64=14 sysroot_linux-aarch64=2.17"
+    } else {
+        "gcc_impl_linux-64=14 sysroot_linux-64=2.17"
+    },
+    apt: &[],
+    dnf: &[],
+};
 
 impl Package {
     /// The path of one of the package's programs, which is installed first if it is missing.
@@ -69,7 +82,7 @@ impl Package {
     }
 
     fn cache_name(&self) -> String {
-        format!("conda-{}", self.conda.replace('=', "-"))
+        format!("conda-{}", self.conda.replace(['=', ' '], "-"))
     }
 
     fn install(&self) {
@@ -77,9 +90,11 @@ impl Package {
         if let Some(micromamba) = on_path("micromamba").filter(|_| !self.conda.is_empty()) {
             cache::entry(&self.cache_name(), |prefix| {
                 run(Command::new(micromamba)
-                    .args(["create", "-qy", "-c", "conda-forge", self.conda, "-p"])
-                    .arg(prefix));
+                    .args(["create", "-qy", "-c", "conda-forge", "-p"])
+                    .arg(prefix).args(self.conda.split(' ')));
             });
+        } else if self.apt.is_empty() {
+            panic!("{} comes from conda-forge. Put micromamba on PATH, and run this again.", self.title);
         } else if on_path("apt-get").is_some() {
             // One unreachable source fails the update, though the package may well be in another.
             let _ = as_root("apt-get").args(["update", "-qq"]).status();

@@ -4,6 +4,6 @@ mod copies;
 mod daemons;
 mod fencing;
 mod migration;
-mod rig;
+pub mod rig;
 mod soak;
 mod upkeep;

@@ -19,7 +19,7 @@ use crate::repositories::{Repo, fresh};
 
 const FIRST: Daemon = Daemon::NameNode(0);
 /// What a restore tells an operator to set.
-const GUARDS: [(&str, &str); 2] =
+pub const GUARDS: [(&str, &str); 2] =
     [("dfs.namenode.safemode.threshold-pct", "1.1"), ("dfs.namenode.startup.delay.block.deletion.sec", "86400")];
 
 /// A cluster, and the repository of its metadata.

@@ -156,7 +156,7 @@ fn containers(application: &str) -> Vec<Container> {
 }
 
 #[track_caller]
-fn id_in(log: &str) -> String {
+pub fn id_in(log: &str) -> String {
     log.split_once("running as ").and_then(|(_, rest)| rest.split(';').next()).unwrap_or_else(|| panic!("{log}")).into()
 }
 

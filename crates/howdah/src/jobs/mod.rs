@@ -1,23 +1,22 @@
 //! `howdah.toml`, which gives names to jobs and settings to clusters.
 
+mod job;
 mod mistake;
 mod offline;
 mod twins;
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
-
+use schemars::JsonSchema;
 use serde::Deserialize;
 use store::{Error, ErrorKind, Place, Result};
 
-use crate::job_source::{CommandLine, Source};
-use crate::keep::Keep;
-use crate::on_yarn::{On, cabin};
+pub use self::job::Job;
+use crate::on_yarn::cabin;
 use crate::serve::Serving;
 use crate::side::Side;
 
@@ -31,12 +30,16 @@ pub struct JobsFile {
     config: Option<PathBuf>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-struct Settings {
+pub struct Settings {
+    /// How to reach and log in to the cluster whose URLs have this nameservice or host.
     cluster: BTreeMap<String, Side>,
+    /// Something to back up. Commands take its name in place of its URLs, and `howdah serve` runs it.
     job: BTreeMap<String, Job>,
+    /// An ingest that `howdah serve` runs. The keys are the options of `howdah ingest`.
     ingest: BTreeMap<String, crate::ingest::Table>,
+    /// The settings of `howdah serve`.
     serve: Serving,
 }
 
@@ -49,72 +52,6 @@ pub struct Configuration {
     pub ingests: BTreeMap<String, crate::ingest::Table>,
     /// No job, and the way to each cluster.
     pub clusters: Named,
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Job {
-    pub source: Option<Source>,
-    pub target: String,
-    pub before: Option<CommandLine>,
-    pub after: Option<CommandLine>,
-    #[serde(alias = "command-timeout")]
-    pub command_timeout: Option<String>,
-    /// That of the file, where the commands run.
-    #[serde(skip)]
-    pub directory: PathBuf,
-    #[serde(default)]
-    pub exclude: Vec<String>,
-    #[serde(default)]
-    pub keep: Keep,
-    #[serde(default, alias = "source-keep")]
-    pub source_keep: Keep,
-    #[serde(alias = "compare-every")]
-    pub compare_every: Option<String>,
-    pub bandwidth: Option<String>,
-    pub rpo: Option<String>,
-    #[serde(default)]
-    pub repository: bool,
-    #[serde(alias = "key-file")]
-    pub key_file: Option<PathBuf>,
-    #[serde(alias = "source-name")]
-    pub source_name: Option<String>,
-    #[serde(alias = "lock-for")]
-    pub lock_for: Option<String>,
-    #[serde(default, alias = "allow-decrypt")]
-    pub allow_decrypt: bool,
-    pub zone: Option<String>,
-    /// With this, it archives an HBase table.
-    pub archive: Option<crate::hbase::export::Settings>,
-
-    pub on: Option<On>,
-    pub workers: Option<NonZeroUsize>,
-    pub queue: Option<String>,
-    #[serde(alias = "worker-bandwidth")]
-    pub worker_bandwidth: Option<String>,
-
-    pub schedule: Option<String>,
-    pub ready: Option<String>,
-    #[serde(alias = "ready-offset")]
-    pub ready_offset: Option<String>,
-    #[serde(alias = "ready-timeout")]
-    pub ready_timeout: Option<String>,
-    #[serde(alias = "after-job")]
-    pub after_job: Option<String>,
-    #[serde(default)]
-    pub continuous: bool,
-    #[serde(alias = "retry-after")]
-    pub retry_after: Option<String>,
-    #[serde(alias = "prune-schedule")]
-    pub prune_schedule: Option<String>,
-    #[serde(alias = "drill-schedule")]
-    pub drill_schedule: Option<String>,
-    #[serde(alias = "drill-sample")]
-    pub drill_sample: Option<NonZeroUsize>,
-    #[serde(alias = "drill-to")]
-    pub drill_to: Option<String>,
-    #[serde(default, alias = "drill-allow-decrypt")]
-    pub drill_allow_decrypt: bool,
 }
 
 /// A job, or a target that stands for one.
@@ -212,23 +149,6 @@ pub fn zone(name: Option<&String>) -> Result<TimeZone> {
     let named =
         |name: &String| TimeZone::get(name.trim()).map_err(|_| Error::new(ErrorKind::Invalid, unknown(name.clone())));
     name.map_or(Ok(TimeZone::system()), named)
-}
-
-impl Job {
-    /// Its source, if that is a NameNode's metadata.
-    pub fn namenode(&self) -> Option<&str> {
-        self.source.as_ref()?.namenode()
-    }
-
-    fn start_paths_from(&mut self, directory: &Path) {
-        self.directory = directory.into();
-        self.key_file.iter_mut().for_each(|path| *path = directory.join(&*path));
-        let urls =
-            self.source.iter_mut().flat_map(Source::urls_mut).chain([&mut self.target]).chain(&mut self.drill_to);
-        for path in urls.filter(|url| !url.is_empty() && !url.contains(':') && !url.starts_with('/')) {
-            *path = PathBuf::from_iter(directory.join(&*path).components()).display().to_string();
-        }
-    }
 }
 
 impl Named {
