@@ -36,7 +36,7 @@ use crate::workspace::{HowdahChoice, build};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The rows to run [default: all but those of a million files, the tenfold ones, ha-frozen, ingest-backlog and yarn-workers]
+    /// The rows to run [default: all but those of a million files, flat-unchanged, the tenfold ones, ha-frozen, ingest-backlog and yarn-workers]
     names: Vec<Name>,
     /// Which peers to time
     #[arg(long, default_value = "fastest")]

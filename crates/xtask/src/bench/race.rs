@@ -68,7 +68,7 @@ impl Race {
             (0..5).for_each(|_| arena.copy_untimed(&errand));
         }
 
-        if matches!(self.workload, Workload::Large | Workload::Huge) || self.route != Route::Hdfs {
+        if matches!(self.workload, Workload::Large | Workload::Huge | Workload::Mixed) || self.route != Route::Hdfs {
             // A virtual machine is slow to give out memory that it has not used lately. The peers get what the copy
             // before them has freed, and so must the first. Other routes have code of their own to compile.
             let is_web = matches!(self.route, Route::FromWeb | Route::ToWeb) && self.workload == Workload::Fewer;

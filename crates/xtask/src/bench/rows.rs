@@ -27,6 +27,16 @@ pub enum Name {
     Huge,
     /// 5 files of 1 KiB
     Tiny,
+    /// 3,000 files of 4 KiB, in chains of 60 directories
+    Deep,
+    /// The same tree, already copied
+    DeepUnchanged,
+    /// 3,000 files of 2 KiB to 128 MiB
+    Mixed,
+    /// 3,000 files of 4 KiB, with Unicode names of 250 bytes
+    LongNames,
+    /// One directory of 500,000 empty files, already copied
+    FlatUnchanged,
     /// The small files, to a cluster 50 ms away
     LinkSmall,
     /// The large files, to a cluster 50 ms away
@@ -87,7 +97,11 @@ pub enum Name {
     Metadata,
     /// hbase export and import of a day of 240,000 rows, beside Export, tar and upload, and Import
     Hbase,
-    /// Their memory at ten times the size
+    /// The same of one chunk with 100 rows of 10,000 columns
+    HbaseWide,
+    /// The same of one chunk with 60 cells of 4 MB
+    HbaseLargeCells,
+    /// The memory of hbase at ten times the size
     HbaseTenfold,
     /// backup, restore, diff and migrate of a table of 1 GB, beside ExportSnapshot, and HashTable with SyncTable
     Tables,
@@ -130,6 +144,7 @@ impl Name {
         !matches!(
             self,
             Self::IngestBacklog
+                | Self::FlatUnchanged
                 | Self::Million
                 | Self::MirrorMillion
                 | Self::RepositoryMillion
@@ -154,6 +169,7 @@ impl Name {
         let distant = vec![sooner(3.0, Rival::Fastest, &[])];
         let cloud = vec![sooner(1.0, Rival::Fastest, &[]), LessCpu { times: 2.0, than: Rival::Thriftiest }];
         let (web, relayed) = (vec![sooner(2.0, Rival::DistCp, &[])], vec![sooner(0.8, Rival::Fastest, &[])]);
+        let twice = vec![sooner(2.0, Rival::Fastest, &[])];
         // Two timings of the same work differ by this much.
         let level = vec![sooner(0.9, Rival::Fastest, &[])];
         // The likeliest winner comes first, because its time decides when the others are cut off.
@@ -171,6 +187,11 @@ impl Name {
             Self::Large => (Workload::Large, Situation::Fresh, &[Rclone, DfsCp], bulk),
             Self::Huge => (Workload::Huge, Situation::Fresh, &[Rclone, DfsCp], bulk),
             Self::Tiny => (Workload::Tiny, Situation::Fresh, &[Rclone], vec![sooner(2.0, Rival::Rclone, &[])]),
+            Self::Deep => (Workload::Deep, Situation::Fresh, &[DfsCp, Rclone], twice),
+            Self::DeepUnchanged => (Workload::Deep, Situation::Unchanged, &[Rclone], twice),
+            Self::Mixed => (Workload::Mixed, Situation::Fresh, &[DfsCp, Rclone], twice),
+            Self::LongNames => (Workload::LongNames, Situation::Fresh, &[DfsCp, Rclone], twice),
+            Self::FlatUnchanged => (Workload::Flat, Situation::Unchanged, &[Rclone], twice),
             Self::LinkSmall => (Workload::Small, Situation::Distant, &[DfsCp], distant),
             Self::LinkLarge => (Workload::Large, Situation::Distant, &[DfsCp, Rclone], distant),
             Self::DistcpSmall => (Workload::Small, Situation::Fresh, &[Howdah], level),
@@ -191,6 +212,8 @@ impl Name {
             Self::RepositoryMillion => return Plan::Alone(repository::million),
             Self::Hbase if matches!(peers, Peers::None) => return Plan::Alone(hbase::alone),
             Self::Hbase => return Plan::Alone(hbase::beside_the_recipe),
+            Self::HbaseWide => return Plan::Alone(hbase::shapes::wide_rows),
+            Self::HbaseLargeCells => return Plan::Alone(hbase::shapes::large_cells),
             Self::HbaseTenfold => return Plan::Alone(hbase::tenfold),
             Self::Tables => return Plan::Alone(hbase::tables::beside_the_tools),
             Self::TablesTenfold => return Plan::Alone(hbase::tables::tenfold),

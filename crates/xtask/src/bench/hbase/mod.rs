@@ -1,7 +1,9 @@
 //! The rows of HBase archives in MinIO: beside the recipe of Export, tar and upload, and at ten times the size.
 
+pub mod shapes;
 pub mod tables;
 
+use std::iter::once;
 use std::ops::Range;
 use std::path::Path;
 use std::process::Command;
@@ -47,6 +49,11 @@ pub fn beside_the_recipe(name: Name, howdah: &Path, scale: f64, runs: u16) -> Ve
     let hours = DAY.step_by(HOUR as usize).map(|start| site.recipe(BY_COPROCESSOR, start..start + HOUR));
     let day = hours.map(|(steps, _)| sum(steps)).reduce(Timing::then).expect("a day has hours");
     report::timing("recipe, 24 chunks", &day);
+    once(ahead("24 chunks", ours[0], day.client.wall, 30.0)).chain(one_chunk(&site, ours, 3.0)).collect()
+}
+
+/// `ours` is as from [`Site::time_howdah`], and `target` is for the export.
+fn one_chunk(site: &Site, ours: [Timing; 3], target: f64) -> Vec<Verdict> {
     let [(by_coprocessor, packed), (by_mapreduce, _)] = [BY_COPROCESSOR, BY_MAPREDUCE].map(|by| site.recipe(by, DAY));
     // The copy to the local disk and the cleaning up are not counted here.
     let chunk =
@@ -60,16 +67,16 @@ pub fn beside_the_recipe(name: Name, howdah: &Path, scale: f64, runs: u16) -> Ve
     report::timing("fetch, tar, Import", &import);
     println!("  tar made {} bytes of the day", site.minio.get(&packed).len());
 
-    let ahead = |what: &str, ours: Timing, theirs: f64, target: f64| {
-        let times = theirs / ours.client.wall;
-        Verdict::new(times >= target, format!("{what} {times:.1}x"), format!("{target}x in wall time"))
-    };
     vec![
-        ahead("24 chunks", ours[0], day.client.wall, 30.0),
-        ahead("one chunk", ours[1], chunk[0].client.wall.min(chunk[1].client.wall), 3.0),
+        ahead("one chunk", ours[1], chunk[0].client.wall.min(chunk[1].client.wall), target),
         ahead("import", ours[2], import.client.wall, 2.0),
         memory(&ours),
     ]
+}
+
+fn ahead(what: &str, ours: Timing, theirs: f64, target: f64) -> Verdict {
+    let times = theirs / ours.client.wall;
+    Verdict::new(times >= target, format!("{what} {times:.1}x"), format!("{target}x in wall time"))
 }
 
 pub fn alone(name: Name, howdah: &Path, scale: f64, runs: u16) -> Vec<Verdict> {

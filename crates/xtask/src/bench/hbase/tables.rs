@@ -89,8 +89,7 @@ fn json(command: &mut Command) -> Value {
 fn ahead(what: &str, ours: Timing, theirs: Timing) -> Verdict {
     report::timing(&format!("howdah, {what}"), &ours);
     report::timing("  HBase's tools", &theirs);
-    let times = theirs.client.wall / ours.client.wall;
-    Verdict::new(times >= 2.0, format!("{what} {times:.1}x"), "2x in wall time".to_owned())
+    super::ahead(what, ours, theirs.client.wall, 2.0)
 }
 
 impl Site<'_> {
