@@ -5,7 +5,9 @@ use std::ffi::OsString;
 use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 use clap_complete::Shell;
 
-use crate::{check, copy_command, diff, distcp_command, exit, ha, hbase, ingest, ls, manual, on_yarn, points, relay, serve};
+use crate::{
+    check, copy_command, diff, distcp_command, exit, ha, hbase, ingest, ls, manual, on_yarn, points, relay, serve,
+};
 
 /// Verified copies and backups of Hadoop clusters, with no JVM
 #[derive(Parser)]
@@ -30,7 +32,6 @@ pub enum Command {
     /// Show what differs between two trees, saved listings of them, or two HBase tables
     Diff(diff::Arguments),
     /// Take the place of `hadoop distcp`, with its flags, counters and exit codes
-    #[command(override_help = distcp::USAGE)]
     Distcp { words: Vec<String> },
     /// List files in the format of `hadoop fs -ls`
     Ls(ls::Arguments),
@@ -91,6 +92,8 @@ impl Arguments {
     }
 
     pub fn read(words: impl IntoIterator<Item = OsString>) -> Result<Arguments, clap::Error> {
-        Arguments::from_arg_matches(&Arguments::grammar().try_get_matches_from(distcp_command::shield(words.into_iter()))?)
+        Arguments::from_arg_matches(
+            &Arguments::grammar().try_get_matches_from(distcp_command::shield(words.into_iter()))?,
+        )
     }
 }

@@ -64,9 +64,7 @@ fn main() -> ExitCode {
 
 /// In a container, they are those that its client was given.
 fn read_arguments() -> Result<(Arguments, Option<on_yarn::Role>), exit::Exit> {
-    let parse = |words: Vec<OsString>| {
-        Arguments::read(words).map_err(|error| exit::misused(&error))
-    };
+    let parse = |words: Vec<OsString>| Arguments::read(words).map_err(|error| exit::misused(&error));
     match parse(std::env::args_os().collect())? {
         Arguments { command: Command::Container(role), .. } => {
             Ok((parse(role.unpack().map_err(|error| exit::complain(&error, false))?)?, Some(role)))

@@ -3,18 +3,18 @@
 //! A point has a snapshot of each table and each of its files. Its log has the tables' entries from just before those
 //! snapshots on: first in the point, and then in its tail.
 
-mod scratch;
-mod marks;
 mod berth;
 pub mod diff;
 mod doubts;
 pub mod drill;
 mod ferry;
 mod log;
+mod marks;
 pub mod migrate;
 mod replay;
 pub mod restore;
 mod run;
+mod scratch;
 mod shelf;
 mod site;
 mod snapshot;

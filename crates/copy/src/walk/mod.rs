@@ -10,8 +10,8 @@ mod policies;
 mod selected;
 mod share;
 
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 use store::{Detail, Kind, Path, Result};

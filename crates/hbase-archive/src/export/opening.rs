@@ -41,7 +41,7 @@ pub(super) async fn open(request: &Request, fresh: Index) -> Result<Archive> {
             return empty.with(Index { zone, chunk, ..fresh });
         }
         None if request.adopts && request.zone.is_none() => {
-            let cause = "--adopt needs the zone of the old names; add --tz, such as --tz UTC";
+            let cause = "--adopt needs the zone of the old names; add --zone, such as --zone UTC";
             return Err(top.error(ErrorKind::Invalid, cause));
         }
         None => return Archive::new(top.clone(), fresh),
@@ -53,7 +53,7 @@ pub(super) async fn open(request: &Request, fresh: Index) -> Result<Archive> {
     }
     let has_another_zone = request.zone.as_ref().is_some_and(|it| !it.eq_ignore_ascii_case(zone));
     if has_another_zone || request.length.is_some_and(|it| it != *chunk) {
-        let advice = "leave out --chunk and --tz, or name another destination";
+        let advice = "leave out --chunk and --zone, or name another destination";
         return Err(top.error(ErrorKind::Invalid, format_args!("its chunks are fixed at {chunk} in {zone}; {advice}")));
     }
     // Nobody knows when the TTL was raised, so the old one counts until now.

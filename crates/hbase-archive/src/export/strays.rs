@@ -63,11 +63,11 @@ impl Export<'_> {
                 }
                 if (zone, chunk) != (&index.zone, &index.chunk) {
                     return Err(top.refusal(format_args!(
-                        "{path} belongs to an archive with --tz {zone} --chunk {chunk}; give those"
+                        "{path} belongs to an archive with --zone {zone} --chunk {chunk}; give those"
                     )));
                 }
             } else if !adopts {
-                let advice = "run again with --adopt --tz ZONE, naming the zone of the times in their names";
+                let advice = "run again with --adopt --zone ZONE, naming the zone of the times in their names";
                 return Err(
                     top.refusal(format_args!("it has chunks that howdah did not write, such as {path}; {advice}"))
                 );
@@ -115,7 +115,7 @@ impl Export<'_> {
         let times = old_names::wall_times(&stray.path).ok_or_else(|| place.refusal(unnamed))?;
         let span = old_names::span_of(times, &grid.zone, cells.clone()).ok_or_else(|| {
             let cells = cells.map(|it| format!(", whose cells are from {}", grid.describe(&it))).unwrap_or_default();
-            place.refusal(format_args!("in {} its name does not fit it{cells}; give the right --tz", index.zone))
+            place.refusal(format_args!("in {} its name does not fit it{cells}; give the right --zone", index.zone))
         })?;
         Ok(Chunk { span, files, read: stray.written.min(now()), seen, lack: None })
     }

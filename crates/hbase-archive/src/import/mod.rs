@@ -73,7 +73,7 @@ async fn import(request: &Request, run: &Run) -> Result<Imported> {
     if saved.is_none() && done.contents.cells == 0 && done.failures.is_empty() && from.or(*to).is_some() {
         return Err(source
             .place
-            .error(ErrorKind::NotFound, "it has no cells of that range; check --from, --to and --tz"));
+            .error(ErrorKind::NotFound, "it has no cells of that range; check --from, --to and --zone"));
     }
     if done.contents.first_expiry.is_some_and(|expiry| expiry < now()) && request.cell_ttl == CellTtl::Unsaid {
         let advice = "add --cell-ttl drop to bring them back, or --cell-ttl keep to leave them expired";

@@ -114,8 +114,13 @@ impl Client {
     /// With `prefers_the_namenodes`, it logs in as the controller on this host would.
     fn log_in(self, prefers_the_namenodes: bool) -> Result<(Nameservice, Identity)> {
         let (nameservice, config) = self.choice.find()?;
-        let account = if prefers_the_namenodes && self.keytab.is_none() && self.ticket_cache.is_none() { nameservice.local_account()? } else { None };
-        let kerberos = KerberosOptions { keytab: self.keytab, principal: self.principal, ticket_cache: self.ticket_cache };
+        let account = if prefers_the_namenodes && self.keytab.is_none() && self.ticket_cache.is_none() {
+            nameservice.local_account()?
+        } else {
+            None
+        };
+        let kerberos =
+            KerberosOptions { keytab: self.keytab, principal: self.principal, ticket_cache: self.ticket_cache };
         let own = || Identity::new(&config, LoginOptions { kerberos, ..LoginOptions::from_env() });
         Ok((nameservice, account.map_or_else(own, |account| Ok(account.identity))?))
     }

@@ -44,7 +44,7 @@ pub struct Arguments {
     #[arg(long, value_name = "WHEN")]
     to: Option<String>,
 
-    /// Index the chunks that another job has left in DEST/TABLE. Their names are in the zone of --tz
+    /// Index the chunks that another job has left in DEST/TABLE. Their names are in the zone of --zone
     #[arg(long)]
     adopt: bool,
 

@@ -48,7 +48,7 @@ struct Level {
 pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     let named = arguments.jobs.with(Default::default())?;
     let open = async |url: &OsString| named.side_for(&url.to_string_lossy(), &arguments.side).resolve_tree(url).await;
-    let places = try_join_all(arguments.urls.iter().map(|url| open(url))).await?;
+    let places = try_join_all(arguments.urls.iter().map(open)).await?;
     places.iter().try_for_each(|place| arguments.side.check_as_of(&[place]))?;
     let mut table = Table::new(BufWriter::with_capacity(64 << 10, io::stdout()), as_json);
     let mut exit = Exit::Done;

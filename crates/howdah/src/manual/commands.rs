@@ -34,15 +34,17 @@ pub fn markdown() -> String {
         let about = command.get_about().map(ToString::to_string).unwrap_or_default();
         page += &format!("\n## {words}\n\n{about}.\n\n");
         page += &String::from_iter(examples::of(&words).map(|line| format!("    {line}\n")));
-        page += &match command.get_overridden_help() {
-            Some(_) => format!("\n```text\n{}\n```\n", distcp::USAGE.trim()),
-            None => format!("\n{TABLE}{rows}"),
+        page += &match command.get_name() {
+            "distcp" => format!("\n```text\n{}\n```\n", distcp::USAGE.trim()),
+            _ => format!("\n{TABLE}{rows}"),
         };
         if !groups.is_empty() {
             page += &format!("\nIt also takes options of: {}.\n", groups.join(", "));
         }
     }
-    page + &String::from_iter(shared.iter().map(|(heading, rows)| format!("\n## {heading}\n\n{TABLE}{}", rows.concat())))
+    page + &String::from_iter(
+        shared.iter().map(|(heading, rows)| format!("\n## {heading}\n\n{TABLE}{}", rows.concat())),
+    )
 }
 
 pub(super) fn built() -> Command {

@@ -49,9 +49,9 @@ pub fn with_examples(command: Command, words: &str) -> Command {
     command.mut_subcommands(|command| {
         let words = format!("{words} {}", command.get_name());
         let examples = format!("Examples:{}", String::from_iter(of(&words).map(|line| format!("\n  {line}"))));
-        match command.get_overridden_help() {
-            Some(help) => command.clone().override_help(format!("{help}\n\n{examples}")),
-            None => with_examples(command.after_help(examples), &words),
+        match command.get_name() {
+            "distcp" => command.override_help(format!("{}\n\n{examples}", distcp::USAGE)),
+            _ => with_examples(command.after_help(examples), &words),
         }
     })
 }

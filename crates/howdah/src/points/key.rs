@@ -31,7 +31,8 @@ enum Action {
     /// Write a new random key to a file, for --key-file
     New {
         /// The file, which must not exist yet
-        file: PathBuf },
+        file: PathBuf,
+    },
     /// List a repository's keys
     List(Owner),
     /// Let another key or passphrase open a repository too

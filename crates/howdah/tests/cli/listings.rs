@@ -95,7 +95,7 @@ fn check_the_shell_of(cluster: &Cluster) {
     let whole = saved(printed_by(cluster, "backup", &["-lsr", &tree.url]));
     diff(&whole, &tree).args(in_tokyo).run().exits(0).says("3 files the same");
     diff(&tree, &whole).args(["--target-timezone", "Asia/Tokyo"]).run().exits(0);
-    diff(&whole, &tree).args(["--source-timezone", "UTC"]).run().exits(1).says("3 differences");
+    diff(&whole, &tree).args(["--source-zone", "UTC"]).run().exits(1).says("3 differences");
     let denied = saved(printed_by(cluster, "carol", &["-lsr", &tree.path]));
     assert_eq!(listed(&diff(&denied, &tree).args(in_tokyo).report(1), "failures", "path"), ["closed"]);
     diff(&denied, &tree).args(in_tokyo).args(["--exclude", "closed"]).run().exits(0);

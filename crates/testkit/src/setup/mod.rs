@@ -22,8 +22,11 @@ pub(crate) use jdk::Jdk;
 pub use npm::{biome, typescript};
 pub use object_stores::OPENSSL;
 pub(crate) use object_stores::{MINIO, NODE, azurite};
+pub use packages::{
+    CARGO_DENY, DPKG, FAKETIME, KERBEROS, LOGGER, OLD_LINUX_GCC, PROMETHEUS, Package, RCLONE, RESTIC, SHELLCHECK,
+    STRACE,
+};
 pub(crate) use packages::{CHROMIUM, IPROUTE, OPENSSH};
-pub use packages::{CARGO_DENY, DPKG, OLD_LINUX_GCC, FAKETIME, KERBEROS, LOGGER, PROMETHEUS, Package, RCLONE, RESTIC, SHELLCHECK, STRACE};
 pub use run::run;
 
 /// Fetches ahead what the tests would fetch on first use, so that the wait and any failure are in plain sight.

@@ -91,7 +91,8 @@ impl Package {
             cache::entry(&self.cache_name(), |prefix| {
                 run(Command::new(micromamba)
                     .args(["create", "-qy", "-c", "conda-forge", "-p"])
-                    .arg(prefix).args(self.conda.split(' ')));
+                    .arg(prefix)
+                    .args(self.conda.split(' ')));
             });
         } else if self.apt.is_empty() {
             panic!("{} comes from conda-forge. Put micromamba on PATH, and run this again.", self.title);

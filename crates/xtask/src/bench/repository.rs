@@ -28,7 +28,7 @@ struct Site<'a> {
 }
 
 pub fn small(name: Name, howdah: &Path, scale: f64, runs: u16) -> Vec<Verdict> {
-    beside_restic(name, howdah, Shape { files: (100_000.0 * scale).ceil() as u32, length: 4096 }, runs)
+    beside_restic(name, howdah, Shape::even((100_000.0 * scale).ceil() as u32, 4096), runs)
 }
 
 pub fn large(name: Name, howdah: &Path, scale: f64, runs: u16) -> Vec<Verdict> {
@@ -78,7 +78,7 @@ fn beside_restic(name: Name, howdah: &Path, shape: Shape, runs: u16) -> Vec<Verd
 }
 
 pub fn million(name: Name, howdah: &Path, scale: f64, _: u16) -> Vec<Verdict> {
-    let shape = Shape { files: (1_000_000.0 * scale).ceil() as u32, length: 100 };
+    let shape = Shape::even((1_000_000.0 * scale).ceil() as u32, 100);
     let site = Site::with_tree(howdah, shape);
     report::heading(name, &format!("{} files of {} bytes, on the local disk", shape.files, shape.length));
     let back_up = || site.howdah(&["backup", "tree", "./ours"]);

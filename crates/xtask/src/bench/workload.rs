@@ -39,19 +39,18 @@ enum Layout {
     LongNames,
 }
 
-const USUAL: Layout = Layout::Even(100);
 const LEVELS: u32 = 60;
 
 impl Workload {
     pub fn shape(self, scale: f64) -> Shape {
-        let many = |files: f64| Shape { files: (files * scale).ceil() as u32, length: 4096, layout: USUAL };
-        let long = |files, mebibytes: f64| Shape { files, length: ((mebibytes * scale).ceil() as u64) << 20, layout: USUAL };
+        let many = |files: f64| Shape::even((files * scale).ceil() as u32, 4096);
+        let long = |files, mebibytes: f64| Shape::even(files, ((mebibytes * scale).ceil() as u64) << 20);
         match self {
             Self::Small => many(10_000.0),
             Self::Fewer => many(2000.0),
             Self::Large => long(4, 512.0),
             Self::Huge => long(1, 2048.0),
-            Self::Tiny => Shape { files: 5, length: 1024, layout: USUAL },
+            Self::Tiny => Shape::even(5, 1024),
             Self::Flat => Shape { length: 0, layout: Layout::Even(u32::MAX >> 1), ..many(500_000.0) },
             Self::Deep => Shape { layout: Layout::Deep, ..many(3000.0) },
             Self::Mixed => Shape { layout: Layout::Mixed, ..many(3000.0) },
@@ -63,11 +62,17 @@ impl Workload {
 }
 
 impl Shape {
+    pub fn even(files: u32, length: u64) -> Shape {
+        Shape { files, length, layout: Layout::Even(100) }
+    }
+
     pub fn write(self, judge: &Judge, root: &str) {
         if let Layout::Even(each) = self.layout {
             return judge.write_tree(root, self.files, each, FileSpec::new(self.length));
         }
-        judge.write_all((0..self.files).map(|n| (format!("{root}/{}", self.path_of(n)), FileSpec::new(self.length_of(n)))));
+        judge.write_all(
+            (0..self.files).map(|n| (format!("{root}/{}", self.path_of(n)), FileSpec::new(self.length_of(n)))),
+        );
     }
 
     fn path_of(self, n: u32) -> String {
@@ -81,7 +86,11 @@ impl Shape {
 
     fn length_of(self, n: u32) -> u64 {
         let doublings = (f64::from(self.files) / f64::from(n + 1)).log(1.5).min(16.0);
-        if matches!(self.layout, Layout::Mixed) { (self.length as f64 * doublings.exp2() / 2.0) as u64 } else { self.length }
+        if matches!(self.layout, Layout::Mixed) {
+            (self.length as f64 * doublings.exp2() / 2.0) as u64
+        } else {
+            self.length
+        }
     }
 
     pub fn bytes(self) -> u64 {

@@ -82,7 +82,9 @@ fn deb(package: &Path, out: &Path) -> PathBuf {
     fs::write(control.join("control"), format!("{fields}Version: {VERSION}\nArchitecture: {architecture}\n"))
         .expect("write the control file");
     // An old dpkg does not read zstd, which is the default on some systems.
-    run_visibly(command(DPKG.program("dpkg-deb")).args(["--root-owner-group", "-Zgzip", "--build"]).args([package, &file]));
+    run_visibly(
+        command(DPKG.program("dpkg-deb")).args(["--root-owner-group", "-Zgzip", "--build"]).args([package, &file]),
+    );
     file
 }
 

@@ -29,7 +29,10 @@ pub fn of_the_binary() -> String {
         }
     }
     let texts = texts.iter().map(|(text, packages)| format!("\n==== {}\n\n{text}", packages.join(", ")));
-    format!("howdah is under the Apache License 2.0, in LICENSE. It has these in it:\n\n{list}{}", String::from_iter(texts))
+    format!(
+        "howdah is under the Apache License 2.0, in LICENSE. It has these in it:\n\n{list}{}",
+        String::from_iter(texts)
+    )
 }
 
 fn texts_in(package: &Path) -> impl Iterator<Item = String> {

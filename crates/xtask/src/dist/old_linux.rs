@@ -27,7 +27,11 @@ impl OldLinux {
         std::fs::write(&specs, setup::run(command(&self.gcc).arg("-dumpspecs"))).expect("write to target");
         // Messages of panics would otherwise name the builder's home.
         let home = std::env::home_dir().unwrap_or_default();
-        let flags = [format!("--remap-path-prefix={}=~", home.display()), format!("-Clink-arg=-specs={}", specs.display()), "-Cstrip=symbols".into()];
+        let flags = [
+            format!("--remap-path-prefix={}=~", home.display()),
+            format!("-Clink-arg=-specs={}", specs.display()),
+            "-Cstrip=symbols".into(),
+        ];
         let howdah = program_built_by(build.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f")));
         let readelf = self.gcc.with_file_name(format!("{ARCH}-conda-linux-gnu-readelf"));
         let needs = setup::run(command(readelf).arg("-d").arg(&howdah));

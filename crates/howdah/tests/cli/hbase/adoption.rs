@@ -23,9 +23,9 @@ fn an_old_jobs_chunks_are_refused_until_they_are_adopted_and_then_count_like_how
         (fs::read(&file).unwrap(), file)
     });
 
-    case.export_until(4).run().exits(3).says("--adopt --tz ZONE");
-    case.export_until(4).args(["--adopt"]).run().exits(2).says("add --tz");
-    case.export_until(4).args(["--adopt", "--tz", "UTC"]).run().exits(3).says("give the right --tz");
+    case.export_until(4).run().exits(3).says("--adopt --zone ZONE");
+    case.export_until(4).args(["--adopt"]).run().exits(2).says("add --zone");
+    case.export_until(4).args(["--adopt", "--tz", "UTC"]).run().exits(3).says("give the right --zone");
     let adopt = || case.export_until(4).args(["--adopt", "--tz", "Asia/Tokyo"]);
     assert_counts(&adopt().args(["--dry-run"]).report(0), [("adopted", 2)]);
     assert_eq!(fs::read_dir(case.archive()).unwrap().count(), 1);

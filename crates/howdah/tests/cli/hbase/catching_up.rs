@@ -118,7 +118,7 @@ fn chunks_keep_their_zone_and_length_across_a_change_of_the_clocks() {
         case.export(&other).run().exits(2).says("fixed at 30min in America/New_York");
     }
     fs::remove_dir_all(case.archive() + "/_index").unwrap();
-    case.export(&[]).run().exits(3).says("--tz America/New_York --chunk 30min");
+    case.export(&[]).run().exits(3).says("--zone America/New_York --chunk 30min");
     case.export(&["--tz", "America/New_York", "--chunk", "30min", "--to", "2021-11-07 03:00"]).report(0);
     let next = case.export(&["--to", "2021-11-07 03:30"]).report(0);
     assert_eq!(each(&next["chunks"], "name"), ["2021-11-07-03-00-00TO2021-11-07-03-30-00"]);

@@ -27,7 +27,10 @@ impl Application {
         cluster.judge().write(&format!("/data/live/{name}"), FileSpec::new(1000));
         assert!(cluster.hbase().table("orders").try_put(&name, true));
         let post = minreq::post(&self.ingest).with_header("Content-Type", "application/json");
-        assert_eq!(post.with_body(json!([{ "headers": {}, "body": name }]).to_string()).send().unwrap().status_code, 200);
+        assert_eq!(
+            post.with_body(json!([{ "headers": {}, "body": name }]).to_string()).send().unwrap().status_code,
+            200
+        );
         self.steps += 1;
     }
 
@@ -96,7 +99,11 @@ fn a_whole_disaster_is_survived_by_the_guides_commands() {
     let (safe, at) = (Contents::of(prod), jiff::Timestamp::now());
     application.runs_on(prod, || {
         operator.wait_for_status("each job had passed that moment", |status, _| {
-            let has_passed = |job: &serde_json::Value| job["following"]["caught_up_to"].as_str().is_some_and(|it| it.parse().is_ok_and(|it: jiff::Timestamp| at < it));
+            let has_passed = |job: &serde_json::Value| {
+                job["following"]["caught_up_to"]
+                    .as_str()
+                    .is_some_and(|it| it.parse().is_ok_and(|it: jiff::Timestamp| at < it))
+            };
             status["jobs"].as_array().unwrap().iter().all(has_passed)
         });
     });
@@ -114,7 +121,13 @@ fn a_whole_disaster_is_survived_by_the_guides_commands() {
         let steps = operator.follow("Production returns");
         assert!(steps.contains("-initializeSharedEdits -force") && steps.contains("-bootstrapStandby"));
         bring_up(prod, &operator.home.path().join("var/tmp/name"));
-        assert!(prod.judge().describe("/data").differences(&safe.files, &[Aspect::Content]).iter().all(|it| it.contains("live")));
+        assert!(
+            prod.judge()
+                .describe("/data")
+                .differences(&safe.files, &[Aspect::Content])
+                .iter()
+                .all(|it| it.contains("live"))
+        );
         wait_until("a failover would work", || operator.howdah("ha status").run().code == Some(0));
         operator.follow("Fail back");
     });
@@ -129,7 +142,8 @@ fn a_whole_disaster_is_survived_by_the_guides_commands() {
     for cluster in [prod, dr] {
         let (judge, tree) = (cluster.judge(), cluster.judge().list("/events"));
         let text = tree.files().flat_map(|(name, _)| judge.read(&format!("/events/{name}"))).collect();
-        let mut events = Vec::from_iter(String::from_utf8(text).unwrap().lines().map(|it| it.parse::<usize>().unwrap()));
+        let mut events =
+            Vec::from_iter(String::from_utf8(text).unwrap().lines().map(|it| it.parse::<usize>().unwrap()));
         events.sort();
         assert_eq!(events, Vec::from_iter(0..application.steps));
     }

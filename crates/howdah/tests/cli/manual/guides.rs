@@ -90,7 +90,8 @@ fn cloud(stage: &Stage, mut reader: Reader) {
 }
 
 fn hbase(stage: &Stage, mut reader: Reader) {
-    let [orders, events, restored, january] = ["orders", "events", "orders_0900", "january"].map(|it| stage.prod.hbase().table(it));
+    let [orders, events, restored, january] =
+        ["orders", "events", "orders_0900", "january"].map(|it| stage.prod.hbase().table(it));
     [&orders, &events].iter().for_each(|table| table.create(&[("f", &[])], &[], &[]));
     assert!(orders.try_put("first", true));
     reader.follow("Back up");
@@ -212,7 +213,9 @@ fn repositories(stage: &Stage, mut reader: Reader) {
 #[test]
 #[ignore = "starts clusters of its own"]
 fn two_realms_are_joined_as_the_guide_to_kerberos_says() {
-    let secure = |name: &str| Cluster::builder().kerberos(Kerberos::default()).ha(Ha { nameservice: Some(name.into()), ..Ha::default() });
+    let secure = |name: &str| {
+        Cluster::builder().kerberos(Kerberos::default()).ha(Ha { nameservice: Some(name.into()), ..Ha::default() })
+    };
     let (prod, dr, mut reader) = (secure("prod").start(), secure("dr").start(), Reader::of("docs/guides/kerberos.md"));
     prod.judge().write_tree("/data", 4, 2, FileSpec::new(3000));
     prod.client_env().into_iter().for_each(|(variable, value)| reader.set(variable, value));

@@ -56,7 +56,9 @@ impl Reader {
         reader.set("PATH", format!("{}:{}", reader.home.path().join("bin").display(), std::env::var("PATH").unwrap()));
         for directory in ["/var/lib/howdah", "/var/spool", "/var/tmp", "/backups"] {
             let own = reader.home.mkdir(&directory[1..]).display().to_string();
-            ["\"", " "].iter().for_each(|before| reader.read_as(&format!("{before}{directory}/"), format!("{before}{own}/")));
+            ["\"", " "]
+                .iter()
+                .for_each(|before| reader.read_as(&format!("{before}{directory}/"), format!("{before}{own}/")));
         }
         reader
     }
@@ -122,13 +124,15 @@ impl Reader {
 
     #[track_caller]
     fn type_in(&self, commands: &str) -> String {
-        let ended = self.at_home(howdah_at("bash", ["-euxo", "pipefail", "-c", &format!("exec 2>&1\n{commands}")])).run();
+        let ended =
+            self.at_home(howdah_at("bash", ["-euxo", "pipefail", "-c", &format!("exec 2>&1\n{commands}")])).run();
         print!("{}", ended.exits(0).stdout);
         ended.stdout
     }
 
     fn start_the_service(&mut self) {
-        let (mut serve, log) = (self.howdah("serve --listen 0"), File::create(self.home.path().join("service.log")).unwrap());
+        let (mut serve, log) =
+            (self.howdah("serve --listen 0"), File::create(self.home.path().join("service.log")).unwrap());
         serve.0.stdout(log.try_clone().unwrap()).stderr(log);
         self.service = Some(serve.start());
         wait_until("the service had started", || self.service_log().contains("http://"));

@@ -20,7 +20,8 @@ pub fn large_cells(name: Name, howdah: &Path, scale: f64, runs: u16) -> Vec<Verd
 fn race(name: Name, site: Site, (rows, columns, length): (f64, i64, usize), runs: u16) -> Vec<Verdict> {
     for row in 0..rows.ceil() as i64 {
         let (key, time) = (format!("{:x}{row}", row % 16), DAY.start + row % 24 * HOUR);
-        site.table.write((0..columns).map(|n| Mutation::put(&key, &format!("f:c{n}"), time + n, "").with_noise(length)));
+        site.table
+            .write((0..columns).map(|n| Mutation::put(&key, &format!("f:c{n}"), time + n, "").with_noise(length)));
     }
     site.table.flush();
     report::heading(name, &format!("{rows} rows, each of {columns} cells of {length} random bytes"));
