@@ -45,6 +45,11 @@ fn cost(files: &Counter, bytes: &Counter) -> u64 {
 }
 
 fn status(progress: &Progress, elapsed: Duration, left: Option<Duration>) -> String {
+    let failed = Some(progress.failed.get()).filter(|count| *count > 0).map(|count| format!(", {count} failed"));
+    // Some work has no files to count, such as a NameNode's image or a wait for HBase's master.
+    if progress.files_planned.get() + progress.unchanged.get() == 0 && failed.is_none() {
+        return format!("working for {:#}; {} so far", HumanDuration(elapsed), ByteSize(progress.bytes_done.get()));
+    }
     let files = format!("{}/{} files", HumanCount(progress.files_done.get()), HumanCount(progress.files_planned.get()));
     let bytes = format!("{}/{}", ByteSize(progress.bytes_done.get()), ByteSize(progress.bytes_planned.get()));
     let rate = ByteSize((progress.bytes_done.get() as f64 / elapsed.as_secs_f64()) as u64);
@@ -55,6 +60,5 @@ fn status(progress: &Progress, elapsed: Duration, left: Option<Duration>) -> Str
         Some(left) => format!("{:#} left", HumanDuration(left)),
         None => "starting".into(),
     };
-    let failed = Some(progress.failed.get()).filter(|count| *count > 0).map(|count| format!(", {count} failed"));
     format!("{files}, {bytes}, {rate}/s, {outlook}{}", failed.unwrap_or_default())
 }

@@ -68,13 +68,15 @@ impl Scope {
     /// `options` has what is particular to the command.
     pub async fn run(&self, typed: [&OsStr; 2], options: Options) -> Result<Finished> {
         let [from, to] = self.sides_for(typed)?;
-        self.run_on((from.resolve_tree(typed[0]).await?, to.resolve_tree(typed[1]).await?), typed, options).await
+        self.run_on((from.resolve_tree(typed[0]).await?, to.resolve_tree(typed[1]).await?), typed, Vec::new(), options)
+            .await
     }
 
     pub async fn run_on(
         &self,
         (source, target): (Place, Place),
         typed: [&OsStr; 2],
+        left_out: Vec<store::Path>,
         options: Options,
     ) -> Result<Finished> {
         self.sides.each()[0].check_as_of(&[&source, &target])?;
@@ -83,7 +85,7 @@ impl Scope {
         patterns::check_relative(self.exclude.iter().chain(&self.include), tops.as_flattened())?;
         let options = Options {
             comparison: if self.checksum { Comparison::Checksum } else { Comparison::SizeAndTime },
-            filter: Filter::new(&self.exclude, &self.include)?,
+            filter: Filter::new(&self.exclude, &self.include)?.and_trees(left_out),
             selection: self
                 .files_from
                 .as_ref()

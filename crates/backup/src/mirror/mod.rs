@@ -52,6 +52,12 @@ pub(crate) fn filter(exclude: &[String]) -> Result<Filter> {
     Ok(filter_of_a_point(exclude)?.and_at_the_top(Name::own(OUTPUT)))
 }
 
+/// What a mirror, or one of its snapshots, has beside its source's files. Any other tree has nothing.
+pub async fn own_paths(top: &Place) -> Vec<Path> {
+    let is_mirror = records::place(top, records::STATE).stat(Detail::Brief).await.is_ok_and(|it| it.is_some());
+    Vec::from_iter([RECORDS, OUTPUT].iter().filter(|_| is_mirror).map(|name| Path::default().child(&Name::own(name))))
+}
+
 fn filter_of_a_point(exclude: &[String]) -> Result<Filter> {
     Ok(Filter::new(exclude, &[])?.with_no_patterns_in(Name::own(OUTPUT)).and_at_the_top(Name::own(records::RECORDS)))
 }

@@ -8,6 +8,7 @@ use std::ffi::OsString;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+use backup::mirror;
 use copy::{Action, Attribute, Change, Mode, Options};
 use jiff::tz::{Disambiguation, TimeZone};
 use serde_json::json;
@@ -93,7 +94,11 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
         return snapshots::print(&places, differences, as_json);
     }
     let options = Options { mode: Mode::Diff { attributes: !arguments.content_only }, ..Options::default() };
-    let finished = arguments.scope.run_on(places, [&arguments.source, &arguments.target], options).await?;
+    let own = match arguments.of {
+        Some(_) => Vec::new(),
+        None => [mirror::own_paths(&places.0).await, mirror::own_paths(&places.1).await].concat(),
+    };
+    let finished = arguments.scope.run_on(places, [&arguments.source, &arguments.target], own, options).await?;
     let report = &finished.report;
     let mut differences = report.take_changes().collect::<Result<Vec<_>>>()?;
     differences.sort_unstable_by(|a, b| a.path.as_bytes().cmp(b.path.as_bytes()));

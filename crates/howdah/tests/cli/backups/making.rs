@@ -218,3 +218,12 @@ fn a_refused_run_leaves_the_target_as_it_was() {
     assert_eq!(Vec::from_iter(without_records(job.mirror.describe()).files()), Vec::from_iter(before.files()));
     job.back_up(&["--allow-mass-delete"]);
 }
+
+#[test]
+fn a_diff_with_a_mirror_leaves_out_its_records_and_no_other_trees() {
+    let job = Job::new(&["a"]);
+    job.back_up(&[]);
+    howdah(["diff", &job.source.url, &job.mirror.url]).run().exits(0);
+    let other = Spot::on(&FAR).with(&[".howdah/notes"]);
+    assert!(howdah(["diff", &job.source.url, &other.url]).run().exits(1).stdout.contains(".howdah/"));
+}

@@ -13,6 +13,8 @@ use testkit::{Aspect, Cluster, Daemon, FileSpec, Tree, wait_until};
 use super::stage::Stage;
 use crate::namenode::GUARDS;
 
+/// A directory's time reaches a mirror only with a point, and the top's changes with each run.
+const KEPT: &[Aspect] = &[Aspect::Content, Aspect::Mode, Aspect::Owner, Aspect::FileTime];
 const NAMENODES: [Daemon; 2] = [Daemon::NameNode(0), Daemon::NameNode(1)];
 
 /// Each step writes a file, a row and an event, all named by its number.
@@ -65,7 +67,7 @@ impl Contents {
 
     #[track_caller]
     fn assert_same(&self, other: &Contents) {
-        self.files.assert_same(&other.files, Aspect::PORTABLE);
+        self.files.assert_same(&other.files, KEPT);
         assert_eq!(self.rows, other.rows);
     }
 }
@@ -92,7 +94,7 @@ fn a_whole_disaster_is_survived_by_the_guides_commands() {
         prod.judge().shell(&["-rm", "-r", "-skipTrash", "/data/clicks"]).assert_success();
         sleep(Duration::from_secs(5));
         assert!(operator.follow("Someone deletes a directory").contains("delete /data/clicks"));
-        clicks.assert_same(&prod.judge().describe("/data/clicks"), Aspect::PORTABLE);
+        clicks.assert_same(&prod.judge().describe("/data/clicks"), KEPT);
     });
 
     // All of this must survive. The last moments' writes may or may not.

@@ -1,6 +1,7 @@
 //! The other pages' commands. They share two clusters, whose `/data` each page finds anew.
 
 use std::fs;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use testkit::{Aspect, Bucket, Cluster, FileSpec, Ha, Kerberos, Minio, Mutation, wait_until};
 
@@ -29,12 +30,17 @@ pub const PAGES: [(&str, Page); 14] = [
 #[test]
 #[ignore = "starts two clusters with HBase"]
 fn each_pages_commands_do_what_it_says() {
-    let stage = Stage::start(Cluster::builder().yarn().property("howdah.yarn.staging-dir", "hdfs://dr/staging"));
+    let stage = Stage::start(Cluster::builder().yarn());
     let bucket = Minio::start_with_object_lock();
+    let mut failed = Vec::new();
     for (number, (name, page)) in PAGES.into_iter().enumerate() {
-        // One that has snapshots cannot be deleted.
         for judge in [&stage.prod, &stage.dr].map(Cluster::judge).iter().filter(|judge| judge.exists("/data")) {
-            judge.rename("/data", &format!("/old-{number}"));
+            let snapshots = judge.shell(&["-ls", "-C", "/data/.snapshot"]).stdout;
+            snapshots
+                .lines()
+                .filter_map(|path| path.rsplit('/').next())
+                .for_each(|it| judge.delete_snapshot("/data", it));
+            judge.delete("/data");
         }
         stage.prod.judge().write_tree("/data/tables/orders", 6, 3, FileSpec::new(3000));
         stage.prod.judge().write_tree("/data/clicks", 30, 10, FileSpec::new(3000));
@@ -42,8 +48,9 @@ fn each_pages_commands_do_what_it_says() {
         bucket.env().into_iter().for_each(|(variable, value)| reader.set(variable, value));
         ["s3://vault", "s3://backups"].iter().for_each(|it| reader.read_as(it, format!("{}/{number}", bucket.url())));
         println!("==== {name}");
-        page(&stage, reader);
+        failed.extend(catch_unwind(AssertUnwindSafe(|| page(&stage, reader))).is_err().then_some(name));
     }
+    assert_eq!(failed, [""; 0]);
 }
 
 impl Stage {

@@ -22,7 +22,8 @@ impl Stage {
         let starting = plans.map(|plan| std::thread::spawn(|| plan.hbase(HBase::default(), 1).start()));
         let [prod, dr] = starting.map(|thread| thread.join().unwrap());
         let address = dr.address(Daemon::NameNode(0)).to_string();
-        let conf = overridden(&prod.conf_dir(), &[&[("dfs.nameservices", "prod,dr")], &alias_of_dr(&address)]);
+        let both = [("dfs.nameservices", "prod,dr"), ("howdah.yarn.staging-dir", &dr.url("/staging"))];
+        let conf = overridden(&prod.conf_dir(), &[&both, &alias_of_dr(&address)]);
         // Only the second may have a YARN.
         let _ = fs::copy(dr.conf_dir().join("yarn-site.xml"), conf.path().join("yarn-site.xml"));
         Stage { prod, dr, conf }
