@@ -14,7 +14,15 @@ const MOST_TESTS_AT_ONCE: usize = 16;
 
 pub fn lint() {
     run_visibly(&mut cargo(&["fmt", "--all", "--check"]));
-    run_visibly(&mut cargo(&["clippy", "--workspace", "--all-targets", "--", "-D", "warnings"]));
+    run_visibly(&mut cargo(&[
+        "clippy",
+        "--workspace",
+        "--all-targets",
+        "--features=howdah/simulation",
+        "--",
+        "-D",
+        "warnings",
+    ]));
     run_visibly(command(setup::SHELLCHECK.program("shellcheck")).args(SHELL_SCRIPTS));
     setup::lint_java();
     run_visibly(setup::typescript().current_dir(root().join(PAGE)));

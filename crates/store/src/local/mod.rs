@@ -17,8 +17,8 @@ use std::{fs, io};
 
 use async_trait::async_trait;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use nix::errno::Errno;
-use nix::fcntl::{AT_FDCWD, RenameFlags, renameat2};
+use rustix::fs::{CWD, RenameFlags, renameat_with};
+use rustix::io::Errno;
 
 use self::accounts::Accounts;
 use self::file::{LocalFile, LocalUpload};
@@ -193,11 +193,14 @@ impl Store for LocalStore {
 
     async fn rename(&self, from: &Path, to: &Path, overwrite: bool) -> Result<()> {
         let from = native(from);
-        let flags = if overwrite { RenameFlags::empty() } else { RenameFlags::RENAME_NOREPLACE };
-        self.briefly(to, move |to| match renameat2(AT_FDCWD, &from, AT_FDCWD, to, flags) {
-            // NFS has no such flag. A directory that is not empty is still never replaced, which the lock relies on.
-            Err(Errno::EINVAL) if to.symlink_metadata().is_ok() => Err(Errno::EEXIST.into()),
-            Err(Errno::EINVAL) => fs::rename(from, to),
+        if overwrite {
+            return self.briefly(to, move |to| fs::rename(from, to)).await;
+        }
+        // rustix makes the system call itself, and glibc 2.17 has no function for it.
+        self.briefly(to, move |to| match renameat_with(CWD, &from, CWD, to, RenameFlags::NOREPLACE) {
+            // NFS and old kernels lack the flag. A directory that is not empty is still never replaced, which the lock relies on.
+            Err(Errno::INVAL | Errno::NOSYS) if to.symlink_metadata().is_ok() => Err(Errno::EXIST.into()),
+            Err(Errno::INVAL | Errno::NOSYS) => fs::rename(from, to),
             outcome => Ok(outcome?),
         })
         .await

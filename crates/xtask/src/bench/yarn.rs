@@ -51,7 +51,7 @@ fn write_skewed(judge: &Judge, root: &str, scaled: impl Fn(u32) -> u32) {
 
 pub fn master(name: Name, _: &Path, scale: f64, _: u16) -> Vec<Verdict> {
     println!("\n{name}: a real master, and 1,000 simulated workers in one other process, which make up the files");
-    let program = build_with("howdah", &["--release", "--example", "simulated_crew"]);
+    let program = build_with("howdah", &["--release", "--bin=simulated_crew", "--features=simulation"]);
     let files_in_a_directory = (1000.0 * scale).ceil().to_string();
     let figures: Value =
         serde_json::from_str(&testkit::setup::run(command(program).arg(files_in_a_directory))).expect("figures");
