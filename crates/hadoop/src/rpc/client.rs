@@ -218,7 +218,7 @@ impl Client {
                 Err(Fault::Busy(error)) => return Ok(shared.served_by(index, Round::Busy(error))),
                 Err(Fault::Standby) => {
                     shared.has_answered.store(true, Relaxed);
-                    super::error::STANDBY.to_owned()
+                    Error::STANDBY.to_owned()
                 }
                 Err(Fault::Unavailable(cause)) => cause,
                 Err(Fault::Lost(cause)) => {

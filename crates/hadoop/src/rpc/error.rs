@@ -2,8 +2,6 @@
 
 use crate::Address;
 
-pub(super) const STANDBY: &str = "it is a standby";
-
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     /// The server threw an exception. `class` is its full Java name.
@@ -23,6 +21,9 @@ pub enum Error {
 }
 
 impl Error {
+    /// The cause in [`Error::Unreachable`] for a server that is up, and leaves calls to another.
+    pub const STANDBY: &str = "it is a standby";
+
     /// Whether the server threw exactly this class, named without its package or outer class.
     pub fn is(&self, simple_class_name: &str) -> bool {
         matches!(self, Error::Remote { class, .. } if simple_name(class) == simple_class_name)
@@ -30,7 +31,8 @@ impl Error {
 
     /// Whether each server that was asked is up, and leaves the call to another.
     pub fn is_of_a_standby(&self) -> bool {
-        matches!(self, Error::Unreachable { causes } if !causes.is_empty() && causes.iter().all(|it| it.1 == STANDBY))
+        let Error::Unreachable { causes } = self else { return false };
+        !causes.is_empty() && causes.iter().all(|it| it.1 == Error::STANDBY)
     }
 }
 

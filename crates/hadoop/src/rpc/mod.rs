@@ -18,7 +18,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use client::Client;
 pub use error::Error;
-pub use settings::outage_backoff;
+pub use settings::{first_contact_backoff, outage_backoff};
 
 /// One of the protocols that a Hadoop server speaks.
 #[derive(Clone, Copy, Debug)]

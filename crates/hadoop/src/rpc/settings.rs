@@ -16,7 +16,7 @@ pub(super) struct Settings {
     pub replay_window: Duration,
     /// For a service that has answered: long enough for a restart or a failover.
     pub outage: Backoff,
-    /// For one that never has, which is more likely a wrong address.
+    /// For one that never has.
     pub first_contact: Backoff,
 }
 
@@ -31,9 +31,14 @@ impl Settings {
                 as usize,
             replay_window: config.timeout("dfs.namenode.retrycache.expirytime.millis", Duration::from_mins(10))?,
             outage: outage_backoff(config)?,
-            first_contact: Backoff::new(100 * MILLISECOND, 400 * MILLISECOND, 1000 * MILLISECOND),
+            first_contact: first_contact_backoff(),
         })
     }
+}
+
+/// A server that has never answered is more likely a wrong address than an outage.
+pub fn first_contact_backoff() -> Backoff {
+    Backoff::new(100 * MILLISECOND, 400 * MILLISECOND, 1000 * MILLISECOND)
 }
 
 /// Waits as long in all as Java would (165 s by default), but looks more often unless told otherwise.

@@ -71,9 +71,7 @@ impl Service {
 
     pub async fn send(&self, call: &Call) -> Result<Reply> {
         let _turn = self.calls.acquire().await;
-        // A server that has never answered is more likely a wrong address than an outage.
-        let mut first_contact = Backoff::new(MINUTE / 600, MINUTE / 150, MINUTE / 60);
-        let mut outage = self.outage.clone();
+        let (mut first_contact, mut outage) = (rpc::first_contact_backoff(), self.outage.clone());
         loop {
             let error = match self.try_active(call).await {
                 Ok(outcome) => return outcome,
@@ -98,7 +96,7 @@ impl Service {
             Ok(reply) => return Ok(Ok(reply)),
             Err(Fault::Final(error)) => return Ok(Err(error)),
             Err(Fault::Busy(error)) => return Err(error),
-            Err(Fault::Standby) => STANDBY.into(),
+            Err(Fault::Standby) => rpc::Error::STANDBY.into(),
             Err(Fault::Lost(cause)) => {
                 call.lost_a_reply.store(true, Relaxed);
                 cause
@@ -131,8 +129,8 @@ impl Service {
         while let Some((index, answer)) = answers.next().await {
             let cause = match answer {
                 Err(Fault::Lost(cause)) => cause,
-                Err(Fault::Standby) => STANDBY.into(),
-                Err(Fault::Final(error)) if error.says("state standby") => STANDBY.into(),
+                Err(Fault::Standby) => rpc::Error::STANDBY.into(),
+                Err(Fault::Final(error)) if error.says("state standby") => rpc::Error::STANDBY.into(),
                 Err(Fault::Busy(error)) if !error.says("safe mode") => error.to_string(),
                 Err(Fault::Final(error)) if !super::refusal::is_remote(&error) => {
                     refusal = Some(error);
@@ -201,5 +199,3 @@ impl Service {
         outcome.map_err(|error| Fault::of_transport(error.into(), server))
     }
 }
-
-const STANDBY: &str = "it is a standby";
