@@ -9,8 +9,8 @@ use tokio::sync::OnceCell;
 use crate::datanode::{Pool, Suspects, TransferSecurity};
 use crate::lease::Lease;
 use crate::messages::{DefaultsReply, Empty, Named, ServerDefaults};
+use crate::report_delay::ReportDelay;
 use crate::settings::Settings;
-use crate::write::ReportDelay;
 use crate::{Result, locate};
 
 pub(crate) const NAMENODE: rpc::Service = rpc::Service {
@@ -49,8 +49,8 @@ impl Client {
         let dialer = Dialer::new(config)?;
         let namenode = rpc::Client::new(NAMENODE, locate::namenodes(authority, config)?, identity, &dialer, config)?;
         let name = format!("howdah_{}", uuid::Uuid::new_v4().simple());
-        // To a NameNode this is a write, so neither a standby nor an observer serves it.
-        let namenode = namenode.with_probe("renewLease", &Named { name: format!("{name}_probe") });
+        let (method, request) = probe(&name);
+        let namenode = namenode.with_probe(method, &request);
         Ok(Client(Arc::new(Shared {
             lease: Lease::new(namenode.clone(), name.clone()),
             name,
@@ -99,4 +99,9 @@ impl Client {
     pub(crate) async fn tell(&self, method: &'static str, request: impl Message) -> Result<()> {
         self.call(method, request).await.map(|Empty {}| ())
     }
+}
+
+/// Renews a lease that nobody holds. To a NameNode that is a write, so neither a standby nor an observer serves it.
+pub(crate) fn probe(client_name: &str) -> (&'static str, Named) {
+    ("renewLease", Named { name: format!("{client_name}_probe") })
 }

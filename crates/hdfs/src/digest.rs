@@ -7,7 +7,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use crate::checksum::{Algorithm, Scheme, WholeCrc};
 use crate::datanode::{Method, digest};
 use crate::messages::{Block, BlockHeader};
-use crate::read::Replicas;
+use crate::replicas::Replicas;
 use crate::striped::group_crc;
 use crate::{OpenFile, Result};
 

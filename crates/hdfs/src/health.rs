@@ -6,7 +6,7 @@ use hadoop::rpc;
 use prost::Message;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use crate::client::NAMENODE;
+use crate::client::{NAMENODE, probe};
 use crate::messages::*;
 use crate::{Client, Error, Namespace, Result};
 
@@ -35,9 +35,8 @@ impl Client {
         let shared = &self.0;
         let address = shared.namenode.addresses().filter(|it| it.to_string() == namenode).take(1).cloned().collect();
         let alone = rpc::Client::new(NAMENODE, address, &shared.identity, &shared.dialer, &shared.config)?;
-        // To a NameNode this is a write, though nobody holds such a lease.
-        let request = Named { name: format!("{}_probe", shared.name) };
-        match alone.without_retries().call::<_, Empty>("renewLease", &request).await.map_err(Error::from) {
+        let (method, request) = probe(&shared.name);
+        match alone.without_retries().call::<_, Empty>(method, &request).await.map_err(Error::from) {
             Ok(_) => Ok(Role::Active),
             Err(Error::Rpc(error)) if error.is_of_a_standby() => Ok(Role::Standby),
             Err(error) if error.is("SafeModeException") || error.says("in safe mode") => Ok(Role::InSafeMode),

@@ -22,6 +22,8 @@ mod messages;
 mod namespace;
 mod open;
 mod read;
+mod replicas;
+mod report_delay;
 mod settings;
 mod snapshot;
 mod striped;

@@ -63,6 +63,15 @@ impl Client {
         let request = PathAndClient { path: path.into(), client: self.0.name.clone() };
         Ok(self.call::<_, Outcome>("recoverLease", request).await?.done)
     }
+
+    /// The NameNode walks the whole tree to answer.
+    pub async fn bytes_in(&self, path: &str) -> Result<u64> {
+        Ok(self.content_summary(path).await?.bytes)
+    }
+
+    async fn content_summary(&self, path: &str) -> Result<ContentSummary> {
+        Ok(self.call::<_, SummaryReply>("getContentSummary", Named { name: path.into() }).await?.summary)
+    }
 }
 
 impl Namespace for Client {
@@ -123,11 +132,10 @@ impl Namespace for Client {
     }
 
     async fn quota_usage(&self, path: &str) -> Result<QuotaUsage> {
-        let request = Named { name: path.into() };
-        match self.call::<_, QuotaReply>("getQuotaUsage", request.clone()).await {
+        match self.call::<_, QuotaReply>("getQuotaUsage", Named { name: path.into() }).await {
             Err(error) if error.is("RpcNoSuchMethodException") => {
-                let SummaryReply { summary } = self.call("getContentSummary", request).await?;
-                let ContentSummary { files, directories, name_quota, space, space_quota, .. } = summary;
+                let ContentSummary { files, directories, name_quota, space, space_quota, .. } =
+                    self.content_summary(path).await?;
                 Ok(QuotaUsage { names: files + directories, name_quota, space, space_quota })
             }
             reply => Ok(reply?.usage),

@@ -46,11 +46,6 @@ impl Client {
             request.after = last;
         }
     }
-
-    /// The NameNode walks the whole tree to answer.
-    pub async fn bytes_in(&self, path: &str) -> Result<u64> {
-        Ok(self.call::<_, SummaryReply>("getContentSummary", Named { name: path.into() }).await?.summary.bytes)
-    }
 }
 
 impl SnapshotDiffs for Client {

@@ -1,8 +1,6 @@
 //! Writes a file from start to close, or from its end to close.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures_util::{Stream, TryStreamExt};
@@ -13,6 +11,7 @@ use crate::datanode::{Feed, Opening, Pipeline};
 use crate::encryption::Keystream;
 use crate::lease::Renewal;
 use crate::messages::*;
+use crate::report_delay::ReportDelay;
 use crate::striped::{Striping, write_group};
 use crate::{Client, Error, Namespace, OpenFile, Result, WriteError};
 
@@ -250,26 +249,5 @@ impl FileWriter {
 
     fn await_reports(&self, first_pause: Duration) -> Backoff {
         Backoff::new(first_pause, Duration::from_secs(1), self.client.0.settings.socket_timeout)
-    }
-}
-
-/// How long DataNodes take to tell the NameNode of a block. `complete` fails until then, and each try costs the
-/// NameNode its write lock, so the first try is timed to succeed about five times in six.
-#[derive(Default)]
-pub(crate) struct ReportDelay {
-    micros: AtomicU64,
-}
-
-impl ReportDelay {
-    const LONGEST_MICROS: u64 = 100_000;
-
-    fn usual(&self) -> Duration {
-        Duration::from_micros(self.micros.load(Relaxed))
-    }
-
-    fn learn(&self, in_time: bool) {
-        let old = self.micros.load(Relaxed);
-        let new = if in_time { old - old / 100 } else { old + old / 20 + 50 };
-        self.micros.store(new.min(Self::LONGEST_MICROS), Relaxed);
     }
 }

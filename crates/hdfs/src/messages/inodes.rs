@@ -152,6 +152,11 @@ impl FileStatus {
         self.locations.as_ref().is_some_and(decode)
     }
 
+    /// For a status that came without locations.
+    pub(crate) fn set_open(&mut self, under_construction: bool) {
+        self.locations = Some(Construction { under_construction }.encode_to_vec().into());
+    }
+
     /// Hadoop 2 has no flags, and keeps the same bits above the mode.
     fn flag(&self, bit: u32) -> bool {
         (self.flags | self.permission.bits >> 12) & 1 << bit != 0

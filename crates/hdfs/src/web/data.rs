@@ -1,7 +1,7 @@
 //! Calls that a NameNode hands on to a DataNode, and that a gateway answers itself.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use hadoop::{Address, rpc};
@@ -10,7 +10,7 @@ use reqwest::{Request, Url};
 use super::call::{Call, Reply};
 use super::refusal::{Fault, is_login, of_data};
 use super::service::Service;
-use super::{Client, PREFIX, get, json, lock};
+use super::{Client, PREFIX, lock};
 use crate::{Error, Result};
 
 const SUSPECTED_FOR: Duration = Duration::from_secs(120);
@@ -101,37 +101,13 @@ impl Client {
             }
         }
     }
-
-    /// Unless it is shown a token, a secure NameNode makes one for each redirect, and keeps them all for a day.
-    async fn datanode_token(&self, refused: Option<&Arc<str>>) -> Result<Option<Arc<str>>> {
-        let service = &self.0.service;
-        if !service.identity.is_secure() || service.given_token().await.is_some() || !self.is_namenode().await? {
-            return Ok(None);
-        }
-        let mut own = self.0.own_token.lock().await;
-        if own.is_none() || own.as_ref() == refused {
-            let reply: json::TokenReply = self.ask(get("GETDELEGATIONTOKEN", "/")).await?;
-            *own = reply.token.map(|token| token.url_string.into());
-        }
-        Ok(own.clone())
-    }
-
-    /// For processes that have no Kerberos ticket. `renewer` is a principal.
-    pub async fn delegation_tokens(&self, renewer: &str) -> Result<Vec<hadoop::Token>> {
-        if !self.0.service.identity.is_secure() {
-            return Ok(Vec::new());
-        }
-        let reply: json::TokenReply = self.ask(get("GETDELEGATIONTOKEN", "/").with("renewer", renewer)).await?;
-        let token = reply.token.and_then(|token| hadoop::Token::from_url_string(&token.url_string));
-        Ok(Vec::from_iter(token.map(|token| hadoop::Token { service: self.servers().join(","), ..token })))
-    }
 }
 
 #[cfg(test)]
 mod tests {
     use hadoop::{Config, Identity};
 
-    use super::super::Dialect;
+    use super::super::{Dialect, get};
     use super::*;
 
     #[test]

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use super::refusal::remote;
+use super::refusal::{missing, remote};
 use super::{Client, child, get, lock, parent};
 use crate::{Error, FileStatus, Namespace, Result};
 
@@ -32,10 +32,6 @@ impl Lineage {
         let below = self.forget(from);
         lock(&self.0).extend(below.into_iter().map(|(path, id)| (format!("{to}{}", &path[from.len()..]), id)));
     }
-}
-
-pub(super) fn missing(path: &str) -> Error {
-    remote("FileNotFoundException", &format!("{path} does not exist"))
 }
 
 impl Client {

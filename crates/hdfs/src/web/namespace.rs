@@ -3,13 +3,11 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use hadoop::Identity;
-use prost::Message;
 use reqwest::Method;
 
 use super::refusal::{is_missing, is_unknown, remote, unless};
 use super::rename::Manner;
 use super::{Client, child, get, json, operation, parent, put};
-use crate::messages::Construction;
 use crate::{Error, FileStatus, Namespace, Page, QuotaUsage, Result};
 
 /// The paths travel in the URL, of which a proxy may take only 8 KiB.
@@ -58,10 +56,10 @@ impl Namespace for Client {
     }
 
     async fn located_status(&self, path: &str) -> Result<Option<FileStatus>> {
-        let Some(status) = self.status(path).await? else { return Ok(None) };
+        let Some(mut status) = self.status(path).await? else { return Ok(None) };
         let is_unreadable = |error: &Error| is_missing(error) || error.is("AccessControlException");
-        let under_construction = unless(is_unreadable, self.is_open(path).await)?.unwrap_or(false);
-        Ok(Some(FileStatus { locations: Some(Construction { under_construction }.encode_to_vec().into()), ..status }))
+        status.set_open(unless(is_unreadable, self.is_open(path).await)?.unwrap_or(false));
+        Ok(Some(status))
     }
 
     async fn list(&self, path: &str, after: &[u8], with_locations: bool) -> Result<Option<Page>> {

@@ -11,8 +11,9 @@ use futures_util::{Stream, stream};
 use tokio::sync::OnceCell;
 
 use super::call::Call;
-use super::lineage::missing;
-use super::transfer::{Origin, Patience, Source, Transfer};
+use super::patience::patiently;
+use super::refusal::missing;
+use super::transfer::{Origin, Source, Transfer};
 use super::{Client, get, json, lock};
 use crate::checksum::{Blocks, FileChecksum, Piece, Recorder, Scheme, Tally};
 use crate::{Error, FileStatus, Namespace, Result};
@@ -178,17 +179,8 @@ impl WebFile {
     }
 
     async fn ask_checksum(&self, blocks: &Arc<Blocks>) -> Result<Option<Expected>> {
-        let mut patience = Patience::default();
-        loop {
-            let checksum = match &self.source.origin {
-                Origin::WebHdfs(client) => client.checksum(&self.source.path, self.length).await,
-                Origin::Hftp(client) => client.checksum(&self.source.path, self.length).await,
-            };
-            match checksum {
-                Ok(checksum) => return Ok(checksum.map(|checksum| Expected::new(checksum, blocks))),
-                Err(error) => patience.outlast(error).await?,
-            }
-        }
+        let checksum = patiently(|| self.source.checksum(self.length)).await?;
+        Ok(checksum.map(|checksum| Expected::new(checksum, blocks)))
     }
 }
 

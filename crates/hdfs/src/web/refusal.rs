@@ -100,6 +100,14 @@ pub(super) fn remote(class: &str, message: &str) -> Error {
     Error::Rpc(rpc::Error::Remote { class: class.into(), message: presentable(message) })
 }
 
+pub(super) fn missing(path: &str) -> Error {
+    remote("FileNotFoundException", &format!("{path} does not exist"))
+}
+
+pub(super) fn taken(path: &str) -> Error {
+    remote("FileAlreadyExistsException", &format!("{path} already exists"))
+}
+
 /// One line, with no stack trace, and no token from a URL that the server quotes.
 fn presentable(message: &str) -> String {
     let message = message.split("\n\tat ").next().unwrap_or_default().trim_end().replace(char::is_control, " ");

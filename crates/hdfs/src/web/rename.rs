@@ -1,8 +1,7 @@
 //! Renames that fail if the name is taken, or replace a file, on servers that can do so and on those that cannot.
 
 use super::call::Call;
-use super::lineage::missing;
-use super::refusal::{is_remote, remote};
+use super::refusal::{is_remote, missing, remote, taken};
 use super::{Client, child, json, parent, put};
 use crate::{Error, FileStatus, Namespace, Result};
 
@@ -113,8 +112,4 @@ fn is_same(a: &FileStatus, b: &FileStatus) -> bool {
 
 fn name_of(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
-}
-
-pub(super) fn taken(path: &str) -> Error {
-    remote("FileAlreadyExistsException", &format!("{path} already exists"))
 }

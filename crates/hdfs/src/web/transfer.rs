@@ -5,17 +5,15 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use bytes::{Buf, Bytes, BytesMut};
-use hadoop::Backoff;
 use reqwest::Response;
 
 use super::call::{Call, Reply};
 use super::data::address_of;
+use super::patience::Patience;
 use super::service::Service;
 use super::{Client, get, hftp, lock};
+use crate::checksum::FileChecksum;
 use crate::{Error, Namespace, Result};
-
-/// Enough to get past a DataNode or two. The caller decides how long to outlast more than that.
-const TRIES: u32 = 3;
 
 pub(super) enum Origin {
     WebHdfs(Client),
@@ -120,6 +118,13 @@ impl Source {
         Ok(end.unwrap_or_default().max(self.listed_length))
     }
 
+    pub async fn checksum(&self, length: u64) -> Result<Option<FileChecksum>> {
+        match &self.origin {
+            Origin::WebHdfs(client) => client.checksum(&self.path, length).await,
+            Origin::Hftp(client) => client.checksum(&self.path, length).await,
+        }
+    }
+
     /// Why a reply ended before it should have, though the server reported nothing wrong.
     async fn early_end(&self, offset: u64) -> Error {
         let status = match &self.origin {
@@ -177,26 +182,5 @@ impl Transfer {
         }
         self.cursor = Some(cursor);
         Ok(())
-    }
-}
-
-/// A few quick tries, for the faults of one DataNode.
-pub(super) struct Patience {
-    tries: u32,
-    backoff: Backoff,
-}
-
-impl Default for Patience {
-    fn default() -> Patience {
-        Patience { tries: 0, backoff: Backoff::new(Duration::from_millis(50), Duration::from_secs(1), Duration::MAX) }
-    }
-}
-
-impl Patience {
-    /// Gives the error back, unless another try is due.
-    pub async fn outlast(&mut self, error: Error) -> Result<()> {
-        self.tries += 1;
-        let is_due = matches!(error, Error::DataNodes(_)) && self.tries < TRIES && self.backoff.wait().await;
-        if is_due { Ok(()) } else { Err(error) }
     }
 }

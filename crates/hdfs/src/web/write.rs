@@ -9,11 +9,11 @@ use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use hadoop::Backoff;
 use tokio::sync::{OnceCell, mpsc};
 
-use super::lineage::missing;
 use super::outflow::Outflow;
+use super::patience::patiently;
 use super::read::{Coverage, WebFile, regular_blocks};
-use super::rename::taken;
-use super::transfer::{Origin, Patience, Source};
+use super::refusal::{missing, taken};
+use super::transfer::{Origin, Source};
 use super::{Client, Shared, child, lock, parent};
 use crate::checksum::{Blocks, FileChecksum, Piece, Scheme};
 use crate::{Error, FileStatus, Namespace, Result, WriteError};
@@ -209,14 +209,9 @@ impl NewFile {
         sent: FileChecksum,
         is_summed: bool,
     ) -> Result<()> {
-        let (client, mut patience) = (&self.client, Patience::default());
+        let client = &self.client;
         let damaged = || Error::DataNodes("what arrived is not what was sent: it was damaged on the way".into());
-        let stored = loop {
-            match if is_summed && length > 0 { client.checksum(path, length).await } else { Ok(None) } {
-                Ok(stored) => break stored,
-                Err(error) => patience.outlast(error).await?,
-            }
-        };
+        let stored = if is_summed && length > 0 { patiently(|| client.checksum(path, length)).await? } else { None };
         match stored {
             Some(stored) if stored.scheme == sent.scheme => return (stored == sent).then_some(()).ok_or_else(damaged),
             Some(stored) => *lock(&client.0.writing.scheme) = stored.scheme,

@@ -4,11 +4,9 @@
 //! that is being written, so only a file that takes more space than its length explains is asked about.
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use prost::Message;
 
 use super::refusal::{is_remote, unless};
 use super::{Client, child, get, json};
-use crate::messages::Construction;
 use crate::{FileStatus, Result};
 
 const FILES_AT_ONCE: usize = 32;
@@ -32,7 +30,7 @@ impl Client {
         let path = child(directory, &String::from_utf8_lossy(&file.name));
         // One file's trouble is not its directory's: whoever reads it meets the trouble again.
         if !self.takes_only(&path, space(file)).await? && unless(is_remote, self.is_open(&path).await)? != Some(false) {
-            file.locations = Some(Construction { under_construction: true }.encode_to_vec().into());
+            file.set_open(true);
         }
         Ok(())
     }

@@ -9,11 +9,11 @@ use reqwest::Method;
 use tokio::sync::OnceCell;
 
 use super::call::{Call, Reply, escaped};
-use super::lineage::missing;
+use super::patience::patiently;
 use super::read::{regular_blocks, time_to_sum};
-use super::refusal::{is_missing, of_data, unless};
+use super::refusal::{is_missing, missing, of_data, unless};
 use super::service::Service;
-use super::transfer::{Cursor, Origin, Patience, Source};
+use super::transfer::{Cursor, Origin, Source};
 use super::{Dialect, WebFile, json, lock};
 use crate::checksum::FileChecksum;
 use crate::{FileStatus, Result};
@@ -71,13 +71,7 @@ impl Client {
 
     /// `listed` is the file's size and block size.
     pub async fn open(&self, path: &str, (listed_length, block_size): (u64, u64)) -> Result<Arc<WebFile>> {
-        let mut patience = Patience::default();
-        let cursor = loop {
-            match self.request(path).await {
-                Ok(cursor) => break cursor,
-                Err(error) => patience.outlast(error).await?,
-            }
-        };
+        let cursor = patiently(|| self.request(path)).await?;
         // Only a file that is being written is longer than it is listed. A shorter reply is never taken at its word.
         let length = cursor.promised_end().unwrap_or(0).max(listed_length);
         let source = Source::new(Origin::Hftp(self.clone()), path, listed_length);
