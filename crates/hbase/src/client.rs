@@ -70,7 +70,7 @@ impl Client {
     }
 
     /// It goes to whichever master is active, and may be repeated.
-    pub async fn call_master<T: Message + Default>(&self, method: &str, request: &impl Message) -> Result<T> {
+    pub(crate) async fn call_master<T: Message + Default>(&self, method: &str, request: &impl Message) -> Result<T> {
         self.persist(|| async {
             let reply = self.call((&self.holder(Post::Master).await?, Service::Master), method, request, &[]).await;
             reply.map(|(reply, _)| reply).inspect_err(|error| self.doubt(Post::Master, error))

@@ -1,4 +1,4 @@
-//! Describing, creating and dropping tables.
+//! Describing, creating, changing and dropping tables.
 
 use std::time::Duration;
 
@@ -6,7 +6,8 @@ use hadoop::Backoff;
 use prost::Message;
 
 use crate::messages::{
-    ChangeRequest, CreateTableRequest, DescribeRequest, Number, ProcedureResult, TableSchemas, Word,
+    ChangeRequest, CreateTableRequest, DescribeRequest, ModifyRequest, Nothing, Number, ProcedureResult, TableSchemas,
+    Word,
 };
 use crate::{Client, Error, Result, Schema, TableName};
 
@@ -30,11 +31,7 @@ impl Client {
     pub async fn tables(&self, regex: &str) -> Result<Vec<(TableName, Schema)>> {
         let request = DescribeRequest { names: Vec::new(), regex: Some(regex.into()) };
         let TableSchemas { schemas } = self.call_master("GetTableDescriptors", &request).await?;
-        let named = schemas.into_iter().map(|schema| {
-            let name = schema.name.clone();
-            (TableName { namespace: name.namespace, qualifier: name.qualifier }, Schema::of_message(schema))
-        });
-        Ok(named.collect())
+        Ok(schemas.into_iter().map(|it| (TableName::of_message(&it.name), Schema::of_message(it))).collect())
     }
 
     /// Also creates its namespace, if that is missing.
@@ -52,6 +49,32 @@ impl Client {
         }
     }
 
+    pub async fn create_namespace_if_missing(&self, name: &str) -> Result<()> {
+        let namespace = Word { word: name.into() };
+        match self.call_master::<Nothing>("GetNamespaceDescriptor", &namespace).await {
+            Err(error) if error.is("NamespaceNotFoundException") => self.change("CreateNamespace", &namespace).await,
+            found => found.map(drop),
+        }
+    }
+
+    /// Returns when every region has been flushed, closed and opened again.
+    pub async fn modify(&self, table: &TableName, schema: &Schema) -> Result<()> {
+        let request = ModifyRequest {
+            table: table.message(),
+            schema: schema.message(table),
+            nonce_group: nonce(),
+            nonce: nonce(),
+        };
+        self.run_procedure("ModifyTable", &request).await
+    }
+
+    pub async fn set_enabled(&self, table: &TableName, is_enabled: bool) -> Result<()> {
+        match self.change(if is_enabled { "EnableTable" } else { "DisableTable" }, &table.message()).await {
+            Err(error) if error.is("TableNotEnabledException") || error.is("TableNotDisabledException") => Ok(()),
+            outcome => outcome,
+        }
+    }
+
     pub async fn drop_table(&self, table: &TableName) -> Result<()> {
         match self.change("DisableTable", &table.message()).await {
             Err(error) if !error.is("TableNotEnabledException") => Err(error),
@@ -59,13 +82,13 @@ impl Client {
         }
     }
 
-    pub(crate) async fn change(&self, method: &str, subject: &impl Message) -> Result<()> {
+    async fn change(&self, method: &str, subject: &impl Message) -> Result<()> {
         let request = ChangeRequest { subject: subject.encode_to_vec(), nonce_group: nonce(), nonce: nonce() };
         self.run_procedure(method, &request).await
     }
 
     /// For a call that answers with a procedure's id. Returns when that has ended.
-    pub async fn run_procedure(&self, method: &str, request: &impl Message) -> Result<()> {
+    pub(crate) async fn run_procedure(&self, method: &str, request: &impl Message) -> Result<()> {
         let id: Number = self.call_master(method, request).await?;
         let mut backoff = Backoff::new(Duration::from_millis(20), Duration::from_millis(50), LONGEST_PROCEDURE);
         loop {

@@ -187,6 +187,13 @@ messages! {
         4 nonce: u64 = (uint64),
     }
 
+    ModifyRequest {
+        1 table: TableName = (message, required),
+        2 schema: TableSchema = (message, required),
+        3 nonce_group: u64 = (uint64),
+        4 nonce: u64 = (uint64),
+    }
+
     /// For the calls that take a table, or a namespace.
     ChangeRequest {
         1 subject: Vec<u8> = (bytes, required),

@@ -49,6 +49,10 @@ impl From<TableName> for String {
 }
 
 impl TableName {
+    pub(crate) fn of_message(name: &messages::TableName) -> TableName {
+        TableName { namespace: name.namespace.clone(), qualifier: name.qualifier.clone() }
+    }
+
     pub(crate) fn message(&self) -> messages::TableName {
         messages::TableName { namespace: self.namespace.clone(), qualifier: self.qualifier.clone() }
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use hadoop::Address;
+use prost::Message;
 use tokio::sync::Mutex;
 
 use crate::client::Post;
@@ -12,7 +13,7 @@ use crate::{Cell, Cells, Client, Error, Result, Scan, TableName, escape};
 
 pub(crate) const META: &[u8] = b"hbase:meta,,1";
 pub(crate) const BY_ITS_NAME: i32 = 1;
-pub(crate) const DISABLED: u64 = 1;
+const DISABLED: u64 = 1;
 
 /// From `start` to just before `end`. An empty `end` is the table's.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -31,6 +32,14 @@ pub(crate) struct Region {
 /// In order, with no gap or overlap.
 pub(crate) type Regions = Arc<[Region]>;
 
+/// A table's row in `hbase:meta`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TableState {
+    pub is_disabled: bool,
+    /// When it was last created, enabled or disabled, by the master's clock.
+    pub since: i64,
+}
+
 /// Cheap to clone.
 #[derive(Clone)]
 pub struct Table {
@@ -42,6 +51,15 @@ pub struct Table {
 impl Rows {
     pub(crate) fn reaches(&self, row: &[u8]) -> bool {
         self.end.is_empty() || row < &self.end[..]
+    }
+}
+
+impl TableState {
+    fn of_cell(cell: &Cell) -> Option<TableState> {
+        (cell.family == b"table").then(|| TableState {
+            is_disabled: Number::decode(cell.value).is_ok_and(|it| it.number == DISABLED),
+            since: cell.timestamp,
+        })
     }
 }
 
@@ -64,6 +82,17 @@ impl Region {
     }
 }
 
+/// The regions are in order, and `bounds` gives one's start and end.
+pub(crate) fn cover_every_row_once<R>(regions: &[R], bounds: impl Fn(&R) -> (&[u8], &[u8])) -> bool {
+    let meet = |pair: &[R]| {
+        let ((_, end), (start, _)) = (bounds(&pair[0]), bounds(&pair[1]));
+        !end.is_empty() && end == start
+    };
+    regions.first().is_some_and(|it| bounds(it).0.is_empty())
+        && regions.last().is_some_and(|it| bounds(it).1.is_empty())
+        && regions.windows(2).all(meet)
+}
+
 pub(crate) fn position_of(regions: &Regions, row: &[u8]) -> usize {
     regions.partition_point(|region| !region.rows.reaches(row))
 }
@@ -80,13 +109,19 @@ impl Table {
         Ok(self.client.persist(|| self.regions()).await?.iter().map(|region| region.rows.clone()).collect())
     }
 
+    /// Nothing if there is no such table.
+    pub async fn state(&self) -> Result<Option<TableState>> {
+        let blocks = self.client.persist(|| self.read_meta()).await?;
+        Ok(blocks.iter().flat_map(Cells::iter).next().and_then(|cell| TableState::of_cell(&cell)))
+    }
+
     /// One try. Callers that come together share a lookup.
     pub(crate) async fn regions(&self) -> Result<Regions> {
         let mut known = self.known.lock().await;
         if let Some(regions) = &*known {
             return Ok(regions.clone());
         }
-        let rows = Box::pin(self.read_meta()).await.inspect_err(|error| self.client.doubt(Post::Meta, error))?;
+        let rows = Box::pin(self.read_meta()).await?;
         Ok(known.insert(self.interpret(&rows)?).clone())
     }
 
@@ -96,8 +131,12 @@ impl Table {
         error
     }
 
+    async fn read_meta(&self) -> Result<Vec<Cells>> {
+        self.scan_meta().await.inspect_err(|error| self.client.doubt(Post::Meta, error))
+    }
+
     /// The row with the table's state comes just before those of its regions.
-    pub(crate) async fn read_meta(&self) -> Result<Vec<Cells>> {
+    async fn scan_meta(&self) -> Result<Vec<Cells>> {
         let meta =
             Region { name: META.into(), rows: Rows::default(), server: Some(self.client.holder(Post::Meta).await?) };
         let rows = Rows { start: self.name.to_string().into(), end: format!("{} ,,", self.name).into() };
@@ -111,17 +150,11 @@ impl Table {
     fn interpret(&self, blocks: &[Cells]) -> Result<Regions> {
         let cells = Vec::from_iter(blocks.iter().flat_map(Cells::iter));
         let state = cells.first().ok_or_else(|| Error::NoTable(self.name.clone()))?;
-        if state.family == b"table"
-            && <Number as prost::Message>::decode(state.value).is_ok_and(|it| it.number == DISABLED)
-        {
+        if TableState::of_cell(state).is_some_and(|state| state.is_disabled) {
             return Err(Error::Disabled(self.name.clone()));
         }
         let regions = Regions::from_iter(cells.chunk_by(|a, b| a.row == b.row).filter_map(Region::of_row));
-        let meets = |pair: &[Region]| !pair[0].rows.end.is_empty() && pair[0].rows.end == pair[1].rows.start;
-        let ends = regions.first().zip(regions.last());
-        match ends.is_some_and(|(a, z)| a.rows.start.is_empty() && z.rows.end.is_empty())
-            && regions.windows(2).all(meets)
-        {
+        match cover_every_row_once(&regions, |it| (&it.rows.start, &it.rows.end)) {
             true => Ok(regions),
             false => Err(Error::Unavailable(format!(
                 "the regions of {} leave a hole or overlap in hbase:meta, which `hbase hbck` can find",

@@ -1,11 +1,15 @@
 //! A snapshot's two files: which store files a table had, and where their bytes are.
 
+mod files;
+
 use std::collections::BTreeMap;
 
 use md5::{Digest, Md5};
 use prost::Message;
 
+pub use self::files::{FileId, LiveFile, plain_name, split_reference};
 use crate::messages::{self, TableSchema};
+use crate::regions::cover_every_row_once;
 use crate::{Schema, TableName};
 
 pub const DESCRIPTION: &str = ".snapshotinfo";
@@ -57,62 +61,11 @@ messages! {
     }
 }
 
-/// Where a file's bytes were first written. They are there still, or at the same path in the archive.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
-pub struct FileId {
-    pub namespace: String,
-    pub qualifier: String,
-    pub region: String,
-    pub family: String,
-    pub name: String,
-    /// Cells name such a file's table, so it can have no other path.
-    pub is_mob: bool,
-}
-
-/// By its name in a region's directory, which may be that of a link or a reference.
-pub struct LiveFile {
-    pub region: String,
-    pub family: String,
-    pub name: String,
-}
-
 /// Without the regions that have been split, whose daughters refer to what they need of them.
 #[derive(Clone)]
 pub struct Manifest {
     description: Description,
     data: Data,
-}
-
-impl FileId {
-    /// Below the root directory, its `archive` or its `mobdir`.
-    pub fn path(&self) -> String {
-        format!("data/{}/{}/{}/{}/{}", self.namespace, self.qualifier, self.region, self.family, self.name)
-    }
-
-    /// As a file of the table `home`, which need not exist.
-    pub fn moved_to(&self, home: &TableName) -> FileId {
-        let TableName { namespace, qualifier } = home.clone();
-        if self.is_mob { self.clone() } else { FileId { namespace, qualifier, ..self.clone() } }
-    }
-
-    pub fn table(&self) -> TableName {
-        TableName { namespace: self.namespace.clone(), qualifier: self.qualifier.clone() }
-    }
-
-    pub fn link(&self) -> String {
-        format!("{}={}-{}", self.table().to_string().replace(':', "="), self.region, self.name)
-    }
-}
-
-/// A reference is the name of a file or a link, a dot, and the region that had it. Only a link has other dots.
-pub fn split_reference(name: &str) -> (&str, Option<&str>) {
-    name.rsplit_once('.').filter(|(_, parent)| !parent.contains('=')).map_or((name, None), |(it, of)| (it, Some(of)))
-}
-
-/// The name of the file that has the bytes.
-pub fn plain_name(name: &str) -> &str {
-    let (name, _) = split_reference(name);
-    name.rsplit_once('=').and_then(|(_, link)| link.split_once('-')).map_or(name, |(_, name)| name)
 }
 
 impl RegionInfo {
@@ -121,7 +74,7 @@ impl RegionInfo {
     }
 
     fn encoded(&self) -> String {
-        let table = TableName { namespace: self.table.namespace.clone(), qualifier: self.table.qualifier.clone() };
+        let table = TableName::of_message(&self.table);
         let name = [format!("{table},").as_bytes(), &self.start, format!(",{}", self.id).as_bytes()].concat();
         Md5::digest(name).iter().map(|byte| format!("{byte:02x}")).collect()
     }
@@ -156,13 +109,10 @@ impl Manifest {
         (manifest.is_whole() && manifest.files().keys().all(is_plain)).then_some(manifest)
     }
 
-    /// Whether its regions cover every row once.
     fn is_whole(&self) -> bool {
         let mut all = Vec::from_iter(self.data.regions.iter().map(|it| &it.info).filter(|it| !it.is_mob()));
         all.sort_by_key(|it| &it.start);
-        all.first().is_some_and(|it| it.start.is_empty())
-            && all.last().is_some_and(|it| it.end.is_empty())
-            && all.windows(2).all(|pair| !pair[0].end.is_empty() && pair[0].end == pair[1].start)
+        cover_every_row_once(&all, |it| (&it.start, &it.end))
     }
 
     pub fn schema(&self) -> Schema {
@@ -255,8 +205,7 @@ impl Manifest {
 
     /// The two files of a snapshot by this name, which never expires.
     pub fn write(&self, name: &str, schema: &Schema) -> [(&'static str, Vec<u8>); 2] {
-        let table = &self.data.schema.name;
-        let table = TableName { namespace: table.namespace.clone(), qualifier: table.qualifier.clone() };
+        let table = TableName::of_message(&self.data.schema.name);
         let description =
             Description { name: name.into(), layout: Some(LAYOUT), seconds_to_live: None, ..self.description.clone() };
         let data = Data { schema: schema.message(&table), regions: self.data.regions.clone() };
