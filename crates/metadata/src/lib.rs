@@ -18,7 +18,7 @@ pub use calls::JOURNALNODE;
 pub use cluster::{Cluster, Hadoop1, NameNode, Nameservice, Survey};
 pub use error::{Error, ErrorKind, Result};
 pub use fetch::{Fetch, Incoming};
-pub use locate::{SCHEME, is_a_url, is_any_host, name_of, quorum, web_url};
+pub use locate::{SCHEME, is_a_url, name_of, quorum, web_url};
 pub use log::{Log, Segment};
 pub use storage::{Storage, escaped, image_name, segment_name, segment_range};
 pub use web::{Download, Web};

@@ -50,7 +50,7 @@ pub fn name_of(url: &str, config: &Config) -> Result<String> {
     }
 }
 
-pub fn is_any_host(host: &str) -> bool {
+pub(crate) fn is_any_host(host: &str) -> bool {
     host.trim_matches(['[', ']']).parse().is_ok_and(|ip: std::net::IpAddr| ip.is_unspecified())
 }
 

@@ -3,44 +3,24 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use futures_util::StreamExt;
-use futures_util::stream::FuturesUnordered;
-use hadoop::{Config, Identity};
 use reqwest::Url;
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::sleep;
 
-use crate::calls::{JOURNALNODE, Listed, NAMENODE, Server, Version};
-use crate::edits::Reader;
-use crate::fetch::Incoming;
-use crate::image::Image;
-use crate::locate::{self, Journal, Servers};
+use super::gather::{gather, together};
+use crate::calls::{Listed, Server, Version};
+use crate::locate::Journal;
 use crate::log::Source;
-use crate::old_rpc::OldRpc;
-use crate::{Download, Error, ErrorKind, Fetch, Log, Result, Storage, Web, image_name, web};
+use crate::{Download, Error, ErrorKind, Fetch, Log, Result, Storage, Web, image_name};
 
-/// Once enough servers have answered, the others have this long.
-const GRACE: Duration = Duration::from_secs(1);
 /// For an edit that the active NameNode has made to reach the journal.
 const TIME_TO_SYNC: Duration = Duration::from_millis(100);
 
-pub enum Cluster {
-    Hadoop1(Hadoop1),
-    Later(Nameservice),
-}
-
-pub struct Hadoop1 {
-    web: Web,
-    url: Url,
-    /// Nothing if it is secure.
-    rpc: Option<OldRpc>,
-}
-
 /// One NameNode of Hadoop 2 or 3, or several with HA.
 pub struct Nameservice {
-    name: Option<String>,
-    web: Web,
-    namenodes: Vec<(Url, Server)>,
-    journal: Option<(Journal, Vec<Server>)>,
+    pub(super) name: Option<String>,
+    pub(super) web: Web,
+    pub(super) namenodes: Vec<(Url, Server)>,
+    pub(super) journal: Option<(Journal, Vec<Server>)>,
 }
 
 pub struct Survey {
@@ -64,60 +44,6 @@ pub struct NameNode {
     edit: u64,
     /// Only an active one lists any.
     segments: Option<Vec<Listed>>,
-}
-
-impl Cluster {
-    /// `name` is from [`crate::name_of`].
-    pub async fn find(name: &str, config: &Config, identity: &Identity) -> Result<Cluster> {
-        let (web, server) =
-            (Web::new(identity, config)?, |service, address| Server::new(service, address, identity, config));
-        Ok(match locate::servers(name, config, &web).await? {
-            Servers::Hadoop1(url, rpc) => {
-                let rpc =
-                    rpc.filter(|_| !identity.is_secure()).map(|it| OldRpc::new(it, identity, config)).transpose()?;
-                Cluster::Hadoop1(Hadoop1 { web, url, rpc })
-            }
-            Servers::Later { name, namenodes, journal } => {
-                let namenodes = namenodes.into_iter().map(|(url, rpc)| Ok((url, server(NAMENODE, rpc)?)));
-                let nodes = journal.iter().flat_map(|it| &it.nodes).map(|node| server(JOURNALNODE, node.clone()));
-                let nodes = nodes.collect::<Result<_>>()?;
-                let (namenodes, journal) = (namenodes.collect::<Result<_>>()?, journal.map(|it| (it, nodes)));
-                Cluster::Later(Nameservice { name, web, namenodes, journal })
-            }
-        })
-    }
-}
-
-impl Hadoop1 {
-    pub async fn image(&self) -> Result<Download> {
-        self.web.get(&web::at(&self.url, "getimage", "getimage=1"), "the image").await
-    }
-
-    pub async fn edits(&self) -> Result<Incoming> {
-        let download = self.web.get(&web::at(&self.url, "getimage", "getedit=1"), "the edits").await?;
-        Ok(Incoming::new(download, Reader::new(1, None)))
-    }
-
-    /// The NameNode does not answer this while it puts a checkpoint in place, unless it is secure and is not asked.
-    pub async fn storage(&self, image: &Image) -> Result<Storage> {
-        let (layout, namespace) = (image.layout, image.namespace.unwrap_or_default());
-        if !layout.is_of_hadoop1() {
-            let cause = "it does not show its configuration at /conf; name it by its nameservice";
-            return Err(ErrorKind::Invalid.saying(cause).about(self.url.authority()));
-        }
-        let before_ctime = [layout.0.to_be_bytes(), namespace.to_be_bytes()].concat();
-        let ctime = match &self.rpc {
-            Some(rpc) => Some(rpc.ask_hadoop_1("DatanodeProtocol", "versionRequest", &before_ctime).await?),
-            None => None,
-        };
-        Ok(Storage { layout, namespace, cluster: String::new(), block_pool: String::new(), ctime })
-    }
-
-    /// Of the file that new edits go to. During a checkpoint that is not the one that it serves.
-    pub async fn length_of_the_open_log(&self) -> Result<Option<u64>> {
-        let Some(rpc) = &self.rpc else { return Ok(None) };
-        rpc.ask_hadoop_1("NamenodeProtocol", "getEditLogSize", b"long").await.map(Some)
-    }
 }
 
 impl Nameservice {
@@ -253,35 +179,4 @@ async fn more_of<'a>(
 ) -> Result<(Source, (&'a Server, Vec<Listed>))> {
     let (source, more) = node.journal(journal, since).await?;
     Ok((source, (node, [known, more].concat())))
-}
-
-/// The answers, and why there are no more. A server that is hung holds this up only until `enough` others have answered.
-async fn gather<T>(
-    asked: impl Iterator<Item = impl Future<Output = Result<T>>>,
-    enough: impl Fn(&[T]) -> bool,
-) -> (Vec<T>, Vec<Error>) {
-    let (mut asked, mut answers, mut errors, mut deadline) = (FuturesUnordered::from_iter(asked), vec![], vec![], None);
-    loop {
-        let next = match deadline {
-            Some(deadline) => timeout_at(deadline, asked.next()).await,
-            None => Ok(asked.next().await),
-        };
-        match next {
-            Ok(Some(Ok(answer))) => answers.push(answer),
-            Ok(Some(Err(error))) => errors.push(error),
-            Ok(None) | Err(_) => break,
-        }
-        deadline = deadline.or_else(|| enough(&answers).then(|| Instant::now() + GRACE));
-    }
-    let late = ErrorKind::Unreachable.saying("a server is slow to answer; check that none is hung");
-    errors.extend(std::iter::repeat_n(late, asked.len()));
-    (answers, errors)
-}
-
-/// A refusal tells more than a server that is down.
-fn together(mut errors: Vec<Error>, if_none: &str) -> Error {
-    errors.sort_by_key(|error| (error.kind == ErrorKind::Unreachable, error.text.clone()));
-    errors.dedup_by(|a, b| a.text == b.text);
-    let text = Vec::from_iter(errors.iter().map(|error| error.text.as_str())).join("\n  ");
-    errors.first().map_or(ErrorKind::Unreachable.saying(if_none), |first| first.kind.saying(text))
 }
