@@ -1,8 +1,7 @@
 //! The data directory, which one process at a time may use.
 
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{File, TryLockError};
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -10,17 +9,19 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use store::{Error, ErrorKind, Result};
 
-use crate::crew::Crew;
+use crate::disk::{make_directory, sync_directory};
 use crate::slate;
+use crate::threads::Threads;
 
 const FORMAT: u32 = 1;
 const LOCK: &str = "lock";
+const DESTINATIONS: &str = "destinations";
 
 pub struct Data {
     pub path: PathBuf,
     /// Goes into the CRC of each record's head, so that no event can pass for a record.
     pub salt: u32,
-    crew: Crew,
+    threads: Threads,
     _lock: File,
 }
 
@@ -39,7 +40,7 @@ impl Data {
         };
         let path = &std::path::absolute(path).map_err(failed)?;
         let made = Vec::from_iter(path.ancestors().take_while(|it| !it.exists()));
-        DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(failed)?;
+        make_directory(path).map_err(failed)?;
         made.iter().filter_map(|it| it.parent()).try_for_each(sync_directory).map_err(failed)?;
         let lock = File::create(path.join(LOCK)).map_err(failed)?;
         // `is_in_use` holds it for an instant, and a process that was just killed for a little longer.
@@ -54,12 +55,16 @@ impl Data {
                 }
             }
         }
-        let data = Data { salt: identify(path, failed)?, path: path.into(), crew: Crew::default(), _lock: lock };
+        let data = Data { salt: identify(path, failed)?, path: path.into(), threads: Threads::default(), _lock: lock };
         [data.log(), data.claimed(), data.destinations()]
             .iter()
             .try_for_each(|it| make_directory(it))
             .map_err(failed)?;
         sync_directory(path).map_err(failed).map(|()| data.into())
+    }
+
+    pub fn is_at(path: &Path) -> bool {
+        path.join(DESTINATIONS).exists()
     }
 
     pub fn is_in_use(path: &Path) -> bool {
@@ -75,7 +80,7 @@ impl Data {
     }
 
     pub fn destinations(&self) -> PathBuf {
-        self.path.join("destinations")
+        self.path.join(DESTINATIONS)
     }
 
     pub fn error(&self, error: io::Error) -> Error {
@@ -90,7 +95,7 @@ impl Data {
         work: impl FnOnce() -> io::Result<T> + Send + 'static,
     ) -> Result<T> {
         let data = self.clone();
-        let outcome = self.crew.start(move || work().map_err(|error| data.error(error)));
+        let outcome = self.threads.start(move || work().map_err(|error| data.error(error)));
         outcome.map_err(|error| self.error(error))?.await.map_err(bug)?
     }
 }
@@ -101,7 +106,7 @@ fn identify(path: &Path, failed: impl Fn(io::Error) -> Error) -> Result<u32> {
     match slate::read(&name) {
         Ok(Identity { format: FORMAT, salt }) => Ok(salt),
         Ok(Identity { format, .. }) => refuse(format!("it has format {format}; use a newer howdah")),
-        Err(error) if path.join("destinations").exists() => refuse(format!(
+        Err(error) if Data::is_at(path) => refuse(format!(
             "its identity cannot be read ({error}), so neither can its log; restore the two identity files"
         )),
         Err(_) => {
@@ -121,25 +126,4 @@ pub fn bug(_: impl std::error::Error) -> Error {
 
 pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-pub fn make_directory(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
-}
-
-pub fn sync_directory(path: &Path) -> io::Result<()> {
-    File::open(path)?.sync_all()
-}
-
-/// Succeeds if nothing is there.
-pub fn remove_tree(path: &Path) -> io::Result<()> {
-    fs::remove_dir_all(path).or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
-}
-
-/// In order. All that howdah makes are UTF-8.
-pub fn names_in(directory: &Path) -> io::Result<Vec<String>> {
-    let name = |entry: io::Result<fs::DirEntry>| entry.map(|it| it.file_name().into_string().ok()).transpose();
-    let mut names = fs::read_dir(directory)?.filter_map(name).collect::<io::Result<Vec<_>>>()?;
-    names.sort_unstable();
-    Ok(names)
 }

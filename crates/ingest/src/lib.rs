@@ -4,9 +4,9 @@
 //! for each destination. Every destination then works alone: it stages, notes a promise on the local disk, and renames.
 
 mod avro;
-mod crew;
 mod data;
 mod deliver;
+mod disk;
 mod event;
 mod format;
 mod listen;
@@ -20,6 +20,7 @@ mod settings;
 mod slate;
 mod spool;
 mod status;
+mod threads;
 
 pub use deliver::probe;
 pub use format::{Compression, Format, Style};

@@ -7,10 +7,12 @@ use std::sync::Arc;
 
 use store::{Error, ErrorKind, Result};
 
-use crate::data::{Data, make_directory, names_in, remove_tree, sync_directory};
+use crate::data::Data;
 use crate::deliver::Book;
+use crate::disk::{make_directory, names_in, remove_tree, sync_directory};
 use crate::log::{self, Cursor, Segments};
 use crate::spool::{Amount, link_tree, measure};
+use crate::status::last_end;
 use crate::{Destination, slate};
 
 /// What a destination has yet to get.
@@ -71,7 +73,7 @@ impl Home {
 
 /// Drops the backlogs of destinations that are gone for good, and tells what they were. This blocks.
 pub fn detach(path: &Path, urls: &[String], is_dry_run: bool) -> Result<Vec<Backlog>> {
-    if !path.join("destinations").exists() {
+    if !Data::is_at(path) {
         return Err(Error::new(ErrorKind::Invalid, "it is no data directory; check the path").at(path.display()));
     }
     let mut roster = Roster::read(&Data::open(path)?)?;
@@ -80,7 +82,7 @@ pub fn detach(path: &Path, urls: &[String], is_dry_run: bool) -> Result<Vec<Back
         let cause = format!("it is no destination of {}; name one of [{}]", path.display(), known.join(", "));
         return Err(Error::new(ErrorKind::Invalid, cause).at(url));
     }
-    let events = if is_dry_run { crate::status::last_end(path).1 } else { roster.recover_log()?.1.events };
+    let events = if is_dry_run { last_end(path).events } else { roster.recover_log()?.1.events };
     let leaving = roster.backlogs(events, |url| urls.iter().any(|it| it == url));
     if !is_dry_run {
         roster.dismiss(&leaving)?;
@@ -105,10 +107,9 @@ impl Roster {
     }
 
     pub fn recover_log(&self) -> Result<(Segments, log::End)> {
-        let (position, events) = crate::status::last_end(&self.data.path);
         let cursors =
             Vec::from_iter(self.members.iter().flat_map(|member| member.promised.iter().chain([&member.cursor])));
-        log::recover(&self.data, log::End { position, events }, &cursors).map_err(|error| self.data.error(error))
+        log::recover(&self.data, last_end(&self.data.path), &cursors).map_err(|error| self.data.error(error))
     }
 
     /// Makes the members those that are wanted, in their order. Nothing changes if one with a backlog would be left out.

@@ -11,7 +11,8 @@ use nix::errno::Errno;
 use nix::fcntl::{FallocateFlags, fallocate};
 
 use super::End;
-use crate::data::{locked, names_in, sync_directory};
+use crate::data::locked;
+use crate::disk::{names_in, sync_directory, unless_missing};
 
 /// Kept beyond the last event, so that a full disk cannot keep the open files from being closed and delivered.
 const SPARE: u64 = 64 << 10;
@@ -89,8 +90,7 @@ impl Segments {
         while let (Some(start), next) = self.around(self.first())
             && next <= position
         {
-            fs::remove_file(self.path(start))
-                .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
+            unless_missing(fs::remove_file(self.path(start)))?;
             locked(&self.all).remove(&start.position);
         }
         Ok(self.first() != first)
@@ -102,13 +102,18 @@ impl Tail {
     pub fn reserve(&mut self, length: usize) -> io::Result<()> {
         let needed = self.written + length as u64 + SPARE;
         if needed > self.reserved {
-            let (offset, goal) = (self.written - self.start, (needed - self.start).next_multiple_of(GROWTH));
-            match fallocate(&self.file, FallocateFlags::FALLOC_FL_KEEP_SIZE, offset as i64, (goal - offset) as i64) {
-                Ok(()) | Err(Errno::EOPNOTSUPP) => self.reserved = self.start + goal,
+            let goal = self.start + (needed - self.start).next_multiple_of(GROWTH);
+            match self.allocate(goal - self.written) {
+                Ok(()) | Err(Errno::EOPNOTSUPP) => self.reserved = goal,
                 Err(error) => return Err(error.into()),
             }
         }
         Ok(())
+    }
+
+    /// After what is written. The file's length stays as it is.
+    fn allocate(&self, length: u64) -> nix::Result<()> {
+        fallocate(&self.file, FallocateFlags::FALLOC_FL_KEEP_SIZE, (self.written - self.start) as i64, length as i64)
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
@@ -127,12 +132,7 @@ impl Tail {
             self.file.set_len(position - self.start)?;
             (self.written, self.reserved) = (position, position);
             // The spare room went with it. If it cannot be had again, the next write says so.
-            let _ = fallocate(
-                &self.file,
-                FallocateFlags::FALLOC_FL_KEEP_SIZE,
-                (position - self.start) as i64,
-                SPARE as i64,
-            );
+            let _ = self.allocate(SPARE);
         }
         self.sync()
     }

@@ -13,7 +13,7 @@ use nix::libc::{O_DIRECTORY, O_NOFOLLOW, O_NONBLOCK};
 use super::privacy::{PRIVATE, PUBLIC, is_out_of_reach, is_private, mark};
 use super::tree::Amount;
 use super::writers::has_writer;
-use crate::data::make_directory;
+use crate::disk::make_directory;
 use crate::names::escaped;
 use crate::{Spool, event};
 

@@ -29,7 +29,8 @@ pub use self::queue::Queue;
 use self::secure::secure;
 use self::tree::sync_tree;
 pub use self::tree::{Amount, link_tree, measure};
-use crate::data::{Data, locked, names_in, remove_tree, sync_directory};
+use crate::data::{Data, locked};
+use crate::disk::{names_in, remove_tree, sync_directory};
 use crate::status::Board;
 use crate::{Pattern, Spool, event};
 

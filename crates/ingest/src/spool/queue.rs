@@ -8,7 +8,7 @@ use std::{fs, io};
 use tokio::sync::Notify;
 
 use super::tree::{Amount, link_tree, measure, move_tree, sync_tree};
-use crate::data::{remove_tree, sync_directory};
+use crate::disk::{remove_tree, sync_directory};
 use crate::status::Board;
 
 const MOST_GATHERED: usize = 2000;

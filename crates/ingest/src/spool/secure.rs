@@ -49,5 +49,5 @@ fn secure_file(path: &Path, metadata: &Metadata, scratch: &Path, syncs: bool) ->
     copy.set_modified(metadata.modified()?)?;
     copy.sync_all()?;
     fs::rename(scratch, path)?;
-    path.parent().map_or(Ok(()), crate::data::sync_directory)
+    path.parent().map_or(Ok(()), crate::disk::sync_directory)
 }

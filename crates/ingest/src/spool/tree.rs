@@ -6,7 +6,7 @@ use std::ops::AddAssign;
 use std::path::Path;
 
 use super::privacy::{PRIVATE, is_marked_private, mark};
-use crate::data::sync_directory;
+use crate::disk::sync_directory;
 
 /// A delivery that fails begins its batch again, and frees no disk until it ends.
 const BATCH: Amount = Amount { files: 2000, bytes: 1 << 30 };

@@ -16,14 +16,14 @@ const STACK: usize = 8 << 20;
 
 type Task = Box<dyn FnOnce() + Send>;
 
-/// Its threads end with it.
+/// Dropping it ends them.
 #[derive(Default)]
-pub struct Crew {
+pub struct Threads {
     /// The last has worked most recently.
     free: Arc<Mutex<Vec<mpsc::Sender<Task>>>>,
 }
 
-impl Crew {
+impl Threads {
     /// The receiver fails if the work panics.
     pub fn start<T: Send + 'static>(
         &self,
@@ -56,10 +56,10 @@ mod tests {
 
     #[test]
     fn a_chain_of_tasks_takes_one_thread_and_waits_for_no_other_task() {
-        let (crew, (release, held)) = (Crew::default(), mpsc::channel::<()>());
-        let stuck = crew.start(move || held.recv().is_ok()).unwrap();
-        assert!(crew.start(|| panic!("on purpose")).unwrap().blocking_recv().is_err());
-        let threads = (0..2000).map(|_| crew.start(|| thread::current().id()).unwrap().blocking_recv().unwrap());
+        let (pool, (release, held)) = (Threads::default(), mpsc::channel::<()>());
+        let stuck = pool.start(move || held.recv().is_ok()).unwrap();
+        assert!(pool.start(|| panic!("on purpose")).unwrap().blocking_recv().is_err());
+        let threads = (0..2000).map(|_| pool.start(|| thread::current().id()).unwrap().blocking_recv().unwrap());
         assert_eq!(HashSet::<_>::from_iter(threads).len(), 1);
         release.send(()).unwrap();
         assert!(stuck.blocking_recv().unwrap());

@@ -1,17 +1,18 @@
 //! The forms of a file of events. The same events always give the same bytes, so each destination makes its own.
 
+mod compress;
+
 use std::io::{self, Write};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use flate2::write::{DeflateEncoder, GzEncoder};
 use hadoop::sequence_file::{Mark, record_head};
 use hadoop::writable;
 
+use self::compress::{Stream, deflated, packed};
 use crate::avro;
 use crate::event::Event;
 
 const BLOCK: usize = 128 << 10;
-const ZSTD_LEVEL: i32 = 3;
 const AVRO_SCHEMA: &str = concat!(
     r#"{"type":"record","name":"Event","fields":["#,
     r#"{"name":"headers","type":{"type":"map","values":"string"}},{"name":"body","type":"bytes"}]}"#
@@ -49,12 +50,6 @@ pub(crate) struct Encoder {
     columns: [Vec<u8>; 3],
     /// What is ready. The caller takes it away.
     pub out: Vec<u8>,
-}
-
-enum Stream {
-    Plain,
-    Gzip(Box<GzEncoder<Vec<u8>>>),
-    Zstd(zstd::Encoder<'static, Vec<u8>>),
 }
 
 impl Style {
@@ -210,45 +205,4 @@ fn put_json(out: &mut Vec<u8>, event: &Event) -> io::Result<()> {
         Err(_) => write!(out, r#"}},"body_base64":"{}""#, BASE64_STANDARD.encode(event.body))?,
     }
     out.write_all(b"}\n")
-}
-
-fn deflated(bytes: &[u8]) -> io::Result<Vec<u8>> {
-    let mut encoder = DeflateEncoder::new(Vec::new(), flate2::Compression::default());
-    encoder.write_all(bytes).and_then(|()| encoder.finish())
-}
-
-fn packed(compression: Compression, bytes: &[u8]) -> io::Result<Vec<u8>> {
-    let (mut stream, mut out) = (Stream::new(compression)?, Vec::new());
-    stream.write(bytes, &mut out)?;
-    stream.finish(&mut out).map(|()| out)
-}
-
-impl Stream {
-    fn new(compression: Compression) -> io::Result<Stream> {
-        Ok(match compression {
-            Compression::None => Stream::Plain,
-            Compression::Gzip => Stream::Gzip(GzEncoder::new(Vec::new(), flate2::Compression::default()).into()),
-            Compression::Zstd => {
-                let mut encoder = zstd::Encoder::new(Vec::new(), ZSTD_LEVEL)?;
-                encoder.include_checksum(true)?;
-                Stream::Zstd(encoder)
-            }
-        })
-    }
-
-    fn write(&mut self, bytes: &[u8], out: &mut Vec<u8>) -> io::Result<()> {
-        match self {
-            Stream::Plain => out.write_all(bytes),
-            Stream::Gzip(encoder) => encoder.write_all(bytes).map(|()| out.append(encoder.get_mut())),
-            Stream::Zstd(encoder) => encoder.write_all(bytes).map(|()| out.append(encoder.get_mut())),
-        }
-    }
-
-    fn finish(self, out: &mut Vec<u8>) -> io::Result<()> {
-        match self {
-            Stream::Plain => Ok(()),
-            Stream::Gzip(encoder) => out.write_all(&encoder.finish()?),
-            Stream::Zstd(encoder) => out.write_all(&encoder.finish()?),
-        }
-    }
 }
