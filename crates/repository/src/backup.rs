@@ -40,12 +40,15 @@ impl Repository {
                 self.locking(hold.run, lock_for),
                 runs::unended(&self.vault),
             )?;
-            self.blobs.index.adopt(|batch: &Batch| unended.iter().all(|(run, _)| *run != batch.run)).await?;
+            self.blobs.index.adopt(|batch: &Batch| !runs::is_among(batch.run, &unended)).await?;
             Ok((condemned, notes, parent.and_then(|it| Some((it.run, it.record.ok()?))), locking))
         };
         let (condemned, notes, parent, locking) = match Box::pin(prepared).await {
             Ok(prepared) => prepared,
-            Err(error) => return (hold.end().await, Err(error)).1,
+            Err(error) => {
+                let _ = hold.end().await;
+                return Err(error);
+            }
         };
         let writer = Arc::new(Writer::new(self, hold.run, condemned));
         Ok(Backup {

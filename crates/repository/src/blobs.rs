@@ -12,7 +12,7 @@ use store::{Error, ErrorKind, Result};
 use crate::ids::{BlobId, BlobKind, Location, PackId};
 use crate::index::{Effort, Index};
 use crate::pack;
-use crate::seal::compute;
+use crate::tasks::compute;
 use crate::vault::{Vault, is_damage, locked};
 
 /// Once several small blobs have been read from so much of a pack, all of it is fetched.

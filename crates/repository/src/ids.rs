@@ -61,8 +61,12 @@ impl Lane {
         Lane(random & !Lane::OF_A_SOURCE | 1)
     }
 
+    pub(crate) fn is_a_sources(self) -> bool {
+        self.0 & Lane::OF_A_SOURCE != 0
+    }
+
     pub(crate) fn is_a_readers(self) -> bool {
-        self != Lane::PRUNES && self.0 & Lane::OF_A_SOURCE == 0
+        self != Lane::PRUNES && !self.is_a_sources()
     }
 
     /// Enough to tell a repository's sources apart in the names of their points.

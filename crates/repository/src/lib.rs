@@ -20,6 +20,7 @@ mod seal;
 mod spares;
 mod survey;
 mod tails;
+mod tasks;
 mod tree;
 mod vault;
 mod verify;

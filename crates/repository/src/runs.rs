@@ -77,6 +77,10 @@ pub(crate) async fn unended(vault: &Vault) -> Result<Vec<(Run, Claim)>> {
     Ok(found.await?.into_iter().flatten().collect())
 }
 
+pub(crate) fn is_among(run: Run, unended: &[(Run, Claim)]) -> bool {
+    unended.iter().any(|(other, _)| *other == run)
+}
+
 pub(crate) async fn has_outcome(vault: &Vault, run: Run) -> Result<bool> {
     match vault.depot.read(&run.under(OUTCOMES), None).await {
         Err(error) if error.kind == ErrorKind::Corrupt => Ok(true),
@@ -94,8 +98,7 @@ async fn conclude(vault: &Vault, run: Run, outcome: &'static [u8]) -> Result<()>
 
 /// Fences the run unless it shows a sign of life. Returns whether it now has an outcome.
 pub(crate) async fn outlive(vault: &Vault, run: Run, claim: &Claim) -> Result<bool> {
-    let owner = Name::new(&*claim.owner).and_then(|name| Owner::parse(&name));
-    match owner.as_ref().map_or(Liveness::Unknown, |owner| owner.liveness_of_run(&Owner::this_process())) {
+    match claim.owner().map_or(Liveness::Unknown, |owner| owner.liveness_of_run(&Owner::this_process())) {
         Liveness::Alive => return Ok(false),
         Liveness::Dead => {}
         Liveness::Unknown => {
@@ -116,9 +119,15 @@ pub(crate) async fn outlive(vault: &Vault, run: Run, claim: &Claim) -> Result<bo
     conclude(vault, run, FENCED).await.map(|()| true)
 }
 
+impl Claim {
+    fn owner(&self) -> Option<Owner> {
+        Owner::parse(&Name::new(&*self.owner)?)
+    }
+}
+
 impl std::fmt::Display for Claim {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match Name::new(&*self.owner).and_then(|name| Owner::parse(&name)) {
+        match self.owner() {
             Some(owner) => owner.fmt(f),
             None => f.write_str("an unknown process"),
         }

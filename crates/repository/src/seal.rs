@@ -3,16 +3,16 @@
 //! Each message has a key of its own, derived from a random salt, so there is no limit on their number. Its context,
 //! which is its name, is authenticated too, so that one cannot pass for another.
 
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::Mutex;
 
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
 use ring::rand::{SecureRandom, SystemRandom};
 use store::{Error, ErrorKind, LONGEST_OBJECT, Result};
-use tokio::sync::Semaphore;
 use zstd::bulk::{Compressor, Decompressor};
 use zstd::zstd_safe::CParameter;
 
 use crate::ids::{BlobId, BlobKind, Lane, number};
+use crate::vault::locked;
 
 const RAW: u8 = 0;
 const ZSTD: u8 = 1;
@@ -22,16 +22,10 @@ const SHORTEST_MATCHES: [(usize, u32); 2] = [(128 << 10, 5), (usize::MAX, 6)];
 const TAG: usize = 16;
 const SALT: usize = 16;
 pub(crate) const OVERHEAD: usize = 1 + TAG + SALT;
-/// Less than this is done sooner than it is handed to another thread.
-const LEAST_FOR_A_THREAD: usize = 64 << 10;
 
 /// Each holds megabytes, so they are shared instead of kept by every thread that ever needed one.
 static COMPRESSORS: Mutex<Vec<Compressor<'static>>> = Mutex::new(Vec::new());
 static DECOMPRESSORS: Mutex<Vec<Decompressor<'static>>> = Mutex::new(Vec::new());
-
-/// More threads than cores would only hold more memory.
-static CORES: LazyLock<Semaphore> =
-    LazyLock::new(|| Semaphore::new(1 + std::thread::available_parallelism().map_or(1, usize::from)));
 
 pub(crate) struct Sealer {
     /// Without encryption it is the repository's id, and no secret.
@@ -49,35 +43,15 @@ pub(crate) fn random<const N: usize>() -> Result<[u8; N]> {
     filled.map(|()| bytes).map_err(|_| Error::new(ErrorKind::Other, "the system gives no random numbers"))
 }
 
-/// Runs work on this many bytes where it does not hold up other tasks.
-pub(crate) async fn compute<T: Send + 'static>(
-    bytes: usize,
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    if bytes < LEAST_FOR_A_THREAD {
-        return work();
-    }
-    // A task of its own waits for the core, since the caller may be a stream that nobody polls for a while.
-    let computed = tokio::spawn(async move {
-        let _core = CORES.acquire().await;
-        joined(tokio::task::spawn_blocking(work).await)
-    });
-    joined(computed.await)
-}
-
-pub(crate) fn joined<T>(outcome: Result<Result<T>, tokio::task::JoinError>) -> Result<T> {
-    outcome.map_err(|panic| Error::new(ErrorKind::Invalid, format!("howdah has a bug; please report it: {panic}")))?
-}
-
 fn with_one_of<C, T>(
     pool: &Mutex<Vec<C>>,
     new: impl FnOnce() -> Option<C>,
     work: impl FnOnce(&mut C) -> T,
 ) -> Option<T> {
-    let idle = pool.lock().unwrap_or_else(PoisonError::into_inner).pop();
+    let idle = locked(pool).pop();
     let mut context = idle.or_else(new)?;
     let outcome = work(&mut context);
-    pool.lock().unwrap_or_else(PoisonError::into_inner).push(context);
+    locked(pool).push(context);
     Some(outcome)
 }
 

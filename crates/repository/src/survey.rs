@@ -11,7 +11,7 @@ use tokio::task::JoinSet;
 
 use crate::ids::BlobId;
 use crate::index::IdSet;
-use crate::seal::joined;
+use crate::tasks::joined;
 use crate::tree::{Link, Node, Pages};
 use crate::vault::is_damage;
 

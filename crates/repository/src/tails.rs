@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use store::{Error, ErrorKind, Result};
+use store::{ErrorKind, Result};
 
 use crate::ids::{Lane, Run};
 use crate::vault::Vault;
@@ -62,7 +62,7 @@ impl Tail {
 
     pub async fn read(&self, number: u64) -> Result<Vec<u8>> {
         self.vault.read_bytes(&self.name(number)).await.map_err(|error| match error.kind {
-            ErrorKind::NotFound => Error::new(ErrorKind::Corrupt, "it is missing").at(self.url(number)),
+            ErrorKind::NotFound => self.vault.missing(&self.name(number)),
             _ => error,
         })
     }

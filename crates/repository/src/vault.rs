@@ -60,6 +60,11 @@ impl Vault {
         Error::new(ErrorKind::Corrupt, "its bytes are not those that were written").at(self.url(name))
     }
 
+    /// For one that other objects show to have been there.
+    pub fn missing(&self, name: &str) -> Error {
+        Error::new(ErrorKind::Corrupt, "it is missing").at(self.url(name))
+    }
+
     pub fn nonce(&self) -> u64 {
         locked(&self.random).u64(..)
     }

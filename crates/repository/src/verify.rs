@@ -11,8 +11,8 @@ use tokio::sync::Semaphore;
 
 use crate::ids::{BlobId, BlobKind, PackId, Run};
 use crate::pack::{self, Presence};
-use crate::seal::compute;
 use crate::survey::{Inspector, Survey};
+use crate::tasks::compute;
 use crate::tree::{Link, Node};
 use crate::vault::{for_all, if_present, is_damage, locked};
 use crate::{Repository, StoredPoint, blobs};

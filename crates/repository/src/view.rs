@@ -18,6 +18,7 @@ const CHUNKS_AHEAD: usize = 2;
 const LEAVES_AHEAD: usize = 2;
 /// HDFS's own limit.
 const DEEPEST: usize = 1000;
+const READ_ONLY: &str = "a restore point cannot be changed; name another target";
 
 #[derive(Clone)]
 struct PointStore(Arc<Inner>);
@@ -96,7 +97,7 @@ impl Store for PointStore {
     }
 
     fn why_read_only(&self) -> &'static str {
-        "a restore point cannot be changed; name another target"
+        READ_ONLY
     }
 
     fn check_path(&self, _: &Path) -> Result<()> {
@@ -186,6 +187,6 @@ impl File for StoredFile {
     }
 
     async fn append(&self, _: Pieces, _: u64) -> Result<()> {
-        Err(Error::new(ErrorKind::Invalid, "a restore point cannot be changed; name another target").at(&self.url))
+        Err(Error::new(ErrorKind::Invalid, READ_ONLY).at(&self.url))
     }
 }

@@ -13,7 +13,7 @@ use crate::blobs::Blobs;
 use crate::ids::{Batch, BlobId, BlobKind, ENTRY, Location, PackId, Run};
 use crate::index::{Coverage, Table};
 use crate::pack::{self, OpenPack, Presence};
-use crate::seal::{compute, joined};
+use crate::tasks::{compute, joined};
 use crate::vault::{Vault, for_all, locked};
 
 const UPLOADS_AT_ONCE: usize = 3;

@@ -8,7 +8,7 @@ use store::{Error, ErrorKind, Result};
 use super::stored::{INDEX, Stored};
 use super::{Coverage, Index, Table, Tables};
 use crate::ids::{Batch, ENTRY, Location, Run};
-use crate::seal::compute;
+use crate::tasks::compute;
 use crate::vault::locked;
 use crate::{pack, runs};
 

@@ -6,23 +6,19 @@ use std::sync::Arc;
 use copy::{Amount, Bandwidth, CancellationToken, Filter};
 use prost::Message;
 use store::{Entry, Extended, Kind, Name, Place, Result, Time};
-use tokio::sync::Semaphore;
 
-use super::cutter::{Cutter, Gear};
+use super::inflow::Inflows;
 use super::{Inflow, Intake, OUTPUT, Parcel, Walk};
 use crate::tree::{Link, Node, Page, edit, list_chunks};
 use crate::vault::locked;
 use crate::{Backup, PointRecord};
-
-pub(super) const BUFFERS_BEING_STORED: usize = 3;
 
 pub struct Assembly<'a> {
     backup: &'a Backup,
     base: Node,
     /// A name without a node goes.
     changes: BTreeMap<Name, Option<Node>>,
-    gear: Arc<Gear>,
-    turns: Arc<Semaphore>,
+    inflows: Inflows,
 }
 
 fn private(name: &[u8], kind: Kind) -> Node {
@@ -37,15 +33,14 @@ impl Backup {
             Some((_, parent)) => self.repository.pages.top(parent.root).await?,
             None => Node::default(),
         };
-        let (gear, turns) = (Gear::even(&self.repository.vault).into(), Semaphore::new(BUFFERS_BEING_STORED).into());
-        Ok(Assembly { backup: self, base, changes: [(Name::own(OUTPUT), None)].into(), gear, turns })
+        let inflows = Inflows::new(&self.repository.vault);
+        Ok(Assembly { backup: self, base, changes: [(Name::own(OUTPUT), None)].into(), inflows })
     }
 }
 
 impl Assembly<'_> {
     pub fn inflow(&self) -> Inflow {
-        let cutter = Cutter::new(&self.backup.repository.vault, &self.gear, Vec::new());
-        Inflow::new(&self.backup.writer, cutter, &self.turns)
+        self.inflows.begin(&self.backup.writer)
     }
 
     pub async fn put(&mut self, name: Name, inflow: Inflow) -> Result<()> {

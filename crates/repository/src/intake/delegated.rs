@@ -83,7 +83,7 @@ impl Walk {
             tokio::select! {
                 Some(first) = ungathered.recv() => drop(tasks.spawn(self.clone().have_taken(gather(first, ungathered).await))),
                 Some(ended) = tasks.join_next() => {
-                    if let Err(error) = crate::seal::joined(ended) {
+                    if let Err(error) = crate::tasks::joined(ended) {
                         return error;
                     }
                 }

@@ -12,7 +12,7 @@ use store::{Detail, Entry, Error, ErrorKind, Extended, File, Kind, Name, Path, P
 use super::cutter::{Cutter, LONGEST};
 use super::{Inflow, Walk};
 use crate::ids::BlobKind;
-use crate::seal::compute;
+use crate::tasks::compute;
 use crate::tree::{Link, Node, list_chunks};
 use crate::vault::for_all;
 use crate::writer::Writer;

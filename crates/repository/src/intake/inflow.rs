@@ -7,10 +7,19 @@ use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
 use super::Parcel;
-use super::cutter::Cutter;
+use super::cutter::{Cutter, Gear};
 use crate::ids::BlobKind;
-use crate::seal::{compute, joined};
+use crate::tasks::{compute, joined};
+use crate::vault::Vault;
 use crate::writer::Writer;
+
+const BUFFERS_BEING_STORED: usize = 3;
+
+/// What the inflows of files that are written once have in common.
+pub(super) struct Inflows {
+    gear: Arc<Gear>,
+    turns: Arc<Semaphore>,
+}
 
 pub struct Inflow {
     writer: Arc<Writer>,
@@ -21,6 +30,16 @@ pub struct Inflow {
     /// For the buffers that are being stored, of all files.
     turns: Arc<Semaphore>,
     storing: JoinSet<Result<()>>,
+}
+
+impl Inflows {
+    pub fn new(vault: &Vault) -> Inflows {
+        Inflows { gear: Gear::even(vault).into(), turns: Semaphore::new(BUFFERS_BEING_STORED).into() }
+    }
+
+    pub fn begin(&self, writer: &Arc<Writer>) -> Inflow {
+        Inflow::new(writer, Cutter::new(&writer.vault, &self.gear, Vec::new()), &self.turns)
+    }
 }
 
 impl Inflow {

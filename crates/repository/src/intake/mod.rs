@@ -1,5 +1,6 @@
 //! Takes a tree of files into a repository, bottom up, reading only what the parent point does not have.
 
+mod ancestors;
 mod assembly;
 mod changes;
 mod cutter;
@@ -7,6 +8,7 @@ mod delegated;
 mod directory;
 mod file;
 mod inflow;
+mod line;
 mod loss;
 mod outpost;
 mod output;
@@ -18,9 +20,10 @@ use std::sync::{Arc, Mutex, OnceLock};
 use copy::{Action, Amount, Bandwidth, CancellationToken, Change, Counter, Failure, Filter, Progress, Report};
 use prost::Message;
 use serde::{Deserialize, Serialize};
-use store::{Described, Detail, Entry, Error, ErrorKind, Kind, Path, Place, Result, Time};
+use store::{Detail, Entry, Error, ErrorKind, Kind, Path, Place, Result, Time};
 use tokio::sync::Semaphore;
 
+use self::ancestors::ancestors;
 pub use self::assembly::Assembly;
 pub use self::changes::Changes;
 use self::cutter::Gear;
@@ -31,7 +34,7 @@ pub use self::outpost::{Commission, Outpost, Parcel};
 pub use self::output::OUTPUT;
 use crate::ids::BlobId;
 use crate::tree::{Node, Page, Pages};
-use crate::vault::{Vault, for_all, is_damage, locked};
+use crate::vault::{Vault, is_damage, locked};
 use crate::writer::Writer;
 use crate::{Backup, FILES, PointRecord, Repository};
 
@@ -256,6 +259,12 @@ impl Walk {
         locked(&self.report).add_failure(&Failure { path: path.clone(), error }).map(|()| old)
     }
 
+    /// Of the parent point's files: those that still have their names, and those that still have their bytes too.
+    fn tally(&self, named: Amount, kept: Amount) {
+        let mut tallies = locked(&self.tallies);
+        *tallies = (tallies.0.plus(named), tallies.1.plus(kept));
+    }
+
     fn vanished(&self, path: &Path) {
         tracing::info!("{} was gone before it could be read", self.source.join(path));
         self.progress.vanished.add(1);
@@ -274,25 +283,4 @@ impl Walk {
         self.progress.bytes_done.add(bytes as u64);
         self.bandwidth.pay(bytes).await;
     }
-}
-
-/// The highest first, each with no more than decides who may pass it.
-async fn ancestors(source: &Place) -> Result<Vec<Node>> {
-    let places = source.path.ancestors().filter(|_| source.store.objects().is_none()).map(|path| source.at(path));
-    let mut nodes = for_all(Vec::from_iter(places), |place| async move {
-        let Some(entry) = place.stat(Detail::Brief).await? else { return Ok(None) };
-        let Described { entry, extended } = match Described::made(&place, entry.clone()).await {
-            // An ACL that cannot be read is taken to keep out all that it could.
-            Err(error) if error.kind == ErrorKind::Denied => {
-                Described::plain(Entry { mode: entry.mode & 0o700, ..entry })
-            }
-            described => described?,
-        };
-        let Entry { kind, mode, owner, group, .. } = entry;
-        let extended = store::Extended { acl: extended.acl, ..Default::default() };
-        Ok(Some(Node::new(&[], &Entry { kind, mode, owner, group, ..Entry::default() }, extended)))
-    })
-    .await?;
-    nodes.reverse();
-    Ok(nodes.into_iter().flatten().collect())
 }

@@ -5,11 +5,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use store::{Atlas, Directions, ErrorKind, Result};
-use tokio::sync::Semaphore;
 
 use super::Inflow;
-use super::assembly::BUFFERS_BEING_STORED;
-use super::cutter::{Cutter, Gear};
+use super::inflow::Inflows;
 use crate::ids::PackId;
 use crate::tree::Link;
 use crate::writer::{Delivery, Writer};
@@ -25,8 +23,7 @@ pub struct Outpost {
     pub(super) repository: Arc<Repository>,
     run: Run,
     condemned: BTreeSet<PackId>,
-    gear: Arc<Gear>,
-    turns: Arc<Semaphore>,
+    inflows: Inflows,
 }
 
 /// A file for an [`Assembly`](super::Assembly), with its packs on disk.
@@ -55,8 +52,8 @@ impl Outpost {
         let missing = || top.error(ErrorKind::Invalid, "a worker finds no repository here");
         let (repository, run) = Repository::open(&top, access).await?.zip(Run::parse(&run)).ok_or_else(missing)?;
         let (condemned, _) = tokio::try_join!(repository.condemned(), repository.heed_damage())?;
-        let (gear, turns) = (Gear::even(&repository.vault).into(), Semaphore::new(BUFFERS_BEING_STORED).into());
-        Ok(Outpost { repository, run, condemned, gear, turns })
+        let inflows = Inflows::new(&repository.vault);
+        Ok(Outpost { repository, run, condemned, inflows })
     }
 
     /// Each task has its own, so that it can answer for its packs.
@@ -65,6 +62,6 @@ impl Outpost {
     }
 
     pub fn inflow(&self) -> Inflow {
-        Inflow::new(&self.writer(), Cutter::new(&self.repository.vault, &self.gear, Vec::new()), &self.turns)
+        self.inflows.begin(&self.writer())
     }
 }

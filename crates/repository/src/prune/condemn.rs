@@ -110,9 +110,7 @@ impl Prune<'_> {
         vault.depot.settle(CONDEMNED).await?;
         let awaited = BTreeMap::from_iter(vault.read_all::<Vec<String>>(AWAITED).await?);
         let backups = runs::unended(vault).await?.into_iter().map(|(run, _)| run);
-        let backups = Vec::from_iter(
-            backups.filter(|run| run.lane != Lane::PRUNES && !run.lane.is_a_readers()).map(|it| it.to_string()),
-        );
+        let backups = Vec::from_iter(backups.filter(|run| run.lane.is_a_sources()).map(|it| it.to_string()));
         let mut verdicts = Vec::new();
         for (name, notice) in notices {
             let is_ripe = match awaited.get(&name) {

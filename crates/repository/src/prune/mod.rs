@@ -108,7 +108,7 @@ impl Prune<'_> {
         }
         self.sweep(hold.run, &verdicts).await?;
         let unended = runs::unended(vault).await?;
-        let has_ended = |batch: &Batch| batch.run == hold.run || unended.iter().all(|(run, _)| *run != batch.run);
+        let has_ended = |batch: &Batch| batch.run == hold.run || !runs::is_among(batch.run, &unended);
         self.repository.blobs.index.rewrite(hold.run, has_ended).await?;
         self.tidy().await?;
         if self.has_lost_data {
@@ -166,7 +166,7 @@ impl Prune<'_> {
         repository.heed_damage().await?;
         let packs = pack::list_all(vault).await?;
         let unended = runs::unended(vault).await?;
-        repository.blobs.index.adopt(|batch| unended.iter().all(|(run, _)| *run != batch.run)).await?;
+        repository.blobs.index.adopt(|batch| !runs::is_among(batch.run, &unended)).await?;
         self.mark(&unended, leaving_out).await?;
         self.choose_packs(packs, &unended).await
     }

@@ -1,18 +1,21 @@
 //! The records of points, and those that are kept beside them: pins and reports.
 
+mod pins;
+mod reading;
+
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use store::{Error, ErrorKind, Result, Time};
+use store::{ErrorKind, Result, Time};
 
+pub use self::reading::Reading;
+pub(crate) use self::reading::forget_reader;
 use crate::Repository;
 use crate::ids::{BlobId, Lane, Run};
-use crate::runs::{self, BEATS, ENDED, FENCED, Hold, OUTCOMES, RUNS};
-use crate::vault::{Vault, for_all, if_present};
+use crate::runs::{self, ENDED, FENCED, OUTCOMES, RUNS};
+use crate::vault::{for_all, if_present};
 
-const PINS: &str = "pins";
 const REPORTS: &str = "reports";
 /// Beside a run's claim, it says that the run made a point, so that the loss of that is noticed.
 pub(crate) const MADE: &str = ".made";
@@ -71,14 +74,6 @@ pub struct StoredPoint {
     pub pin: Option<String>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Pin {
-    reason: String,
-}
-
-/// Keeps prune from freeing what a point needs, for as long as the point is read.
-pub struct Reading(Option<(Arc<Vault>, Hold)>);
-
 pub(crate) fn is_a_point(size: Option<u64>) -> bool {
     size.is_some_and(|size| ![ENDED, FENCED].iter().any(|outcome| outcome.len() as u64 == size))
 }
@@ -98,7 +93,7 @@ impl Repository {
         lanes.extend(others);
         lanes.sort();
         lanes.dedup();
-        lanes.retain(|lane| *lane != Lane::PRUNES && !lane.is_a_readers());
+        lanes.retain(|lane| lane.is_a_sources());
         Ok(for_all(lanes, |lane| self.points_in(lane)).await?.concat())
     }
 
@@ -135,7 +130,7 @@ impl Repository {
                 if matches!(found[..], [None, None, _] | [_, _, Some(_)]) {
                     return Ok(None);
                 }
-                Err(Error::new(ErrorKind::Corrupt, "it is missing").at(self.vault.url(&name)))
+                Err(self.vault.missing(&name))
             }
             Err(error) if !matches!(error.kind, ErrorKind::Corrupt | ErrorKind::Unavailable) => return Err(error),
             record => record,
@@ -147,33 +142,9 @@ impl Repository {
         Ok(self.read_point(run, Time::default(), None).await?.is_some())
     }
 
-    /// A pin that cannot be read holds all the same.
-    pub(crate) async fn pins(&self, lane: Lane) -> Result<BTreeMap<Run, String>> {
-        let pins = self.vault.read_all::<Pin>(&format!("{PINS}/{lane}")).await?.into_iter();
-        let reason = |pin: Result<Pin>| pin.map_or_else(|error| error.cause, |pin| pin.reason);
-        Ok(pins.filter_map(|(name, pin)| Some((Run::in_lane(lane, name.split_once('-')?.0)?, reason(pin)))).collect())
-    }
-
-    /// Of several pins, the latest gives the reason.
-    pub async fn pin(&self, run: Run, reason: &str) -> Result<()> {
-        self.add_pin(run, reason).await?;
-        self.require_point(run).await
-    }
-
     async fn require_point(&self, run: Run) -> Result<()> {
         let gone = || self.vault.top.error(ErrorKind::NotFound, "the point has just been pruned");
         self.has_point(run).await?.then_some(()).ok_or_else(gone)
-    }
-
-    pub(crate) async fn add_pin(&self, run: Run, reason: &str) -> Result<()> {
-        self.vault.add(&format!("{}-{}", run.under(PINS), self.timed_name()), &Pin { reason: reason.into() }).await
-    }
-
-    pub async fn unpin(&self, run: Run) -> Result<()> {
-        let (directory, own) = (format!("{PINS}/{}", run.lane), format!("{}-", run.number));
-        let names = self.vault.names(&directory).await?.into_iter().filter(|name| name.starts_with(&own));
-        self.vault.remove_all(Vec::from_iter(names.map(|name| format!("{directory}/{name}")))).await?;
-        self.vault.depot.settle(&directory).await
     }
 
     fn timed_name(&self) -> String {
@@ -188,33 +159,4 @@ impl Repository {
     pub async fn reports(&self) -> Result<Vec<Result<Value>>> {
         Ok(self.vault.read_all(REPORTS).await?.into_iter().map(|(_, report)| report).collect())
     }
-
-    /// Credentials that cannot write get no such protection, and a read then fails if the point is pruned under it.
-    pub async fn begin_reading(&self, point: Run, root: BlobId) -> Result<Reading> {
-        let hold = Hold::take(&self.vault, Lane::of_reader(self.vault.nonce()), Some(root)).await;
-        let hold = hold.inspect_err(|error| tracing::info!("a prune cannot be told of this run: {error}"));
-        let reading = Reading(hold.ok().map(|hold| (self.vault.clone(), hold)));
-        match self.require_point(point).await {
-            Ok(()) => Ok(reading),
-            Err(error) => (reading.end().await, Err(error)).1,
-        }
-    }
-}
-
-impl Reading {
-    /// Whatever fails here, prune clears up.
-    pub async fn end(self) {
-        if let Some((vault, hold)) = self.0
-            && hold.end().await.is_ok()
-        {
-            let _ = forget_reader(&vault, hold.run).await;
-        }
-    }
-}
-
-pub(crate) async fn forget_reader(vault: &Vault, run: Run) -> Result<()> {
-    for directory in [format!("{RUNS}/{}", run.lane), format!("{OUTCOMES}/{}", run.lane), format!("{BEATS}/{run}")] {
-        vault.remove_directory(&directory).await?;
-    }
-    Ok(())
 }
