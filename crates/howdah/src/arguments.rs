@@ -5,9 +5,7 @@ use std::ffi::OsString;
 use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 use clap_complete::Shell;
 
-use crate::{
-    check, copy_command, diff, distcp_command, exit, ha, hbase, ingest, ls, manual, on_yarn, points, relay, serve,
-};
+use crate::{check, copy, diff, distcp, exit, ha, hbase, ingest, ls, manual, on_yarn, points, relay, serve};
 
 /// Verified copies and backups of Hadoop clusters, with no JVM
 #[derive(Parser)]
@@ -28,7 +26,7 @@ pub struct Arguments {
 #[derive(Subcommand)]
 pub enum Command {
     /// Make DST hold what SRC holds; only what differs moves
-    Copy(copy_command::Arguments),
+    Copy(copy::Arguments),
     /// Show what differs between two trees, saved listings of them, or two HBase tables
     Diff(diff::Arguments),
     /// Take the place of `hadoop distcp`, with its flags, counters and exit codes
@@ -92,8 +90,6 @@ impl Arguments {
     }
 
     pub fn read(words: impl IntoIterator<Item = OsString>) -> Result<Arguments, clap::Error> {
-        Arguments::from_arg_matches(
-            &Arguments::grammar().try_get_matches_from(distcp_command::shield(words.into_iter()))?,
-        )
+        Arguments::from_arg_matches(&Arguments::grammar().try_get_matches_from(distcp::shield(words.into_iter()))?)
     }
 }

@@ -1,5 +1,6 @@
 //! Exit codes, and the errors that lead to each.
 
+use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -39,6 +40,10 @@ impl From<Exit> for ExitCode {
     fn from(exit: Exit) -> ExitCode {
         ExitCode::from(exit as u8)
     }
+}
+
+pub fn invalid(cause: impl Display) -> Error {
+    Error::new(ErrorKind::Invalid, cause)
 }
 
 pub fn system(error: io::Error) -> Error {

@@ -2,18 +2,16 @@
 
 mod arguments;
 mod check;
-mod copy_command;
+mod copy;
 mod diff;
-mod distcp_command;
+mod distcp;
 mod exit;
 mod ha;
 mod hbase;
 mod ingest;
 mod interrupt;
-mod job_source;
 mod jobs;
 mod json;
-mod keep;
 mod log;
 mod ls;
 mod manual;
@@ -21,12 +19,16 @@ mod on_yarn;
 mod patterns;
 mod points;
 mod progress;
+mod rate;
 mod relay;
+mod report;
 mod runtime;
 mod scope;
 mod serve;
 mod side;
-mod summary;
+mod stdout;
+mod watch;
+mod words;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -85,11 +87,11 @@ async fn run(command: Command, json: bool) -> store::Result<u8> {
         return trip.go().await;
     }
     let exit = match command {
-        Command::Distcp { words } => return Ok(distcp_command::run(words, json).await),
+        Command::Distcp { words } => return Ok(distcp::run(words, json).await),
         Command::Attach(arguments) => return on_yarn::attach::run(arguments).await,
-        Command::Container(_) => Err(points::invalid("a container cannot start another")),
+        Command::Container(_) => Err(exit::invalid("a container cannot start another")),
         Command::ServedRun(arguments) => serve::on_yarn::run(arguments).await,
-        Command::Copy(arguments) => copy_command::run(arguments, json).await,
+        Command::Copy(arguments) => copy::run(arguments, json).await,
         Command::Diff(arguments) => diff::run(arguments, json).await,
         Command::Ls(arguments) => ls::run(arguments, json).await,
         Command::Backup(arguments) => points::backup::run(*arguments, json).await,

@@ -1,6 +1,8 @@
 //! Catches a pattern that was typed as a full path. It would match nothing, and so protect nothing from `--delete`.
 
-use store::{Error, ErrorKind, Result};
+use store::Result;
+
+use crate::exit::invalid;
 
 /// `tops` are the ways of writing the source's and the target's own paths.
 pub fn check_relative<'a>(patterns: impl Iterator<Item = &'a String>, tops: &[String]) -> Result<()> {
@@ -17,7 +19,7 @@ pub fn check_relative<'a>(patterns: impl Iterator<Item = &'a String>, tops: &[St
                  if that name is really there twice",
                 pattern.trim_start_matches('/')
             );
-            return Err(Error::new(ErrorKind::Invalid, cause));
+            return Err(invalid(cause));
         }
     }
     Ok(())

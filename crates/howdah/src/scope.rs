@@ -7,16 +7,18 @@ use std::num::NonZeroU64;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use bytesize::ByteSize;
-use copy::{Bandwidth, CancellationToken, Comparison, Filter, Options, Progress, Report, Selection, Source};
-use store::{Error, ErrorKind, Place, Result};
+use copy::{Bandwidth, Comparison, Filter, Options, Selection};
+use store::{Place, Result};
 
+use crate::exit::invalid;
 use crate::jobs::JobsFile;
 use crate::on_yarn::cabin;
+use crate::patterns;
+use crate::rate::parse_rate;
 use crate::side::{Side, Sides};
-use crate::{interrupt, patterns, progress, runtime};
+use crate::watch::watch;
 
 #[derive(clap::Args)]
 pub struct Scope {
@@ -44,13 +46,6 @@ pub struct Scope {
     pub jobs: JobsFile,
     #[command(flatten)]
     pub sides: Sides,
-}
-
-pub struct Finished {
-    pub source: Source,
-    pub target: Place,
-    pub report: Report,
-    pub elapsed: Duration,
 }
 
 impl Scope {
@@ -97,27 +92,8 @@ impl Scope {
         };
         let (began, from, to) = (Instant::now(), source.clone(), target.clone());
         let report =
-            watch(|counts, interrupt| async move { copy::run(from, to, options, counts, &interrupt).await }).await?;
+            watch(|watch| async move { copy::run(from, to, options, watch.progress, &watch.interrupt).await }).await?;
         Ok(Finished { source: source.into(), target, report, elapsed: began.elapsed() })
-    }
-}
-
-/// Shows a run's progress, and lets a signal stop it.
-pub async fn watch<F: Future<Output: Send> + Send + 'static>(
-    run: impl FnOnce(Arc<Progress>, CancellationToken) -> F,
-) -> Result<F::Output> {
-    // A master's client does both.
-    if let Some(cabin) = cabin::get() {
-        let run = tokio::spawn(run(cabin.progress.clone(), cabin.interrupt.clone()));
-        return run.await.map_err(|panic| Error::new(ErrorKind::Other, panic));
-    }
-    let counts = Arc::<Progress>::default();
-    runtime::watch(&counts);
-    // On a worker, the run hands out its tasks without waking another thread for each.
-    let run = tokio::spawn(run(counts.clone(), interrupt::listen()?));
-    tokio::select! {
-        outcome = run => outcome.map_err(|panic| Error::new(ErrorKind::Other, panic)),
-        never = progress::show(&counts) => match never {},
     }
 }
 
@@ -128,40 +104,7 @@ fn read_list(list: &std::path::Path, source: &Place, typed: &[u8]) -> Result<Sel
 pub fn with_list<T>(list: &std::path::Path, read: impl FnOnce(&mut dyn Read) -> Result<T>) -> Result<T> {
     let outcome = match cabin::get().and_then(|cabin| cabin.papers.list.as_deref()).unwrap_or(list) {
         file if file.as_os_str() == "-" => read(&mut io::stdin()),
-        file => {
-            File::open(file).map_err(|error| Error::new(ErrorKind::Invalid, error)).and_then(|mut it| read(&mut it))
-        }
+        file => File::open(file).map_err(invalid).and_then(|mut it| read(&mut it)),
     };
     outcome.map_err(|error| error.at(format_args!("--files-from {}", list.display())))
-}
-
-/// A rate that clap has not read, such as a job's.
-pub fn bandwidth_setting(text: Option<&str>) -> store::Result<Option<NonZeroU64>> {
-    text.map(parse_rate).transpose().map_err(|cause| crate::points::invalid(cause).at("bandwidth"))
-}
-
-pub fn parse_rate(text: &str) -> Result<NonZeroU64, &'static str> {
-    let size = text.trim().trim_end_matches("/s");
-    if ["Kb", "Mb", "Gb"].iter().any(|bits| size.ends_with(bits)) {
-        return Err("that unit means bits, and the limit is in bytes; write 12.5MB for 100 megabits");
-    }
-    // DistCp takes a bare number for MiB, and others for bytes.
-    let has_unit = size.ends_with(|last: char| last.is_ascii_alphabetic());
-    let rate = size.parse::<ByteSize>().ok().filter(|_| has_unit).and_then(|size| NonZeroU64::new(size.as_u64()));
-    rate.ok_or("write a number of bytes above zero with its unit, such as 100MiB or 1.5GB")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_rate_needs_its_unit_and_takes_it_as_people_type_it() {
-        for text in ["100MiB", "100mib", "100 MiB/s", "100Mi", " 104857600B "] {
-            assert_eq!(parse_rate(text).unwrap().get(), 100 << 20, "{text}");
-        }
-        for text in ["100", "0MiB", "-1MiB", "fast", "100Mbit", "8Mb/s", ""] {
-            assert!(parse_rate(text).is_err(), "{text}");
-        }
-    }
 }

@@ -7,8 +7,9 @@ use hadoop::{Address, Config, ConfigError, Dialer, Identity, KerberosOptions, Lo
 use repository::{Access, Secret};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use store::{Credentials, Error, ErrorKind, Place, Time};
+use store::{Credentials, Place, Time};
 
+use crate::exit::invalid;
 use crate::on_yarn::Carried;
 use crate::on_yarn::cabin::{self, Cabin};
 
@@ -154,10 +155,7 @@ impl Side {
     pub fn check_as_of(&self, trees: &[&Place]) -> store::Result<()> {
         let is_a_point = |tree: &&Place| tree.store.is_frozen(&tree.path) && tree.store.snapshots().is_none();
         match self.as_of.is_some() && !trees.iter().any(is_a_point) {
-            true => Err(Error::new(
-                ErrorKind::Invalid,
-                "--as-of reads a restore point; name one, as in REPOSITORY/.snapshot/latest",
-            )),
+            true => Err(invalid("--as-of reads a restore point; name one, as in REPOSITORY/.snapshot/latest")),
             false => Ok(()),
         }
     }
@@ -165,7 +163,7 @@ impl Side {
     pub fn access(&self) -> store::Result<Access> {
         let moment = |text| {
             backup::when::moment(text, &cabin::now().to_zoned_datetime(jiff::tz::TimeZone::system()))
-                .map_err(|it| Error::new(ErrorKind::Invalid, it).at("--as-of"))
+                .map_err(|it| invalid(it).at("--as-of"))
         };
         let as_of = self.as_of.as_deref().map(moment).transpose()?.map(|time| Time(time.as_nanosecond()));
         Ok(Access { secret: self.key_file.as_deref().map(Secret::read).transpose()?, as_of, ..Access::default() })

@@ -6,8 +6,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use jiff::tz::TimeZone;
-use store::{Clock, Error, ErrorKind, Result, SavedListing};
+use store::{Clock, Result, SavedListing};
 
+use crate::exit::invalid;
 use crate::log;
 
 const SCHEME: &str = "listing:";
@@ -30,7 +31,7 @@ impl<'a> Named<'a> {
 
     pub fn read(&self, clock: &Clock) -> Result<SavedListing> {
         let name = format!("{SCHEME}{}", self.file.display());
-        let file = File::open(self.file).map_err(|error| Error::new(ErrorKind::Invalid, error).at(&name))?;
+        let file = File::open(self.file).map_err(|error| invalid(error).at(&name))?;
         SavedListing::read(file, &name, self.top, clock)
     }
 }

@@ -6,7 +6,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use copy::Change;
-use store::{Error, ErrorKind, Kind, Result};
+use store::{Kind, Result};
+
+use crate::exit::invalid;
 
 pub struct List {
     file: File,
@@ -16,7 +18,7 @@ pub struct List {
 impl List {
     /// Empties the file at once, so that a diff that fails leaves no older list to be acted on.
     pub fn create(path: &Path, others: &[&Path]) -> Result<List> {
-        let invalid = |cause: String| Error::new(ErrorKind::Invalid, cause).at(path.display());
+        let invalid = |cause: String| invalid(cause).at(path.display());
         let inode = |path: &Path| fs::metadata(path).ok().filter(fs::Metadata::is_file).map(|it| (it.dev(), it.ino()));
         if inode(path).is_some_and(|own| others.iter().any(|other| inode(other) == Some(own))) {
             return Err(invalid("this command uses that file for something else too; name another".into()));
@@ -31,7 +33,7 @@ impl List {
             let path = change.path.as_bytes();
             if path.iter().any(|byte| b"\r\n\0".contains(byte)) {
                 let cause = format!("no line can hold {:?}; --exclude it, and copy its directory apart", change.path);
-                return Err(Error::new(ErrorKind::Invalid, cause).at(self.path.display()));
+                return Err(invalid(cause).at(self.path.display()));
             }
             // These would be read as a blank line, or as a byte order mark.
             let is_misread = path.trim_ascii().is_empty() || matches!(path, [0xef, 0xbb, 0xbf, ..] | [0xfe | 0xff, ..]);
@@ -42,7 +44,7 @@ impl List {
         self.file.write_all(&text).map_err(|error: io::Error| {
             // Half a path is another path.
             let _ = self.file.set_len(0);
-            Error::new(ErrorKind::Invalid, format!("cannot write the list: {error}")).at(self.path.display())
+            invalid(format!("cannot write the list: {error}")).at(self.path.display())
         })
     }
 }

@@ -12,13 +12,14 @@ use backup::mirror;
 use copy::{Action, Attribute, Change, Mode, Options};
 use jiff::tz::{Disambiguation, TimeZone};
 use serde_json::json;
-use store::{Clock, Error, ErrorKind, Place, Result};
+use store::{Clock, Place, Result};
 
 use self::listing::Named;
 use self::lists::List;
-use crate::exit::{Exit, unwritten};
-use crate::scope::{Finished, Scope};
-use crate::{json, log, summary};
+use crate::exit::{Exit, invalid, unwritten};
+use crate::report::Finished;
+use crate::scope::Scope;
+use crate::{log, report, words};
 
 const SOURCE: usize = 0;
 const TARGET: usize = 1;
@@ -135,7 +136,7 @@ impl Arguments {
             listing::hint_if_it_resembles_one(typed);
             return self.scope.sides_for([typed; 2])?[side].resolve_tree(typed).await;
         };
-        let invalid = |cause: &str| Err(Error::new(ErrorKind::Invalid, cause).at(typed.display()));
+        let invalid = |cause: &str| Err(invalid(cause).at(typed.display()));
         if self.scope.checksum {
             return invalid("a listing has no checksums; leave out --checksum, or name the tree itself");
         }
@@ -159,8 +160,8 @@ fn print(finished: &Finished, differences: &[Change], exit: Exit, as_json: bool)
     let report = &finished.report;
     let out = &mut BufWriter::new(io::stdout());
     if as_json {
-        let listed = differences.iter().map(|change| Ok(json::change(change, "difference", label(change))));
-        json::report(
+        let listed = differences.iter().map(|change| Ok(report::change_json(change, "difference", label(change))));
+        report::print_object(
             out,
             finished,
             exit as u8,
@@ -169,21 +170,21 @@ fn print(finished: &Finished, differences: &[Change], exit: Exit, as_json: bool)
         )?;
     } else {
         for change in differences {
-            writeln!(out, "{:<12}{}", label(change), summary::subject(change)).map_err(unwritten)?;
+            writeln!(out, "{:<12}{}", label(change), report::subject(change)).map_err(unwritten)?;
         }
     }
     out.flush().map_err(unwritten)?;
     if !as_json {
-        summary::print_failures(finished)?;
+        report::print_failures(finished)?;
         if report.is_complete() {
-            let differences = summary::count(differences.len() as u64, "difference", "differences");
+            let differences = words::count(differences.len() as u64, "difference", "differences");
             log::line(format_args!(
                 "{differences}; {} the same",
-                summary::count(report.counts.unchanged.get(), "file", "files")
+                words::count(report.counts.unchanged.get(), "file", "files")
             ));
         }
     }
-    summary::print_error(report);
+    report::print_error(report);
     Ok(())
 }
 

@@ -11,7 +11,7 @@ use hadoop::{Config, Identity, KerberosOptions, LoginOptions};
 use serde_json::{Value, json};
 use store::Result;
 
-use crate::exit::{Exit, unwritten};
+use crate::exit::{Exit, invalid, unwritten};
 use crate::interrupt;
 
 #[derive(clap::Subcommand)]
@@ -95,7 +95,7 @@ impl Settings {
     fn config(&self) -> Result<Config> {
         let mut config = self.conf.as_deref().map_or_else(Config::from_env, Config::load)?;
         for property in &self.properties {
-            let mistake = || store::Error::new(store::ErrorKind::Invalid, "-D takes KEY=VALUE");
+            let mistake = || invalid("-D takes KEY=VALUE");
             property.split_once('=').map(|(key, value)| config.set(key, value)).ok_or_else(mistake)?;
         }
         Ok(config)

@@ -7,8 +7,9 @@ use hbase_archive::{Archive, Chunk};
 use store::{ErrorKind, Place, Result};
 
 use super::{range, refuse_keys};
+use crate::exit::invalid;
 use crate::jobs::Named;
-use crate::points::{Which, invalid};
+use crate::points::Which;
 use crate::side::Side;
 
 pub struct Archived {

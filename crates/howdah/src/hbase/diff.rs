@@ -7,24 +7,24 @@ use futures_util::TryStreamExt;
 use serde_json::{Value, json};
 use store::Result;
 
-use crate::exit::Exit;
-use crate::points::{invalid, say};
-use crate::{log, scope, summary};
+use crate::exit::{Exit, invalid};
+use crate::stdout::say;
+use crate::watch::watch;
+use crate::{log, words};
 
 pub async fn run(sides: [Site; 2], as_json: bool) -> Result<Exit> {
     if sides.iter().any(Site::is_a_namespace) {
         return Err(invalid("name one table on each side"));
     }
-    let compared = scope::watch(|progress, interrupt| async move {
-        copy::unless_interrupted(&interrupt, compare(sides, as_json, &progress)).await
+    let compared = watch(|watch| async move {
+        copy::unless_interrupted(&watch.interrupt, compare(sides, as_json, &watch.progress)).await
     });
     let (same, count, rows) = compared.await??;
     let exit = if count == 0 { Exit::Done } else { Exit::Failed };
     if as_json {
         say(json!({ "exit_code": exit as u8, "same": same, "differences": rows }))?;
     } else {
-        let (differences, same) =
-            (summary::count(count, "difference", "differences"), summary::count(same, "row", "rows"));
+        let (differences, same) = (words::count(count, "difference", "differences"), words::count(same, "row", "rows"));
         log::line(format_args!("{differences}; {same} the same"));
     }
     Ok(exit)

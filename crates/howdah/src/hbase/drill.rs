@@ -12,9 +12,10 @@ use store::{ErrorKind, Result};
 use super::archived::Archived;
 use super::{location, tell, texts, watched};
 use crate::exit::Exit;
-use crate::points::{Which, say};
+use crate::points::Which;
 use crate::side::Side;
-use crate::summary::count;
+use crate::stdout::say;
+use crate::words::count;
 
 /// `to` is the URL of a table, beside which the scratch table is made.
 pub async fn run(

@@ -15,15 +15,14 @@ use serde_json::json;
 use store::{Error, ErrorKind, Place, Result};
 
 use super::{chunk_json, file_json, millis, range, refuse_keys, tell, texts, watched};
-use crate::exit::Exit;
-use crate::job_source::Source;
-use crate::jobs::{self, Job, JobsFile, Named};
+use crate::exit::{Exit, invalid};
+use crate::jobs::{self, Job, JobsFile, Named, Source};
 use crate::json::seconds;
 use crate::on_yarn::{Placement, Trip};
-use crate::points::{invalid, say};
-use crate::scope::{bandwidth_setting, parse_rate};
+use crate::rate::{bandwidth_setting, parse_rate};
 use crate::side::Sides;
-use crate::summary::count;
+use crate::stdout::say;
+use crate::words::count;
 
 const USUAL_RECHECK: &str = "1d";
 

@@ -14,10 +14,10 @@ use crate::exit::Exit;
 use crate::jobs::{self, JobsFile, Named};
 use crate::json::seconds;
 use crate::on_yarn::{Placement, Trip, cabin};
-use crate::points::say;
-use crate::scope::parse_rate;
+use crate::rate::parse_rate;
 use crate::side::Sides;
-use crate::summary::count;
+use crate::stdout::say;
+use crate::words::count;
 
 #[derive(clap::Args)]
 pub struct Arguments {

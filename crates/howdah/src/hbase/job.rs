@@ -7,10 +7,8 @@ use store::Result;
 
 use super::export::{Arguments, Settings};
 use super::{location, prune};
-use crate::job_source::Source;
-use crate::jobs::{self, Named};
-use crate::keep::{Keep, KeepOptions};
-use crate::points::invalid;
+use crate::exit::invalid;
+use crate::jobs::{self, Keep, KeepOptions, Named, Source};
 
 impl Named {
     pub(super) fn archived_table(&self) -> Result<(Location, &Settings)> {

@@ -10,7 +10,7 @@ use super::archived::Archived;
 use super::{chunk_json, span_json, state};
 use crate::exit::{Exit, unwritten};
 use crate::jobs::Named;
-use crate::summary::count;
+use crate::words::count;
 use crate::{json, log};
 
 /// `other_options` are those of the command that mean nothing here.

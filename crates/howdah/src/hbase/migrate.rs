@@ -8,13 +8,14 @@ use copy::Bandwidth;
 use serde_json::{Value, json};
 use store::Result;
 
-use crate::exit::Exit;
+use crate::exit::{Exit, invalid};
 use crate::jobs::{Job, JobsFile};
 use crate::on_yarn::{Placement, Trip};
-use crate::points::{invalid, say, watch};
-use crate::scope::parse_rate;
+use crate::rate::parse_rate;
 use crate::side::Sides;
-use crate::{log, summary};
+use crate::stdout::say;
+use crate::watch::watch;
+use crate::{log, words};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -104,7 +105,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
 }
 
 fn of_a_pass(Pass { copied, behind }: &Pass) -> String {
-    let files = summary::count(copied.files, "file", "files");
+    let files = words::count(copied.files, "file", "files");
     format!("copied {files}, {}; {:.1} s behind", ByteSize(copied.bytes), behind.as_secs_f64())
 }
 

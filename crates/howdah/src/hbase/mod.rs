@@ -12,20 +12,19 @@ pub mod prune;
 mod site;
 pub mod verify;
 
-use backup::when;
+use backup::{Watch, when};
 use copy::Bandwidth;
-use hbase::{Client, Location};
-use hbase_archive::{Chunk, Grid, Live, Run, Span, timestamp};
+use hbase::Location;
+use hbase_archive::{Chunk, Grid, Run, Span, timestamp};
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
-use store::{Credentials, Error, Result};
+use store::{Error, Result};
 
-use crate::exit::Exit;
-use crate::jobs::Named;
+use crate::exit::{Exit, invalid};
+use crate::log;
 use crate::on_yarn::{Trip, cabin};
-use crate::points::invalid;
 use crate::side::Side;
-use crate::{log, scope};
+use crate::watch::watch;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -58,21 +57,6 @@ pub async fn run(command: Command, as_json: bool) -> Result<Exit> {
 pub fn location(url: &str) -> Result<Location> {
     store::refuse_secret(url)?;
     Location::parse(url).map_err(|error| invalid(error).at(url.escape_debug()))
-}
-
-impl Named {
-    /// The name of a cluster in the file stands for the ZooKeeper hosts in its configuration.
-    pub fn table(&self, location: Location, side: &Side) -> Result<Live> {
-        let (cluster, side) = (self.cluster_of(&location.to_string()), self.side_for(&location.to_string(), side));
-        let config = hbase::configure(side.config()?, side.conf.as_deref())?;
-        let has_hosts = side.has_hbase_site();
-        let is_a_name = has_hosts && cluster.is_some_and(|(name, _)| name.eq_ignore_ascii_case(&location.quorum));
-        let dialed =
-            Location { quorum: if is_a_name { String::new() } else { location.quorum.clone() }, ..location.clone() };
-        let client =
-            Client::new(&dialed, &config, side.identity(&config)?).map_err(|it| Error::from(it).at(&location))?;
-        Ok(Live { table: client.table(location.table.clone()), location })
-    }
 }
 
 /// `--from` and `--to`, as HBase counts time. They may be typed that way too.
@@ -111,7 +95,11 @@ where
     T: Send + 'static,
     F: Future<Output = Result<T>> + Send + 'static,
 {
-    scope::watch(|progress, stop| work(Run { progress, stop, bandwidth, crew: cabin::crew() })).await?
+    watch(|watch| work(run_of(&watch, bandwidth))).await?
+}
+
+pub fn run_of(watch: &Watch, bandwidth: Bandwidth) -> Run {
+    Run { progress: watch.progress.clone(), stop: watch.interrupt.clone(), bandwidth, crew: watch.crew.clone() }
 }
 
 fn span_json(grid: &Grid, span: &Span, state: &str) -> Value {

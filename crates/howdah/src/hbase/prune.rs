@@ -8,11 +8,10 @@ use store::Result;
 
 use super::archived::Archived;
 use super::{millis, watched};
-use crate::exit::Exit;
-use crate::jobs::Job;
-use crate::keep::KeepOptions;
-use crate::points::{invalid, say};
-use crate::summary::count;
+use crate::exit::{Exit, invalid};
+use crate::jobs::{Job, KeepOptions};
+use crate::stdout::say;
+use crate::words::count;
 
 pub async fn run(
     archived: Archived,

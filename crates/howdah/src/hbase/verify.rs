@@ -10,8 +10,9 @@ use store::Result;
 use super::archived::Archived;
 use super::{texts, watched};
 use crate::exit::Exit;
-use crate::points::{Which, say};
-use crate::summary::count;
+use crate::points::Which;
+use crate::stdout::say;
+use crate::words::count;
 
 pub async fn run(
     archived: Archived,

@@ -14,9 +14,9 @@ use store::Result;
 pub use self::table::Table;
 use crate::exit::Exit;
 use crate::jobs::{Job, JobsFile};
-use crate::points::say;
 use crate::side::Side;
-use crate::summary::count;
+use crate::stdout::say;
+use crate::words::count;
 use crate::{interrupt, log};
 
 #[derive(clap::Args)]

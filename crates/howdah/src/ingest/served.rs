@@ -11,8 +11,8 @@ use store::{ErrorKind, Result};
 use tokio::task::JoinHandle;
 
 use super::Table;
+use crate::exit::invalid;
 use crate::jobs::Configuration;
-use crate::points::invalid;
 use crate::side::Side;
 
 const BETWEEN_STARTS: Duration = Duration::from_secs(5);

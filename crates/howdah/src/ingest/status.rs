@@ -4,7 +4,7 @@ use bytesize::ByteSize;
 use ingest::{DestinationStatus, Status};
 use server::one_line;
 
-use crate::serve::status::length;
+use crate::words::length;
 
 const HEADINGS: [&str; 7] = ["INGEST", "DESTINATION", "EVENTS", "FILES", "BACKLOG", "AGE", ""];
 

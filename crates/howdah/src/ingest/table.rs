@@ -15,9 +15,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use store::{Credentials, Place, Result};
 
+use crate::exit::invalid;
 use crate::jobs::{self, Named};
-use crate::points::invalid;
-use crate::scope::parse_rate;
+use crate::rate::parse_rate;
 use crate::side::Side;
 
 const LEAST_DISK_LIMIT: u64 = 1 << 20;

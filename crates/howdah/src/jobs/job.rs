@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::job_source::{CommandLine, Source};
-use crate::keep::Keep;
+use super::{CommandLine, Keep, Source};
 use crate::on_yarn::On;
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
@@ -114,6 +113,11 @@ impl Job {
     /// Its source, if that is a NameNode's metadata.
     pub fn namenode(&self) -> Option<&str> {
         self.source.as_ref()?.namenode()
+    }
+
+    /// Its source, if that is a table or a namespace that it backs up, and does not archive.
+    pub fn tables(&self) -> Option<&str> {
+        self.source.as_ref()?.tables().filter(|_| self.archive.is_none())
     }
 
     pub(super) fn start_paths_from(&mut self, directory: &Path) {

@@ -1,8 +1,11 @@
 //! `howdah.toml`, which gives names to jobs and settings to clusters.
 
+mod commands;
 mod job;
+mod keep;
 mod mistake;
 mod offline;
+mod source;
 mod twins;
 
 use std::collections::BTreeMap;
@@ -13,9 +16,13 @@ use std::sync::Arc;
 use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use store::{Error, ErrorKind, Place, Result};
+use store::{Place, Result};
 
+pub use self::commands::CommandLine;
 pub use self::job::Job;
+pub use self::keep::{Keep, KeepOptions};
+pub use self::source::Source;
+use crate::exit::invalid;
 use crate::on_yarn::cabin;
 use crate::serve::Serving;
 use crate::side::Side;
@@ -85,7 +92,7 @@ impl JobsFile {
 
     fn file(&self, if_none: &str) -> Result<PathBuf> {
         let usual = || USUAL_FILES.iter().map(PathBuf::from).find(|file| file.exists());
-        self.named().or_else(usual).ok_or_else(|| Error::new(ErrorKind::Invalid, if_none))
+        self.named().or_else(usual).ok_or_else(|| invalid(if_none))
     }
 
     fn named(&self) -> Option<PathBuf> {
@@ -138,7 +145,7 @@ impl Configuration {
     pub fn position(&self, name: &str) -> Result<usize> {
         self.jobs.iter().position(|named| named.name == name).ok_or_else(|| {
             let names = Vec::from_iter(self.jobs.iter().map(|named| named.name.as_str())).join(", ");
-            Error::new(ErrorKind::Invalid, format!("it has no job {name:?}, only [{names}]")).at(self.file.display())
+            invalid(format!("it has no job {name:?}, only [{names}]")).at(self.file.display())
         })
     }
 }
@@ -146,8 +153,7 @@ impl Configuration {
 /// This host's, unless one is named.
 pub fn zone(name: Option<&String>) -> Result<TimeZone> {
     let unknown = |name| format!("no time zone is called {name:?}; write one such as Europe/Berlin or UTC");
-    let named =
-        |name: &String| TimeZone::get(name.trim()).map_err(|_| Error::new(ErrorKind::Invalid, unknown(name.clone())));
+    let named = |name: &String| TimeZone::get(name.trim()).map_err(|_| invalid(unknown(name.clone())));
     name.map_or(Ok(TimeZone::system()), named)
 }
 
@@ -184,7 +190,7 @@ impl Named {
 }
 
 fn read(file: &Path) -> Result<Settings> {
-    let invalid = |cause: &dyn std::fmt::Display| Error::new(ErrorKind::Invalid, cause).at(file.display());
+    let invalid = |cause: &dyn std::fmt::Display| invalid(cause).at(file.display());
     if file.metadata().map_err(|error| invalid(&error))?.len() > LARGEST_FILE {
         return Err(invalid(&"it is over 16 MiB; check that it is the right file"));
     }

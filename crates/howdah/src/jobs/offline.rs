@@ -5,8 +5,7 @@ use std::collections::HashMap;
 use hadoop::{Config, Identity};
 use store::{Credentials, Path, Place, Result};
 
-use super::Named;
-use crate::job_source::Source;
+use super::{Named, Source};
 use crate::side::Side;
 
 #[derive(Default)]

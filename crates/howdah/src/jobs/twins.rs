@@ -4,10 +4,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use store::{Error, ErrorKind, Path, Place};
+use store::{Error, Path, Place};
 
 use super::Named;
 use super::offline::{InBucket, Offline};
+use crate::exit::invalid;
 
 #[derive(Clone)]
 pub(super) struct Twin {
@@ -121,6 +122,6 @@ impl Twin {
         };
         let cause =
             format!("the jobs {job:?} and {:?} back up {what}; give one another target, or {advice}", self.name);
-        Error::new(ErrorKind::Invalid, cause)
+        invalid(cause)
     }
 }

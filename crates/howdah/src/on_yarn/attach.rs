@@ -8,9 +8,10 @@ use yarn::{ApplicationId, Staging};
 
 use super::KEY;
 use super::follow::Application;
+use crate::exit::invalid;
 use crate::log;
-use crate::points::{invalid, watch};
 use crate::side::Side;
+use crate::watch::watch;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use store::Result;
 
-use crate::points::invalid;
+use crate::exit::invalid;
 
 /// In the container's working directory.
 const PRIVATE: &str = "private";

@@ -22,8 +22,7 @@ use super::cabin::Cabin;
 use super::logbook::Logbook;
 use super::submit::ENVIRONMENT;
 use super::{PROGRAM, WORKERS_LUGGAGE, passes};
-use crate::exit::{Exit, system};
-use crate::points::invalid;
+use crate::exit::{Exit, invalid, system};
 use crate::progress;
 
 const BETWEEN_BULLETINS: Duration = Duration::from_millis(100);

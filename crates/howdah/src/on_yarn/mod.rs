@@ -23,7 +23,8 @@ pub use placement::{On, Placement};
 use store::Result;
 pub use trip::{Leg, Trip};
 
-use crate::{log, points};
+use crate::log;
+use crate::watch::watch;
 
 /// The files in an application's staging directory. Each container gets the program and its own luggage.
 const PROGRAM: &str = "howdah";
@@ -56,8 +57,7 @@ impl Role {
 impl Trip {
     /// Shows what a run here would show, and returns its exit code.
     pub async fn go(self) -> Result<u8> {
-        points::watch(|watch| async move { self.go_with(&watch, &mut io::stdout(), &|line| log::line(line)).await })
-            .await?
+        watch(|watch| async move { self.go_with(&watch, &mut io::stdout(), &|line| log::line(line)).await }).await?
     }
 
     pub async fn go_with(

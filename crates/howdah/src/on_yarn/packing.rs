@@ -10,7 +10,7 @@ use store::Result;
 
 use super::Leg;
 use super::luggage::{Carried, Luggage};
-use crate::points::invalid;
+use crate::exit::invalid;
 
 const KEYS_OF_FILES: [&str; 5] = [
     "ssl.client.truststore.location",

@@ -5,9 +5,9 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use serde::Deserialize;
 use store::Result;
 
+use crate::exit::invalid;
 use crate::jobs::Job;
-use crate::points::invalid;
-use crate::scope::parse_rate;
+use crate::rate::parse_rate;
 
 const USUAL_WORKERS: usize = 8;
 const MOST_WORKERS: usize = 10_000;

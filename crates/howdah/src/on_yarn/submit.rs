@@ -13,8 +13,7 @@ use super::luggage::{Luggage, Papers};
 use super::packing::{Packing, Terms};
 use super::passes::{self, Passes};
 use super::{KEY, Leg, MASTERS_LUGGAGE, On, PROGRAM, Trip, WORKERS_LUGGAGE};
-use crate::exit::system;
-use crate::points::invalid;
+use crate::exit::{invalid, system};
 
 /// The allocator would reserve a gigabyte of addresses at once, and NodeManagers count those.
 pub const ENVIRONMENT: [(&str, &str); 1] = [("MIMALLOC_ARENA_RESERVE", "64MiB")];

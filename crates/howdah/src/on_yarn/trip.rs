@@ -7,8 +7,8 @@ use hadoop::{Config, Identity};
 use store::{Credentials, Result};
 
 use super::placement::Berths;
+use crate::exit::invalid;
 use crate::jobs::Named;
-use crate::points::invalid;
 use crate::side::Side;
 
 pub struct Trip {

@@ -14,10 +14,9 @@ use tokio::sync::Mutex;
 use super::bulletin::Caller;
 use super::cabin::Cabin;
 use super::passes::Notice;
-use crate::exit::system;
+use crate::exit::{invalid, system};
 use crate::jobs::{Job, JobsFile};
 use crate::log;
-use crate::points::invalid;
 
 /// A worker that is held to a low rate takes about a second's work at once, and leaves the rest to others.
 const LEAST_CAPACITY: u64 = 16;

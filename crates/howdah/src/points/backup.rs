@@ -10,15 +10,16 @@ use copy::Bandwidth;
 use serde_json::{Value, json};
 use store::Result;
 
-use super::{difference_json, difference_line, invalid, lock_length, pruned_json, say, watch};
-use crate::exit::{Exit, unwritten};
-use crate::job_source::Source;
-use crate::jobs::{Job, JobsFile, Named};
-use crate::keep::KeepOptions;
+use super::{difference_json, difference_line, lock_length, pruned_json};
+use crate::exit::{Exit, invalid, unwritten};
+use crate::jobs::{Job, JobsFile, KeepOptions, Named, Source};
 use crate::on_yarn::{Placement, Trip};
-use crate::scope::{Finished, bandwidth_setting};
+use crate::rate::bandwidth_setting;
+use crate::report::Finished;
 use crate::side::{Side, Sides};
-use crate::{copy_command, json, log, patterns, summary};
+use crate::stdout::say;
+use crate::watch::watch;
+use crate::{json, log, patterns, report};
 
 const USUAL_COMPARISON: &str = "7d";
 const MOST_CHANGES_SHOWN: usize = 30;
@@ -120,9 +121,9 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     let finished = Finished { source: done.from.into(), target, report: done.report, elapsed: began.elapsed() };
     let out = &mut BufWriter::new(io::stdout());
     if as_json {
-        copy_command::print_json(out, &finished, arguments.dry_run, exit as u8, fields)?;
+        report::print_json(out, &finished, arguments.dry_run, exit as u8, fields)?;
     } else {
-        copy_command::print_text(out, &finished, arguments.dry_run)?;
+        report::print_text(out, &finished, arguments.dry_run)?;
         let state = if done.is_complete { "complete" } else { "incomplete" };
         let stored = added.map(|added| format!("; {} stored", bytesize::ByteSize(added.bytes))).unwrap_or_default();
         done.point
@@ -132,7 +133,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     }
     out.flush().map_err(unwritten)?;
     notes.iter().for_each(|note| log::line(format_args!("howdah: {note}")));
-    summary::print_error(&finished.report);
+    report::print_error(&finished.report);
     Ok(exit)
 }
 

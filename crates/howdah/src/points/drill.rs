@@ -9,10 +9,12 @@ use indicatif::HumanDuration;
 use serde_json::{Value, json};
 use store::{Path, Place, Result};
 
-use super::{Opened, Subject, Which, keep_error, namenode, point_json, say, tables, title, watch};
+use super::{Opened, Subject, Which, keep_error, namenode, point_json, tables, title};
 use crate::exit::Exit;
 use crate::side::{Side, Sides};
-use crate::{json, log, summary};
+use crate::stdout::say;
+use crate::watch::watch;
+use crate::{json, log, words};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -119,8 +121,8 @@ impl Proof {
 
     pub fn sentences(&self) -> [String; 2] {
         let Drilled { restored, whole, elapsed, estimate, .. } = self.drilled;
-        let [restored, whole] = [restored, whole]
-            .map(|it| format!("{}, {}", summary::count(it.files, "file", "files"), ByteSize(it.bytes)));
+        let [restored, whole] =
+            [restored, whole].map(|it| format!("{}, {}", words::count(it.files, "file", "files"), ByteSize(it.bytes)));
         [
             format!("restored {restored} in {:.1} s, and compared them", elapsed.as_secs_f64()),
             format!("a full restore of {whole} would take about {}", HumanDuration(estimate)),

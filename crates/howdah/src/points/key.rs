@@ -10,11 +10,12 @@ use repository::{Key, Repository, Secret};
 use serde_json::json;
 use store::{ErrorKind, Result};
 
-use super::{invalid, local, say};
-use crate::exit::Exit;
+use crate::exit::{Exit, invalid};
 use crate::jobs::JobsFile;
 use crate::log;
 use crate::side::Side;
+use crate::stdout::say;
+use crate::words::local;
 
 #[derive(clap::Args)]
 pub struct Arguments {

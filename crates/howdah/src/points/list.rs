@@ -9,10 +9,11 @@ use jiff::Timestamp;
 use serde_json::json;
 use store::{Entry, Path, Result, Time};
 
-use super::{Opened, Subject, invalid, local, namenode, point_json, state, tables};
-use crate::exit::{Exit, unwritten};
+use super::{Opened, Subject, namenode, point_json, state, tables};
+use crate::exit::{Exit, invalid, unwritten};
 use crate::side::Side;
-use crate::{json, log, summary};
+use crate::words::local;
+use crate::{json, log, words};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -110,10 +111,9 @@ fn heading(point: &Point) -> String {
 }
 
 fn details(point: &Point) -> String {
-    let amount =
-        point.amount.map(|it| format!("{}, {}", summary::count(it.files, "file", "files"), ByteSize(it.bytes)));
+    let amount = point.amount.map(|it| format!("{}, {}", words::count(it.files, "file", "files"), ByteSize(it.bytes)));
     let trouble = match &point.state {
-        State::Incomplete(count) => Some(format!("lacks {}", summary::count(*count, "path", "paths"))),
+        State::Incomplete(count) => Some(format!("lacks {}", words::count(*count, "path", "paths"))),
         State::Unknown(reason) => Some(reason.clone()),
         State::Complete | State::Saved | State::Followed => None,
     };

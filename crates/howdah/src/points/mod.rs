@@ -11,24 +11,22 @@ pub mod restore;
 pub mod tables;
 pub mod verify;
 
-use std::fmt::Display;
-use std::io::{self, Write};
 use std::sync::Arc;
 
 use ::backup::stored::Whose;
-use ::backup::{Archive, Choice, Point, Pruned, State, Watch, history, when};
+use ::backup::{Archive, Choice, Point, Pruned, State, history, when};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
-use store::{Difference, Error, ErrorKind, Path, Place, Result};
+use store::{Difference, ErrorKind, Path, Place, Result};
 
-use crate::exit::unwritten;
+use crate::exit::invalid;
 use crate::hbase::archived::Archived;
-use crate::job_source::Source;
-use crate::jobs::{JobsFile, Named};
+use crate::jobs::{JobsFile, Named, Source};
+use crate::json;
 use crate::on_yarn::cabin;
 use crate::side::Side;
-use crate::{json, scope};
+use crate::words::local;
 
 #[derive(clap::Args)]
 pub struct Subject {
@@ -129,16 +127,6 @@ impl Which {
     }
 }
 
-pub fn invalid(cause: impl Display) -> Error {
-    Error::new(ErrorKind::Invalid, cause)
-}
-
-/// Shows the progress of `run`, and lets a signal stop it.
-pub async fn watch<F: Future<Output: Send> + Send + 'static>(run: impl FnOnce(Watch) -> F) -> Result<F::Output> {
-    scope::watch(|progress, interrupt| run(Watch { progress, interrupt, crew: cabin::crew(), ..Watch::default() }))
-        .await
-}
-
 /// A run that fails leaves a report too.
 async fn keep_error<T>(archive: &dyn Archive, command: &str, outcome: Result<T>) -> Result<T> {
     if let Err(error) = &outcome {
@@ -150,15 +138,6 @@ async fn keep_error<T>(archive: &dyn Archive, command: &str, outcome: Result<T>)
             .await;
     }
     outcome
-}
-
-pub fn say(line: impl Display) -> Result<()> {
-    writeln!(io::stdout(), "{line}").map_err(unwritten)
-}
-
-/// In this host's zone, which it names.
-pub fn local(time: Timestamp) -> String {
-    time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S %Z").to_string()
 }
 
 fn title(point: &Point) -> String {

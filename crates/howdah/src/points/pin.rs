@@ -4,9 +4,10 @@ use backup::Choice;
 use serde_json::json;
 use store::Result;
 
-use super::{Subject, say};
+use super::Subject;
 use crate::exit::Exit;
 use crate::side::Side;
+use crate::stdout::say;
 
 #[derive(clap::Args)]
 pub struct Arguments {

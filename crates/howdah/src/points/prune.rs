@@ -5,13 +5,13 @@ use bytesize::ByteSize;
 use serde_json::json;
 use store::{Place, Result};
 
-use super::{Opened, Subject, lock_length, pruned_json, say, watch};
+use super::{Opened, Subject, lock_length, pruned_json};
 use crate::exit::Exit;
-use crate::job_source::Source;
-use crate::jobs::Named;
-use crate::keep::KeepOptions;
+use crate::jobs::{KeepOptions, Named, Source};
 use crate::side::{Side, Sides};
-use crate::{log, summary};
+use crate::stdout::say;
+use crate::watch::watch;
+use crate::{log, words};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -80,9 +80,8 @@ pub fn tally(pruned: &Pruned) -> Option<String> {
     let (points, snapshots) = (pruned.points.len() as u64, pruned.source_snapshots.len() as u64);
     let (mut parts, freed) = (Vec::new(), pruned.freed.as_ref());
     parts.extend(
-        (points + snapshots > 0).then(|| {
-            format!("{} and {snapshots} of the source's snapshots", summary::count(points, "point", "points"))
-        }),
+        (points + snapshots > 0)
+            .then(|| format!("{} and {snapshots} of the source's snapshots", words::count(points, "point", "points"))),
     );
     parts.extend(freed.filter(|it| it.bytes_deleted > 0).map(|it| {
         format!("{} of packs, of which {} was stored again", ByteSize(it.bytes_deleted), ByteSize(it.bytes_repacked))
@@ -91,7 +90,7 @@ pub fn tally(pruned: &Pruned) -> Option<String> {
         .filter(|it| it.bytes_waiting > 0)
         .map(|it| format!("{} waits for running backups to end", ByteSize(it.bytes_waiting)));
     let locked = freed.map(|it| it.locked_points.len() as u64).filter(|count| *count > 0);
-    let locked = locked.map(|count| format!("{} still locked", summary::count(count, "point is", "points are")));
+    let locked = locked.map(|count| format!("{} still locked", words::count(count, "point is", "points are")));
     if parts.is_empty() && (waiting.is_some() || locked.is_some()) {
         parts.push("nothing".into());
     }

@@ -9,12 +9,14 @@ use backup::{OUTPUT, Point, State};
 use serde_json::json;
 use store::{Detail, Name, Path, Result};
 
-use super::{Opened, Subject, Which, namenode, point_json, tables, title, watch};
-use crate::exit::{Exit, unwritten};
+use super::{Opened, Subject, Which, namenode, point_json, tables, title};
+use crate::exit::{Exit, invalid, unwritten};
 use crate::on_yarn::{Placement, Trip, cabin};
-use crate::scope::{Finished, parse_rate};
+use crate::rate::parse_rate;
+use crate::report::Finished;
 use crate::side::Sides;
-use crate::{copy_command, log, summary};
+use crate::watch::watch;
+use crate::{log, report};
 
 const MOST_LACKING_SHOWN: usize = 10;
 
@@ -95,7 +97,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     }
     let (point, path) = (opened.choose(choice)?, opened.path(arguments.path.as_deref())?);
     if point.tables.is_some() && !is_of_output {
-        return Err(super::invalid("it is a point of HBase tables; write hbase://ZOOKEEPER/TABLE").at("--to"));
+        return Err(invalid("it is a point of HBase tables; write hbase://ZOOKEEPER/TABLE").at("--to"));
     }
     let (target, gaps) = (opened.named.resolve(&arguments.to, &to)?, gaps(&opened, &point, &path));
     log::line(format_args!("howdah: restoring from {}", title(&point)));
@@ -115,9 +117,9 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     match as_json {
         true => {
             let fields = json!({ "point": described, "saved": saved.first(), "all_saved": saved });
-            copy_command::print_json(out, &finished, dry_run, exit as u8, fields)
+            report::print_json(out, &finished, dry_run, exit as u8, fields)
         }
-        false => copy_command::print_text(out, &finished, dry_run),
+        false => report::print_text(out, &finished, dry_run),
     }?;
     out.flush().map_err(unwritten)?;
     let saved = saved
@@ -126,7 +128,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     let is_cut_off =
         !finished.report.is_complete() && matches!(existing, Existing::Refuse | Existing::Resume) && !dry_run;
     let resume = is_cut_off.then(|| "to go on with this restore, add --missing-only".to_owned());
-    summary::print_error(&finished.report);
+    report::print_error(&finished.report);
     saved
         .chain([output, gaps, resume].into_iter().flatten())
         .for_each(|note| log::line(format_args!("howdah: {note}")));

@@ -8,10 +8,12 @@ use bytesize::ByteSize;
 use serde_json::json;
 use store::{Error, Result};
 
-use super::{Subject, Which, keep_error, say, title, watch};
+use super::{Subject, Which, keep_error, title};
 use crate::exit::Exit;
 use crate::side::Side;
-use crate::{json, log, summary};
+use crate::stdout::say;
+use crate::watch::watch;
+use crate::{json, log, words};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -83,7 +85,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     let unrecorded =
         Some(unrecorded).filter(|count| *count > 0).map(|count| format!(", {count} with no recorded checksum"));
     let what = if let [name] = &names[..] { name.clone() } else { format!("{} points", names.len()) };
-    let (files, bytes) = (summary::count(read.files, "file", "files"), ByteSize(read.bytes));
+    let (files, bytes) = (words::count(read.files, "file", "files"), ByteSize(read.bytes));
     say(format_args!("{what}: {files} read, {bytes}; {} damaged{}", damage.len(), unrecorded.unwrap_or_default()))
         .map(|()| exit)
 }

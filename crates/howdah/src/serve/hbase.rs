@@ -8,11 +8,12 @@ use server::{Following, Outcome, Peril, Point, Work};
 use store::Result;
 
 use super::work::FilesWork;
+use crate::exit::invalid;
 use crate::hbase::archived::Archived;
-use crate::hbase::{drill, export, list, prune, state};
-use crate::keep::KeepOptions;
-use crate::points::{Which, invalid};
-use crate::scope::bandwidth_setting;
+use crate::hbase::{drill, export, list, prune, run_of, state};
+use crate::jobs::KeepOptions;
+use crate::points::Which;
+use crate::rate::bandwidth_setting;
 use crate::side::{Side, Sides};
 
 /// It waits for data as any job does.
@@ -82,7 +83,7 @@ impl ArchiveWork {
     fn run(&self, watch: &Watch) -> Result<Run> {
         let bandwidth =
             Bandwidth::new(bandwidth_setting(self.0.named.job.bandwidth.as_deref())?).within(&self.0.bandwidth);
-        Ok(Run { progress: watch.progress.clone(), stop: watch.interrupt.clone(), bandwidth, crew: watch.crew.clone() })
+        Ok(run_of(watch, bandwidth))
     }
 
     fn within(&self) -> Result<Option<i64>> {

@@ -24,11 +24,11 @@ pub use settings::Serving;
 use store::Result;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use crate::exit::{Exit, system};
+use crate::exit::{Exit, invalid, system};
 use crate::ingest::served::{self, Ingests, Planned};
 use crate::interrupt;
 use crate::jobs::{Configuration, JobsFile};
-use crate::points::{invalid, say};
+use crate::stdout::say;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -65,11 +65,11 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     if arguments.dry_run {
         return status::print_next_runs(&plan, &home, as_json).await.map(|()| Exit::Done);
     }
-    let (web, jobs) = (Web::bind(&web).await?, crate::summary::count(plan.jobs.len() as u64, "job", "jobs"));
+    let (web, jobs) = (Web::bind(&web).await?, crate::words::count(plan.jobs.len() as u64, "job", "jobs"));
     let service = Service::start(home.clone(), plan, bandwidth.clone(), Arc::new(Timestamp::now), stop.clone()).await?;
     let jobs = match planned.len() {
         0 => jobs,
-        ingests => format!("{jobs} and {}", crate::summary::count(ingests as u64, "ingest", "ingests")),
+        ingests => format!("{jobs} and {}", crate::words::count(ingests as u64, "ingest", "ingests")),
     };
     let mut ingests = Ingests::default();
     if let Err(error) = ingests.adopt(planned, &service, &stop).await {

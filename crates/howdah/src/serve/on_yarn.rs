@@ -11,10 +11,11 @@ use server::{Following, Outcome, Point, Work};
 use store::{Error, ErrorKind, Result};
 
 use super::plan;
-use crate::exit::Exit;
+use crate::exit::{Exit, invalid};
 use crate::jobs::{JobsFile, Named};
 use crate::on_yarn::{Placement, Trip};
-use crate::points::{invalid, say, watch};
+use crate::stdout::say;
+use crate::watch::watch;
 
 pub struct YarnWork {
     pub named: Arc<Named>,

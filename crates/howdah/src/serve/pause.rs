@@ -6,7 +6,7 @@ use store::Result;
 use crate::exit::Exit;
 use crate::jobs::JobsFile;
 use crate::log;
-use crate::points::say;
+use crate::stdout::say;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -15,10 +15,10 @@ use super::namenode::NameNodeWork;
 use super::on_yarn::YarnWork;
 use super::tables::TablesWork;
 use super::work::FilesWork;
-use crate::job_source::Source;
-use crate::jobs::{self, Configuration, Named};
+use crate::exit::invalid;
+use crate::jobs::{self, Configuration, Named, Source};
 use crate::on_yarn::Placement;
-use crate::points::{self, invalid};
+use crate::points;
 
 const USUAL_WAIT_FOR_DATA: Duration = Duration::from_secs(3 * 3600);
 const USUAL_PAUSE_BEFORE_A_RETRY: Duration = Duration::from_secs(30);

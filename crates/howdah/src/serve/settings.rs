@@ -11,10 +11,10 @@ use server::{Budget, Channels, Home, Webhook};
 use store::Result;
 
 use super::on_alert::OnAlert;
-use crate::job_source::CommandLine;
+use crate::exit::invalid;
 use crate::jobs;
-use crate::points::invalid;
-use crate::scope::bandwidth_setting;
+use crate::jobs::CommandLine;
+use crate::rate::bandwidth_setting;
 
 const USUAL_ADDRESS: &str = "127.0.0.1:9877";
 const USUAL_CONCURRENCY: NonZeroU16 = NonZeroU16::new(4).unwrap();

@@ -11,10 +11,11 @@ use server::{Home, JobStatus, Objective, Plan, Run, Survey, Task, Verdict};
 use store::Result;
 
 use super::plan;
-use crate::exit::Exit;
+use crate::exit::{Exit, invalid};
 use crate::jobs::JobsFile;
 use crate::log;
-use crate::points::{invalid, local, say};
+use crate::stdout::say;
+use crate::words::{length, local};
 
 const USUAL_PATIENCE: &str = "20s";
 const HEADINGS: [&str; 8] = ["JOB", "POINT'S AGE", "RPO", "OBJECTIVE", "LAST BACKUP", "LAST DRILL", "NEXT BACKUP", ""];
@@ -166,14 +167,4 @@ fn remarks(job: &JobStatus) -> Vec<String> {
 
 fn since(time: Timestamp) -> String {
     length(Duration::try_from(Timestamp::now().duration_since(time)).unwrap_or_default().as_secs())
-}
-
-pub fn length(seconds: u64) -> String {
-    let (whole, unit, rest, small) = match seconds {
-        0..60 => (seconds, "s", 0, ""),
-        60..3600 => (seconds / 60, "min", seconds % 60, "s"),
-        3600..172_800 => (seconds / 3600, "h", seconds / 60 % 60, "min"),
-        _ => (seconds / 86_400, "d", seconds / 3600 % 24, "h"),
-    };
-    if rest == 0 { format!("{whole}{unit}") } else { format!("{whole}{unit} {rest}{small}") }
 }

@@ -12,12 +12,11 @@ use futures_util::future::try_join_all;
 use server::{FailedPath, Following, Outcome, Point, Run, Work};
 use store::{Detail, Error, ErrorKind, Result};
 
-use crate::exit::Exit;
-use crate::jobs::Named;
-use crate::keep::KeepOptions;
-use crate::points::{self, Opened, invalid};
+use crate::exit::{Exit, invalid};
+use crate::jobs::{KeepOptions, Named};
+use crate::points::{self, Opened};
 use crate::side::Side;
-use crate::{json, summary};
+use crate::{json, words};
 
 /// It holds no connection or login between runs, so each run takes up a new keytab or configuration.
 pub struct FilesWork {
@@ -171,5 +170,5 @@ fn failed_paths(failures: impl Iterator<Item = Failure>) -> Vec<FailedPath> {
 }
 
 fn lacking(count: u64, what: &str, failures: &[FailedPath]) -> Option<String> {
-    Some(format!("{} {what}; the first: {}", summary::count(count, "path", "paths"), failures.first()?.error))
+    Some(format!("{} {what}; the first: {}", words::count(count, "path", "paths"), failures.first()?.error))
 }

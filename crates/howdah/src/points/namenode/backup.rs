@@ -8,8 +8,10 @@ use store::{Error, ErrorKind, Result};
 
 use crate::exit::Exit;
 use crate::points::backup::pruning_note;
-use crate::points::{pruned_json, say, watch};
-use crate::{log, summary};
+use crate::points::pruned_json;
+use crate::stdout::say;
+use crate::watch::watch;
+use crate::{log, words};
 
 pub async fn run(request: Request, settings: Settings, as_json: bool) -> Result<Exit> {
     let dry_run = request.dry_run;
@@ -42,7 +44,7 @@ pub async fn run(request: Request, settings: Settings, as_json: bool) -> Result<
         let image = if done.has_new_image { "an image and " } else { "" };
         let verb = if dry_run { "dry run: would fetch" } else { "fetched" };
         let reach = held.map(|held| format!(", up to transaction {}", held.last())).unwrap_or_default();
-        say(format_args!("{verb} {image}{}{reach}", summary::count(done.edits, "edit", "edits")))?;
+        say(format_args!("{verb} {image}{}{reach}", words::count(done.edits, "edit", "edits")))?;
         let state = if done.lacks().is_none() { "complete" } else { "incomplete" };
         name.map(|name| say(format_args!("{state} restore point {name}; {} stored", ByteSize(done.stored))))
             .transpose()?;

@@ -10,9 +10,11 @@ use store::{Error, ErrorKind, Place, Result};
 
 use super::{moment_json, title};
 use crate::exit::Exit;
-use crate::points::{Opened, keep_error, say, watch};
+use crate::points::{Opened, keep_error};
 use crate::side::Side;
-use crate::summary;
+use crate::stdout::say;
+use crate::watch::watch;
+use crate::words;
 
 pub struct Proof {
     pub failure: Option<Error>,
@@ -63,7 +65,7 @@ pub async fn prove(
         (keep_error(archive, "drill", drilled).await?, moment_json(moment));
     let restored = format!(
         "restored an image and {}, {}, in {:.1} s",
-        summary::count(written.edits, "edit", "edits"),
+        words::count(written.edits, "edit", "edits"),
         ByteSize(written.bytes),
         elapsed.as_secs_f64()
     );

@@ -6,14 +6,14 @@ use backup::namenode::{Found, Held, History, Relation};
 use serde_json::{Value, json};
 use store::{Path, Result};
 
-use crate::exit::unwritten;
-use crate::points::{invalid, local};
-use crate::summary;
+use crate::exit::{invalid, unwritten};
+use crate::words;
+use crate::words::local;
 
 pub fn details(held: &Held) -> String {
     let what = match held.has_txids() {
         true => format!("timeline {}, image {}, edits to {}", held.timeline, held.checkpoint, held.last()),
-        false => format!("an image and {}", summary::count(held.last(), "edit", "edits")),
+        false => format!("an image and {}", words::count(held.last(), "edit", "edits")),
     };
     held.lacks.iter().fold(what, |what, why| format!("{what}; {}", server::one_line(why)))
 }
@@ -62,7 +62,7 @@ pub async fn print_removals(
     if as_json {
         writeln!(out, r#"],"inside":{hidden}}}"#).map_err(unwritten)?;
     } else if hidden > 0 {
-        let more = summary::count(hidden, "delete or rename", "deletes and renames");
+        let more = words::count(hidden, "delete or rename", "deletes and renames");
         writeln!(out, "{more} happened inside it; --inside lists those too").map_err(unwritten)?;
     } else if shown == 0 && searched.is_ok() {
         writeln!(out, "no stored edit deleted or renamed /{path} or a directory above it").map_err(unwritten)?;

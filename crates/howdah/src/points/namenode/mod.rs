@@ -10,7 +10,9 @@ use ::backup::{Choice, Point};
 use serde_json::{Value, json};
 use store::Result;
 
-use super::{Opened, Which, invalid, local, point_json};
+use super::{Opened, Which, point_json};
+use crate::exit::invalid;
+use crate::words::local;
 
 impl Opened {
     /// Nothing unless the points are a NameNode's.

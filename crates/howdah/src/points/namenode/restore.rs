@@ -8,14 +8,16 @@ use store::Result;
 
 use super::{moment_json, title};
 use crate::exit::Exit;
-use crate::points::{Opened, say, watch};
-use crate::{log, summary};
+use crate::points::Opened;
+use crate::stdout::say;
+use crate::watch::watch;
+use crate::{log, words};
 
 pub async fn run(opened: Opened, history: History, request: Request, as_json: bool) -> Result<Exit> {
     let (moment, to) = (request.moment.clone(), request.to.to_string());
     log::line(format_args!("howdah: restoring {}", title(&moment)));
     if moment.untimed > 0 {
-        let edits = summary::count(moment.untimed, "edit has", "edits have");
+        let edits = words::count(moment.untimed, "edit has", "edits have");
         log::line(format_args!("howdah: its last {edits} no time, and may be later than that; --txid is exact"));
     }
     let restored = watch(|watch| async move { restore::run(&*opened.archive, &history, &request, &watch).await });
@@ -40,7 +42,7 @@ pub async fn run(opened: Opened, history: History, request: Request, as_json: bo
         match written {
             Some(it) => say(format_args!(
                 "wrote {to}: an image and {}, {}",
-                summary::count(it.edits, "edit", "edits"),
+                words::count(it.edits, "edit", "edits"),
                 ByteSize(it.bytes)
             )),
             None => say(format_args!("dry run: would write {to}")),

@@ -8,8 +8,10 @@ use store::Result;
 
 use crate::exit::Exit;
 use crate::points::backup::pruning_note;
-use crate::points::{pruned_json, say, watch};
-use crate::{log, summary};
+use crate::points::pruned_json;
+use crate::stdout::say;
+use crate::watch::watch;
+use crate::{log, words};
 
 pub async fn run(request: Request, settings: Settings, as_json: bool) -> Result<Exit> {
     let dry_run = request.dry_run;
@@ -34,8 +36,8 @@ pub async fn run(request: Request, settings: Settings, as_json: bool) -> Result<
         }))?;
     } else if let Some(point) = &done.point {
         let [read, whole] = [done.read, done.whole]
-            .map(|it| format!("{}, {}", summary::count(it.files, "file", "files"), ByteSize(it.bytes)));
-        say(format_args!("read {read} of {whole} in {}", summary::count(done.tables.len() as u64, "table", "tables")))?;
+            .map(|it| format!("{}, {}", words::count(it.files, "file", "files"), ByteSize(it.bytes)));
+        say(format_args!("read {read} of {whole} in {}", words::count(done.tables.len() as u64, "table", "tables")))?;
         let state = if done.damaged.is_empty() { "complete" } else { "incomplete" };
         say(format_args!("{state} restore point {point}; {} stored", ByteSize(done.stored)))?;
     } else {

@@ -9,9 +9,12 @@ use store::{Error, ErrorKind, Result};
 
 use super::restore::{notes, restored_json};
 use crate::exit::Exit;
-use crate::points::{Opened, keep_error, local, point_json, say, title, watch};
+use crate::points::{Opened, keep_error, point_json, title};
 use crate::side::Side;
-use crate::summary;
+use crate::stdout::say;
+use crate::watch::watch;
+use crate::words;
+use crate::words::local;
 
 pub struct Proof {
     pub failure: Option<Error>,
@@ -74,7 +77,7 @@ pub async fn prove(archive: &dyn Archive, request: Request, watch: &Watch) -> Re
     archive.keep_report("drill", report.clone()).await;
     let sentences = all.iter().flat_map(|Drilled { restored, elapsed, cells }| {
         let (time, seconds, cells) =
-            (local(restored.time), elapsed.as_secs_f64(), summary::count(*cells, "cell", "cells"));
+            (local(restored.time), elapsed.as_secs_f64(), words::count(*cells, "cell", "cells"));
         [format!("restored {} as of {time} in {seconds:.1} s, and read its {cells}", restored.source)]
             .into_iter()
             .chain(notes(restored))

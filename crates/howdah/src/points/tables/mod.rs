@@ -10,7 +10,9 @@ use ::backup::{Archive, Point};
 use serde_json::{Value, json};
 use store::Result;
 
-use super::{Which, invalid, local};
+use super::Which;
+use crate::exit::invalid;
+use crate::words::local;
 
 impl Which {
     pub fn wish(&self) -> Result<Wish> {

@@ -7,8 +7,11 @@ use serde_json::{Value, json};
 use store::Result;
 
 use crate::exit::Exit;
-use crate::points::{Opened, local, point_json, say, title, watch};
-use crate::{log, summary};
+use crate::points::{Opened, point_json, title};
+use crate::stdout::say;
+use crate::watch::watch;
+use crate::words::local;
+use crate::{log, words};
 
 const MOST_ROWS_SHOWN: usize = 10;
 
@@ -24,7 +27,7 @@ pub async fn run(opened: Opened, request: Request, as_json: bool) -> Result<Exit
     }
     for Restored { source, target, time, copied, cells, .. } in all.iter().filter(|_| !as_json) {
         let what = format!("{source} as of {} to {}", local(*time), target.location);
-        let (bytes, cells) = (ByteSize(copied.bytes), summary::count(*cells, "cell", "cells"));
+        let (bytes, cells) = (ByteSize(copied.bytes), words::count(*cells, "cell", "cells"));
         say(if dry_run {
             format!("dry run: would restore {what}")
         } else {
@@ -61,7 +64,7 @@ pub fn notes(Restored { source, time, short, doubted, saved, notes, .. }: &Resto
         format!(
             "in {} of {source}, what was visible depended on when a flush or compaction ran, and may have been otherwise; \
              --json names all: {rows}",
-            summary::count(doubted.len() as u64, "row", "rows")
+            words::count(doubted.len() as u64, "row", "rows")
         )
     });
     notes.iter().cloned().chain([short, saved, doubted].into_iter().flatten()).collect()

@@ -4,12 +4,12 @@ use std::num::NonZeroU32;
 
 use backup::retention::{Policy, Retention};
 use backup::when;
-
 use schemars::JsonSchema;
 use serde::Deserialize;
-use store::{Error, ErrorKind, Result};
+use store::Result;
 
-use crate::jobs::{self, Job};
+use super::Job;
+use crate::exit::invalid;
 
 #[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -76,7 +76,7 @@ impl KeepOptions {
     pub fn retention(&self, job: &Job) -> Result<Retention> {
         let points = self.points.rules().or(job.keep.clone());
         let source_snapshots = self.source.rules().or(job.source_keep.clone()).or(points.clone()).policy()?;
-        Ok(Retention { points: points.policy()?, source_snapshots, zone: jobs::zone(job.zone.as_ref())? })
+        Ok(Retention { points: points.policy()?, source_snapshots, zone: super::zone(job.zone.as_ref())? })
     }
 }
 
@@ -87,9 +87,7 @@ impl Keep {
 
     fn policy(self) -> Result<Policy> {
         let Keep { last, hourly, daily, weekly, monthly, yearly, within } = self;
-        let within = within
-            .map(|text| when::length(&text).map_err(|cause| Error::new(ErrorKind::Invalid, cause)))
-            .transpose()?;
+        let within = within.map(|text| when::length(&text).map_err(invalid)).transpose()?;
         Ok(Policy { last, hourly, daily, weekly, monthly, yearly, within })
     }
 }

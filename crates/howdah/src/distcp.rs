@@ -9,12 +9,13 @@ use distcp::{Aboard, Arguments, Code, Departure, Ended, Stop};
 use serde_json::{Map, json};
 use store::Credentials;
 
-use crate::exit::{self, unwritten};
+use crate::exit::{self, invalid, unwritten};
+use crate::log;
 use crate::on_yarn::{Leg, On, Placement, Trip, cabin};
-use crate::points::invalid;
-use crate::scope::{self, Finished};
+use crate::report::Finished;
 use crate::side::Side;
-use crate::{copy_command, json, log, summary};
+use crate::watch::watch;
+use crate::{report, words};
 
 /// Keeps howdah's own parser from reading DistCp's flags, such as `-v`.
 pub fn shield(words: impl Iterator<Item = OsString>) -> Vec<OsString> {
@@ -78,12 +79,11 @@ async fn execute(arguments: Arguments, as_json: bool) -> Result<Code, Stop> {
         return Ok(Code::Done);
     }
     let (began, is_dry, aboard) = (Instant::now(), arguments.has("dry-run"), aboard()?);
-    let run =
-        scope::watch(|progress, interrupt| async move { distcp::run(arguments, aboard, progress, &interrupt).await });
+    let run = watch(|watch| async move { distcp::run(arguments, aboard, watch.progress, &watch.interrupt).await });
     let Ended { code, source, target, report, counters } = run.await??;
     let finished = Finished { source, target, report, elapsed: began.elapsed() };
     if is_dry {
-        copy_command::print(out, &finished, true, code as u8, as_json)?;
+        report::print(out, &finished, true, code as u8, as_json)?;
         return Ok(code);
     }
     let deferred = finished.report.counts.deferred.get();
@@ -91,13 +91,13 @@ async fn execute(arguments: Arguments, as_json: bool) -> Result<Code, Stop> {
         let counters = Map::from_iter(counters.iter().map(|(counter, value)| (counter.key().into(), json!(value))));
         let fields =
             json!({ "counters": counters, "deleted": finished.report.counts.deleted.get(), "deferred": deferred });
-        json::report(out, &finished, code as u8, fields, None::<(_, std::iter::Empty<_>)>)?;
+        report::print_object(out, &finished, code as u8, fields, None::<(_, std::iter::Empty<_>)>)?;
         out.flush().map_err(unwritten)?;
     } else {
-        summary::print_failures(&finished)?;
-        summary::print_not_kept(&finished);
+        report::print_failures(&finished)?;
+        report::print_not_kept(&finished);
     }
-    summary::print_error(&finished.report);
+    report::print_error(&finished.report);
     let counts = &finished.report.counts;
     let notes = [
         (counts.deleted.get(), "deleted"),
@@ -105,7 +105,7 @@ async fn execute(arguments: Arguments, as_json: bool) -> Result<Code, Stop> {
         (deferred, "over the limit, and left for another run"),
     ];
     for (count, what) in notes.into_iter().filter(|(count, _)| *count > 0) {
-        log::line(format_args!("howdah: {} {what}", summary::count(count, "file", "files")));
+        log::line(format_args!("howdah: {} {what}", words::count(count, "file", "files")));
     }
     let today = counters.iter().map(|(counter, value)| format!("\n\t\t{}={value}", counter.title()));
     let old = counters.iter().filter(|(counter, _)| counter.is_old());
