@@ -105,7 +105,7 @@ async fn execute(arguments: Arguments, as_json: bool) -> Result<Code, Stop> {
         (deferred, "over the limit, and left for another run"),
     ];
     for (count, what) in notes.into_iter().filter(|(count, _)| *count > 0) {
-        log::line(format_args!("howdah: {} {what}", words::count(count, "file", "files")));
+        log::note(format_args!("{} {what}", words::count(count, "file", "files")));
     }
     let today = counters.iter().map(|(counter, value)| format!("\n\t\t{}={value}", counter.title()));
     let old = counters.iter().filter(|(counter, _)| counter.is_old());

@@ -76,7 +76,7 @@ pub fn complain(error: &Error, json: bool) -> Exit {
 
 pub fn tell(error: &Error, code: u8, json: bool) {
     if !error.cause.is_empty() {
-        crate::log::line(format_args!("howdah: {error}"));
+        crate::log::note(error);
     }
     if json {
         let _ = writeln!(io::stdout(), "{}", serde_json::json!({ "exit_code": code, "error": error.to_string() }));

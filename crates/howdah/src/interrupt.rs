@@ -17,7 +17,7 @@ pub fn listen() -> store::Result<CancellationToken> {
             if stop.is_cancelled() {
                 std::process::exit(Exit::Interrupted as i32);
             }
-            log::line("howdah: stopping; interrupt again to quit at once");
+            log::note("stopping; interrupt again to quit at once");
             stop.cancel();
         }
     });

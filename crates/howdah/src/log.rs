@@ -50,6 +50,14 @@ pub fn line(text: impl Display) {
     let _ = AboveTheBar.write_all(format!("{text}\n").as_bytes());
 }
 
+pub fn note(text: impl Display) {
+    line(format_args!("howdah: {text}"));
+}
+
+pub fn failure(error: impl Display) {
+    line(format_args!("failed: {error}"));
+}
+
 /// Each line from now on.
 pub fn copies() -> mpsc::UnboundedReceiver<String> {
     let (sender, lines) = mpsc::unbounded_channel();

@@ -29,7 +29,7 @@ pub async fn show(progress: &Progress) -> std::convert::Infallible {
             bar.set_message(status);
         } else if began.elapsed() >= next_line {
             next_line += next_line.min(LONGEST_BETWEEN_LINES);
-            log::line(format_args!("howdah: {status}"));
+            log::note(status);
         }
     }
 }

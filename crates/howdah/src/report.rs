@@ -164,14 +164,14 @@ pub fn print_failures(finished: &Finished) -> Result<()> {
             }
         }
         if error.place.as_ref().is_some_and(|place| *place == source.to_string()) {
-            log::line(format_args!("failed: {error}"));
+            log::failure(error);
         } else {
-            log::line(format_args!("failed: {source}: {error}"));
+            log::failure(format_args!("{source}: {error}"));
         }
     }
     for (_, lacking, met) in outages.into_iter().filter(|(kind, _, met)| *met > 1 && ended_by != Some(*kind)) {
         let more = words::count(met - 1, "more file", "more files");
-        log::line(format_args!("failed: {more} for want of {lacking}; --json names each"));
+        log::failure(format_args!("{more} for want of {lacking}; --json names each"));
     }
     Ok(())
 }
@@ -179,10 +179,10 @@ pub fn print_failures(finished: &Finished) -> Result<()> {
 pub fn print_not_kept(finished: &Finished) {
     for (attribute, lost) in &finished.report.not_kept {
         let (count, example) = (words::count(lost.count, "path", "paths"), finished.target.join(&lost.example));
-        log::line(format_args!("howdah: {attribute} not kept for {count}, such as {example}"));
+        log::note(format_args!("{attribute} not kept for {count}, such as {example}"));
     }
 }
 
 pub fn print_error(report: &Report) {
-    report.error.iter().for_each(|error| log::line(format_args!("howdah: {error}")));
+    report.error.iter().for_each(log::note);
 }

@@ -1,5 +1,7 @@
 //! Numbers and times, as they are written for a person.
 
+use bytesize::ByteSize;
+use copy::Amount;
 use indicatif::HumanCount;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -21,4 +23,17 @@ pub fn length(seconds: u64) -> String {
         _ => (seconds / 86_400, "d", seconds / 3600 % 24, "h"),
     };
     if rest == 0 { format!("{whole}{unit}") } else { format!("{whole}{unit} {rest}{small}") }
+}
+
+pub fn amount(Amount { files, bytes }: Amount) -> String {
+    format!("{}, {}", count(files, "file", "files"), ByteSize(bytes))
+}
+
+/// The lines of a table, with each column as wide as its longest cell.
+pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> Vec<String> {
+    let rows = Vec::from_iter(rows);
+    let widths: [_; N] = std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
+    let line =
+        |row: &[String; N]| String::from_iter(row.iter().zip(widths).map(|(cell, width)| format!("{cell:<width$}  ")));
+    rows.iter().map(|row| line(row).trim_end().into()).collect()
 }

@@ -44,8 +44,6 @@ pub fn hint_if_it_resembles_one(typed: &OsStr) {
     let path = Path::new(typed);
     if path.is_file() && File::open(path).is_ok_and(SavedListing::resembles) {
         let path = path.display();
-        log::line(format_args!(
-            "howdah: {path} is taken as a plain file; for the tree that it lists, write {SCHEME}{path}"
-        ));
+        log::note(format_args!("{path} is taken as a plain file; for the tree that it lists, write {SCHEME}{path}"));
     }
 }

@@ -110,7 +110,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
         Some(list) if report.is_complete() => {
             list.write(differences.iter().filter(|change| change.action == Action::Delete))?;
         }
-        Some(_) => log::line("howdah: the delete list is left empty, because not everything could be compared"),
+        Some(_) => log::note("the delete list is left empty, because not everything could be compared"),
         None => {}
     }
     let exit = match Exit::of_report(report) {

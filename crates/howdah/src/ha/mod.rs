@@ -2,7 +2,6 @@
 
 mod status;
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 
 use ha::failover::Handover;
@@ -11,8 +10,9 @@ use hadoop::{Config, Identity, KerberosOptions, LoginOptions};
 use serde_json::{Value, json};
 use store::Result;
 
-use crate::exit::{Exit, invalid, unwritten};
+use crate::exit::{Exit, invalid};
 use crate::interrupt;
+use crate::stdout::say_either;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -127,9 +127,7 @@ impl Client {
 }
 
 pub async fn run(command: Command, as_json: bool) -> Result<Exit> {
-    let print = |text: String, value: Value| {
-        writeln!(io::stdout(), "{}", if as_json { value.to_string() } else { text }).map_err(unwritten)
-    };
+    let print = |text: String, report: Value| say_either(as_json, report, text);
     match command {
         Command::Status(client) => {
             let (nameservice, identity) = client.log_in(false)?;

@@ -4,6 +4,8 @@ use std::fmt::Display;
 
 use ha::status::{CanLose, JournalNode, NameNode, Status};
 
+use crate::words;
+
 pub fn text(status: &Status) -> String {
     let mode = if status.is_automatic { "automatic" } else { "manual" };
     let mut lines = vec![format!("{}, with {mode} failover", status.nameservice), String::new()];
@@ -52,8 +54,7 @@ fn journalnode(it: &JournalNode) -> [String; 6] {
 
 /// With an empty line after it.
 fn table<const N: usize>(heading: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Vec<String> {
-    let rows = Vec::from_iter([heading.map(String::from)].into_iter().chain(rows));
-    let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0) + 2;
-    let line = |row: &[String; N]| String::from_iter((0..N).map(|at| format!("{:1$}", row[at], width(at))));
-    rows.iter().map(|row| line(row).trim_end().into()).chain([String::new()]).collect()
+    let mut lines = words::table([heading.map(String::from)].into_iter().chain(rows));
+    lines.push(String::new());
+    lines
 }

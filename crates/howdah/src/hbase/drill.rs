@@ -14,7 +14,7 @@ use super::{location, tell, texts, watched};
 use crate::exit::Exit;
 use crate::points::Which;
 use crate::side::Side;
-use crate::stdout::say;
+use crate::stdout::{say, say_either};
 use crate::words::count;
 
 /// `to` is the URL of a table, beside which the scratch table is made.
@@ -31,7 +31,7 @@ pub async fn run(
         json!({ "exit_code": 0, "dry_run": dry_run, "chunks": names, "scratch": scratch.location.to_string() });
     if dry_run {
         let sentence = format!("dry run: would import {} into {}", names.join(", "), scratch.location);
-        return say(if as_json { report.to_string() } else { sentence }).map(|()| Exit::Done);
+        return say_either(as_json, report, sentence).map(|()| Exit::Done);
     }
     let drilled =
         watched(Default::default(), |run| async move { drill::run(&archived.archive, &chunks, &scratch, &run).await });

@@ -36,7 +36,7 @@ pub fn run(archived: &Archived, other_options: &[(&str, bool)], as_json: bool) -
     }
     out.flush().map_err(unwritten)?;
     if let Some((_, text)) = peril(&archived.archive, &archived.named)?.filter(|(alert, _)| *alert <= now()) {
-        log::line(format_args!("howdah: {text}"));
+        log::note(text);
     }
     Ok(Exit::Done)
 }

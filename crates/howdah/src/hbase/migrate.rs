@@ -81,13 +81,13 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
             let tell = |pass: &Pass| log::line(format_args!("{name}: {}", of_a_pass(pass)));
             match migrate::run(&request, &watch, &tell).await {
                 Ok(done) => {
-                    done.notes.iter().for_each(|note| log::line(format_args!("howdah: {note}")));
+                    done.notes.iter().for_each(log::note);
                     (!as_json).then(|| say(format_args!("{name}: {}", sentence(&done, &request)))).transpose()?;
                     reports.push(report(&done, &request));
                 }
                 Err(error) if !old.is_a_namespace() => return Err(error),
                 Err(error) => {
-                    log::line(format_args!("failed: {error}"));
+                    log::failure(error);
                     reports.push(json!({ "source": name, "error": error.to_string() }));
                     exit = Exit::of_error(&error);
                     // Every table that can be reopened should be.

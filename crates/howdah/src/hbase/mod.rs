@@ -128,6 +128,6 @@ fn texts(errors: &[Error]) -> Vec<String> {
 }
 
 fn tell(notes: &[String], failures: &[Error]) {
-    notes.iter().for_each(|note| log::line(format_args!("howdah: {note}")));
-    failures.iter().for_each(|error| log::line(format_args!("failed: {error}")));
+    notes.iter().for_each(log::note);
+    failures.iter().for_each(log::failure);
 }

@@ -15,7 +15,7 @@ pub use self::table::Table;
 use crate::exit::Exit;
 use crate::jobs::{Job, JobsFile};
 use crate::side::Side;
-use crate::stdout::say;
+use crate::stdout::{say, say_either};
 use crate::words::count;
 use crate::{interrupt, log};
 
@@ -50,13 +50,9 @@ pub async fn run(Arguments { table, dry_run, jobs, side }: Arguments, as_json: b
     let mut ready = String::from("ready");
     ingest.listening().iter().for_each(|(name, address)| _ = write!(ready, "; {name} on {address}"));
     // Nobody need be reading.
-    let _ = say(if as_json {
-        json!({ "listening": ingest.listening(), "memory": is_in_memory }).to_string()
-    } else {
-        ready
-    });
+    let _ = say_either(as_json, json!({ "listening": ingest.listening(), "memory": is_in_memory }), ready);
     for left in ingest.run(&stop).await?.destinations.iter().filter(|it| it.events + it.files > 0) {
-        log::line(format_args!("howdah: {} will get {} at the next start", left.url, amounts(left.events, left.files)));
+        log::note(format_args!("{} will get {} at the next start", left.url, amounts(left.events, left.files)));
     }
     Ok(Exit::Done)
 }

@@ -56,7 +56,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
         if error.kind == ErrorKind::Unreachable || error.cause.is_empty() {
             return Err(error);
         }
-        log::line(format_args!("howdah: {error}"));
+        log::note(error);
         exit = Exit::Failed;
         Ok(())
     };

@@ -132,7 +132,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
             .map_err(unwritten)?;
     }
     out.flush().map_err(unwritten)?;
-    notes.iter().for_each(|note| log::line(format_args!("howdah: {note}")));
+    notes.iter().for_each(log::note);
     report::print_error(&finished.report);
     Ok(exit)
 }
@@ -328,7 +328,7 @@ fn tell_of(Stopped { error, changes }: Stopped, as_json: bool) -> Result<Exit> {
         changes.iter().take(MOST_CHANGES_SHOWN).try_for_each(|change| say(difference_line(change)))?;
         (changes.len() > MOST_CHANGES_SHOWN).then(|| say("and more; --json names up to a thousand")).transpose()?;
     }
-    log::line(format_args!("howdah: {error}"));
+    log::note(error);
     Ok(exit)
 }
 

@@ -4,7 +4,6 @@ use std::num::NonZeroUsize;
 
 use backup::drill::{self, Drilled, Request};
 use backup::{Archive, Watch};
-use bytesize::ByteSize;
 use indicatif::HumanDuration;
 use serde_json::{Value, json};
 use store::{Path, Place, Result};
@@ -12,7 +11,7 @@ use store::{Path, Place, Result};
 use super::{Opened, Subject, Which, keep_error, namenode, point_json, tables, title};
 use crate::exit::Exit;
 use crate::side::{Side, Sides};
-use crate::stdout::say;
+use crate::stdout::{say, say_either};
 use crate::watch::watch;
 use crate::{json, log, words};
 
@@ -79,7 +78,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
         let report =
             json!({ "exit_code": 0, "dry_run": true, "point": point_json(&point), "scratch": scratch.to_string() });
         let sentence = format!("dry run: would restore {} in {scratch}", title(&point));
-        return say(if as_json { report.to_string() } else { sentence }).map(|()| Exit::Done);
+        return say_either(as_json, report, sentence).map(|()| Exit::Done);
     }
     let (sample, allow_decrypt) = (arguments.sample.map(usize::from), arguments.allow_decrypt);
     let request = Request { point: point.clone(), scratch, sample, allow_decrypt, bandwidth: Default::default() };
@@ -87,7 +86,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     if as_json {
         return say(&proof.report).map(|()| proof.exit());
     }
-    proof.drilled.failures.iter().for_each(|failure| log::line(format_args!("failed: {}", failure.error)));
+    proof.drilled.failures.iter().for_each(|failure| log::failure(&failure.error));
     say(format_args!("{}: {}", title(&point), if proof.is_passed { "passed" } else { "FAILED" }))?;
     proof.sentences().iter().try_for_each(say).map(|()| proof.exit())
 }
@@ -121,8 +120,7 @@ impl Proof {
 
     pub fn sentences(&self) -> [String; 2] {
         let Drilled { restored, whole, elapsed, estimate, .. } = self.drilled;
-        let [restored, whole] =
-            [restored, whole].map(|it| format!("{}, {}", words::count(it.files, "file", "files"), ByteSize(it.bytes)));
+        let [restored, whole] = [restored, whole].map(words::amount);
         [
             format!("restored {restored} in {:.1} s, and compared them", elapsed.as_secs_f64()),
             format!("a full restore of {whole} would take about {}", HumanDuration(estimate)),

@@ -14,7 +14,7 @@ use crate::exit::{Exit, invalid};
 use crate::jobs::JobsFile;
 use crate::log;
 use crate::side::Side;
-use crate::stdout::say;
+use crate::stdout::{say, say_either};
 use crate::words::local;
 
 #[derive(clap::Args)]
@@ -79,7 +79,7 @@ pub async fn run(Arguments { action, dry_run }: Arguments, as_json: bool) -> Res
         Action::List(owner) => return list(owner.open().await?.keys().await?, as_json).map(|()| Exit::Done),
         Action::New { file } => {
             write_new(&file, dry_run).map_err(|error| invalid(error).at(file.display()))?;
-            log::line("howdah: keep a copy of it elsewhere; nothing can be restored without it");
+            log::note("keep a copy of it elsewhere; nothing can be restored without it");
             ("wrote", file.display().to_string())
         }
         Action::Add { owner, file } => {
@@ -90,11 +90,8 @@ pub async fn run(Arguments { action, dry_run }: Arguments, as_json: bool) -> Res
             owner.open().await?.remove_key(&name, dry_run).await.map(|()| ("removed", name))?
         }
     };
-    match as_json {
-        true => say(json!({ "exit_code": 0, "dry_run": dry_run, "key": key })),
-        false => say(format_args!("{}{verb} the key {key}", if dry_run { "dry run: " } else { "" })),
-    }
-    .map(|()| Exit::Done)
+    let sentence = format!("{}{verb} the key {key}", if dry_run { "dry run: " } else { "" });
+    say_either(as_json, json!({ "exit_code": 0, "dry_run": dry_run, "key": key }), sentence).map(|()| Exit::Done)
 }
 
 fn write_new(path: &Path, dry_run: bool) -> std::io::Result<()> {

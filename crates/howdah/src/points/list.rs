@@ -43,8 +43,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     }
     let out = &mut BufWriter::new(io::stdout());
     if arguments.reports {
-        let Subject { word, source, jobs } = &arguments.subject;
-        let opened = Opened::even_if_empty(jobs.find(word)?, &arguments.side, source.as_deref()).await?;
+        let opened = arguments.subject.open_even_if_empty(&arguments.side).await?;
         return print_reports(out, &opened, as_json).await;
     }
     let opened = arguments.subject.open(&arguments.side).await?;
@@ -64,7 +63,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
         None => print_points(out, &opened).await?,
     }
     out.flush().map_err(unwritten)?;
-    opened.archive.warning().await?.inspect(|warning| log::line(format_args!("howdah: {warning}")));
+    opened.archive.warning().await?.into_iter().for_each(log::note);
     warn_if_late(&opened).map(|()| Exit::Done)
 }
 
@@ -111,7 +110,7 @@ fn heading(point: &Point) -> String {
 }
 
 fn details(point: &Point) -> String {
-    let amount = point.amount.map(|it| format!("{}, {}", words::count(it.files, "file", "files"), ByteSize(it.bytes)));
+    let amount = point.amount.map(words::amount);
     let trouble = match &point.state {
         State::Incomplete(count) => Some(format!("lacks {}", words::count(*count, "path", "paths"))),
         State::Unknown(reason) => Some(reason.clone()),
@@ -171,7 +170,7 @@ fn warn_if_late(opened: &Opened) -> Result<()> {
         opened.points.iter().rfind(|it| it.state == State::Complete),
     );
     if newest.is_none_or(|point| Timestamp::now().duration_since(point.time).as_secs_f64() > rpo.as_secs_f64()) {
-        log::line(format_args!("howdah: no complete point is within the job's rpo of {text}"));
+        log::note(format_args!("no complete point is within the job's rpo of {text}"));
     }
     Ok(())
 }

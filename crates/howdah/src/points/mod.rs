@@ -66,6 +66,10 @@ impl Subject {
         Archived::find(self.jobs.find(&self.word)?, side).await
     }
 
+    async fn open_even_if_empty(&self, side: &Side) -> Result<Opened> {
+        Opened::even_if_empty(self.jobs.find(&self.word)?, side, self.source.as_deref()).await
+    }
+
     pub async fn open(&self, side: &Side) -> Result<Opened> {
         let named = self.jobs.find(&self.word)?;
         let opened = named.job.archive.is_none().then(|| Opened::new(named, side, self.source.as_deref()));
@@ -87,7 +91,7 @@ impl Opened {
         if opened.points.is_empty() { Err(opened.target.error(ErrorKind::Invalid, cause)) } else { Ok(opened) }
     }
 
-    pub async fn even_if_empty(named: impl Into<Arc<Named>>, side: &Side, source: Option<&str>) -> Result<Opened> {
+    async fn even_if_empty(named: impl Into<Arc<Named>>, side: &Side, source: Option<&str>) -> Result<Opened> {
         let named = named.into();
         let like =
             |typed: &str| Whose::Like { typed: typed.into(), name: Source::One(typed.into()).name(&named, side) };
@@ -106,6 +110,12 @@ impl Opened {
         let point = which.among(&self.points)?;
         self.points.retain(|other| other.family() == point.family());
         Ok(point)
+    }
+
+    /// The one that the service drills.
+    pub fn newest_complete(&self) -> Result<&Point> {
+        let none = || self.target.error(ErrorKind::Invalid, "it has no complete point to drill");
+        self.points.iter().rfind(|point| point.state == State::Complete).ok_or_else(none)
     }
 
     pub fn path(&self, typed: Option<&str>) -> Result<Path> {

@@ -7,7 +7,7 @@ use store::Result;
 use super::Subject;
 use crate::exit::Exit;
 use crate::side::Side;
-use crate::stdout::say;
+use crate::stdout::say_either;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -43,9 +43,7 @@ pub async fn run(
         opened.archive.pin(&point, (!remove).then_some(&reason)).await?;
     }
     let prefix = if dry_run { "dry run: " } else { "" };
-    match as_json {
-        true => say(json!({ "exit_code": 0, "dry_run": dry_run, "point": point.name, "pinned": !remove })),
-        false => say(format_args!("{prefix}{} is {}", point.name, if remove { "no longer pinned" } else { "pinned" })),
-    }
-    .map(|()| Exit::Done)
+    let report = json!({ "exit_code": 0, "dry_run": dry_run, "point": point.name, "pinned": !remove });
+    let sentence = format!("{prefix}{} is {}", point.name, if remove { "no longer pinned" } else { "pinned" });
+    say_either(as_json, report, sentence).map(|()| Exit::Done)
 }

@@ -5,7 +5,7 @@ use bytesize::ByteSize;
 use serde_json::json;
 use store::{Place, Result};
 
-use super::{Opened, Subject, lock_length, pruned_json};
+use super::{Subject, lock_length, pruned_json};
 use crate::exit::Exit;
 use crate::jobs::{KeepOptions, Named, Source};
 use crate::side::{Side, Sides};
@@ -42,14 +42,13 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
         let options = [("--forget", !arguments.forget.is_empty()), ("--lock-for", arguments.lock_for.is_some())];
         return crate::hbase::prune::run(archived, &arguments.keep, &options, dry_run, as_json).await;
     }
-    let Subject { word, source, jobs } = &arguments.subject;
-    let opened = Opened::even_if_empty(jobs.find(word)?, &to, source.as_deref()).await?;
+    let opened = arguments.subject.open_even_if_empty(&to).await?;
     let (named, retention) = (&opened.named, arguments.keep.retention(&opened.named.job)?);
     named.check_is_alone()?;
-    let source = source_of(named, source.as_ref(), &from)?;
+    let source = source_of(named, arguments.subject.source.as_ref(), &from)?;
     let has_snapshots = |point: &Point| point.source.as_ref().is_some_and(|url| url.contains("hdfs:"));
     if source.is_none() && !retention.keeps_all() && opened.points.iter().any(has_snapshots) {
-        log::line("howdah: the source's snapshots are left alone; add --source to prune those too");
+        log::note("the source's snapshots are left alone; add --source to prune those too");
     }
     let forget = arguments.forget.iter().map(|name| Ok(Choice::Named(name.clone()).among(&opened.points)?.name));
     let lock_for = arguments.lock_for.as_ref().map_or(Ok(None), |typed| lock_length(Some(typed), named))?;

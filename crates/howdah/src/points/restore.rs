@@ -100,7 +100,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
         return Err(invalid("it is a point of HBase tables; write hbase://ZOOKEEPER/TABLE").at("--to"));
     }
     let (target, gaps) = (opened.named.resolve(&arguments.to, &to)?, gaps(&opened, &point, &path));
-    log::line(format_args!("howdah: restoring from {}", title(&point)));
+    log::note(format_args!("restoring from {}", title(&point)));
     let output = point.tree.child(&Name::own(OUTPUT));
     let has_output = path.is_top() && output.stat(Detail::Brief).await.is_ok_and(|it| it.is_some());
     let output =
@@ -129,9 +129,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
         !finished.report.is_complete() && matches!(existing, Existing::Refuse | Existing::Resume) && !dry_run;
     let resume = is_cut_off.then(|| "to go on with this restore, add --missing-only".to_owned());
     report::print_error(&finished.report);
-    saved
-        .chain([output, gaps, resume].into_iter().flatten())
-        .for_each(|note| log::line(format_args!("howdah: {note}")));
+    saved.chain([output, gaps, resume].into_iter().flatten()).for_each(log::note);
     Ok(exit)
 }
 

@@ -64,7 +64,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     let verified = verified.ok_or_else(Error::interrupted)?;
     let Verified { read, unrecorded, damage } = keep_error(&*archive, "verify", verified).await?;
     let exit = if damage.is_empty() && !is_lacking { Exit::Done } else { Exit::Failed };
-    doubts.iter().for_each(|title| log::line(format_args!("howdah: {title} may lack files")));
+    doubts.iter().for_each(|title| log::note(format_args!("{title} may lack files")));
     let report = json!({
         "exit_code": exit as u8,
         "points": names,

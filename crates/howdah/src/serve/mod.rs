@@ -28,7 +28,7 @@ use crate::exit::{Exit, invalid, system};
 use crate::ingest::served::{self, Ingests, Planned};
 use crate::interrupt;
 use crate::jobs::{Configuration, JobsFile};
-use crate::stdout::say;
+use crate::stdout::say_either;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -80,7 +80,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     tokio::spawn(hand_memory_back());
     let url = web.url();
     // Nobody need be reading.
-    let _ = say(if as_json { json!({ "url": url }).to_string() } else { format!("serving {jobs}; see {url}") });
+    let _ = say_either(as_json, json!({ "url": url }), format!("serving {jobs}; see {url}"));
     let load = || {
         let loaded = Loaded::new(&Configuration::read(&file)?, listen, &bandwidth)?;
         if loaded.home != home {

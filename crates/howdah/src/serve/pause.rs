@@ -28,7 +28,7 @@ pub fn run(Arguments { names, dry_run, jobs }: Arguments, is_paused: bool, as_js
     names.iter().try_for_each(|name| configuration.position(name).map(drop))?;
     names.iter().filter(|_| !dry_run).try_for_each(|name| home.set_paused(name, is_paused))?;
     if !home.is_served()? {
-        log::line(format_args!("howdah: no service is running on {}; this holds once one starts", home.0.display()));
+        log::note(format_args!("no service is running on {}; this holds once one starts", home.0.display()));
     }
     if as_json {
         return say(json!({ "exit_code": 0, "dry_run": dry_run, "jobs": names, "paused": is_paused }))

@@ -13,9 +13,9 @@ use store::Result;
 use super::plan;
 use crate::exit::{Exit, invalid};
 use crate::jobs::JobsFile;
-use crate::log;
 use crate::stdout::say;
 use crate::words::{length, local};
+use crate::{log, words};
 
 const USUAL_PATIENCE: &str = "20s";
 const HEADINGS: [&str; 8] = ["JOB", "POINT'S AGE", "RPO", "OBJECTIVE", "LAST BACKUP", "LAST DRILL", "NEXT BACKUP", ""];
@@ -57,8 +57,8 @@ pub async fn run(Arguments { names, timeout, data, jobs }: Arguments, as_json: b
     let exit = tell(&jobs, &Vec::from_iter(ingests), is_served.as_ref().ok().copied(), as_json)?;
     match is_served {
         Ok(true) => {}
-        Ok(false) => log::line("howdah: `howdah serve` is not running, so no run starts by itself"),
-        Err(error) => log::line(format_args!("howdah: only the targets could be asked: {error}")),
+        Ok(false) => log::note("`howdah serve` is not running, so no run starts by itself"),
+        Err(error) => log::note(format_args!("only the targets could be asked: {error}")),
     }
     Ok(exit)
 }
@@ -73,7 +73,7 @@ fn tell(jobs: &[JobStatus], ingests: &[Status], is_served: Option<bool>, as_json
         return say(report).map(|()| exit);
     }
     if !jobs.is_empty() {
-        print_table(Vec::from_iter([HEADINGS.map(String::from)].into_iter().chain(jobs.iter().map(row))))?;
+        print_table([HEADINGS.map(String::from)].into_iter().chain(jobs.iter().map(row)))?;
     }
     if !ingests.is_empty() {
         jobs.first().map_or(Ok(()), |_| say(""))?;
@@ -91,14 +91,11 @@ pub(super) async fn print_next_runs(plan: &Plan, home: &Home, as_json: bool) -> 
         let jobs = rows.map(|(name, trigger, next)| json!({ "name": name, "trigger": trigger, "next": next }));
         return say(json!({ "exit_code": 0, "dry_run": true, "jobs": Vec::from_iter(jobs) }));
     }
-    print_table(rows.map(|(name, trigger, next)| [name.clone(), next.map_or("-".into(), local), trigger]).collect())
+    print_table(rows.map(|(name, trigger, next)| [name.clone(), next.map_or("-".into(), local), trigger]))
 }
 
-fn print_table<const N: usize>(rows: Vec<[String; N]>) -> Result<()> {
-    let widths: [_; N] = std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
-    let line =
-        |row: &[String; N]| String::from_iter(row.iter().zip(widths).map(|(cell, width)| format!("{cell:<width$}  ")));
-    rows.iter().try_for_each(|row| say(line(row).trim_end()))
+fn print_table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> Result<()> {
+    words::table(rows).iter().try_for_each(say)
 }
 
 fn row(job: &JobStatus) -> [String; 8] {

@@ -1,12 +1,12 @@
 //! A job that backs up HBase tables.
 
 use async_trait::async_trait;
+use backup::Watch;
 use backup::stored::Settings;
 use backup::tables::restore::{self, Wish};
 use backup::tables::{self, Request};
-use backup::{State, Watch};
 use server::{Following, Outcome, Point, Work};
-use store::{ErrorKind, Result};
+use store::Result;
 
 use super::work::FilesWork;
 use crate::points::backup::tables_request_of;
@@ -28,8 +28,7 @@ impl Work for TablesWork {
 
     async fn drill(&self, watch: &Watch) -> Result<Outcome> {
         let opened = self.0.open(watch).await?;
-        let none = || opened.target.error(ErrorKind::Invalid, "it has no complete point to drill");
-        let point = opened.points.iter().rfind(|point| point.state == State::Complete).ok_or_else(none)?;
+        let point = opened.newest_complete()?;
         let request = drill::request(&opened, (point.clone(), Wish::Newest), None, &Side::default())?;
         let request = restore::Request { bandwidth: self.0.bandwidth.clone(), ..request };
         let proof = drill::prove(&*opened.archive, request, watch).await?;

@@ -50,8 +50,7 @@ impl Work for FilesWork {
 
     async fn drill(&self, watch: &Watch) -> Result<Outcome> {
         let (opened, job) = (self.open(watch).await?, &self.named.job);
-        let none = || opened.target.error(ErrorKind::Invalid, "it has no complete point to drill");
-        let point = opened.points.iter().rfind(|point| point.state == State::Complete).ok_or_else(none)?;
+        let point = opened.newest_complete()?;
         let request = drill::Request {
             point: point.clone(),
             scratch: points::drill::scratch(&opened, job.drill_to.as_deref(), &Side::default())?,

@@ -49,7 +49,7 @@ pub async fn run(request: Request, settings: Settings, as_json: bool) -> Result<
         name.map(|name| say(format_args!("{state} restore point {name}; {} stored", ByteSize(done.stored))))
             .transpose()?;
     }
-    notes(&done).iter().for_each(|note| log::line(format_args!("howdah: {note}")));
+    notes(&done).iter().for_each(log::note);
     Ok(exit)
 }
 

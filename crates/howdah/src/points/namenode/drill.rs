@@ -12,7 +12,7 @@ use super::{moment_json, title};
 use crate::exit::Exit;
 use crate::points::{Opened, keep_error};
 use crate::side::Side;
-use crate::stdout::say;
+use crate::stdout::say_either;
 use crate::watch::watch;
 use crate::words;
 
@@ -38,18 +38,15 @@ pub async fn run(
         (report["exit_code"], report["dry_run"], report["scratch"]) =
             (0.into(), true.into(), scratch.to_string().into());
         let sentence = format!("dry run: would restore {title} in {scratch}");
-        return say(if as_json { report.to_string() } else { sentence }).map(|()| Exit::Done);
+        return say_either(as_json, report, sentence).map(|()| Exit::Done);
     }
     let proof = watch(|watch| async move {
         prove(&*opened.archive, &history, &moment, (&scratch, &Bandwidth::default()), &watch).await
     });
     let Proof { failure, sentences, report } = proof.await??;
     let (exit, verdict) = if failure.is_none() { (Exit::Done, "passed") } else { (Exit::Failed, "FAILED") };
-    match as_json {
-        true => say(report),
-        false => say(format_args!("{title}: {verdict}\n{}", sentences.join("\n"))),
-    }?;
-    failure.iter().for_each(|error| crate::log::line(format_args!("howdah: {error}")));
+    say_either(as_json, report, format!("{title}: {verdict}\n{}", sentences.join("\n")))?;
+    failure.iter().for_each(crate::log::note);
     Ok(exit)
 }
 

@@ -15,10 +15,10 @@ use crate::{log, words};
 
 pub async fn run(opened: Opened, history: History, request: Request, as_json: bool) -> Result<Exit> {
     let (moment, to) = (request.moment.clone(), request.to.to_string());
-    log::line(format_args!("howdah: restoring {}", title(&moment)));
+    log::note(format_args!("restoring {}", title(&moment)));
     if moment.untimed > 0 {
         let edits = words::count(moment.untimed, "edit has", "edits have");
-        log::line(format_args!("howdah: its last {edits} no time, and may be later than that; --txid is exact"));
+        log::note(format_args!("its last {edits} no time, and may be later than that; --txid is exact"));
     }
     let restored = watch(|watch| async move { restore::run(&*opened.archive, &history, &request, &watch).await });
     let Restored { written, discarded, steps } = restored.await??;
@@ -51,9 +51,6 @@ pub async fn run(opened: Opened, history: History, request: Request, as_json: bo
         say("\nNext steps:")?;
         steps.iter().zip(1..).try_for_each(|(step, number)| say(format_args!("{number}. {step}")))?;
     }
-    moment
-        .lacks
-        .iter()
-        .for_each(|why| log::line(format_args!("howdah: the point is incomplete: {}", server::one_line(why))));
+    moment.lacks.iter().for_each(|why| log::note(format_args!("the point is incomplete: {}", server::one_line(why))));
     Ok(exit)
 }

@@ -35,15 +35,14 @@ pub async fn run(request: Request, settings: Settings, as_json: bool) -> Result<
             "pruned": done.pruned.as_ref().map_or_else(|error| json!({ "error": error.to_string() }), pruned_json),
         }))?;
     } else if let Some(point) = &done.point {
-        let [read, whole] = [done.read, done.whole]
-            .map(|it| format!("{}, {}", words::count(it.files, "file", "files"), ByteSize(it.bytes)));
+        let [read, whole] = [done.read, done.whole].map(words::amount);
         say(format_args!("read {read} of {whole} in {}", words::count(done.tables.len() as u64, "table", "tables")))?;
         let state = if done.damaged.is_empty() { "complete" } else { "incomplete" };
         say(format_args!("{state} restore point {point}; {} stored", ByteSize(done.stored)))?;
     } else {
         say(format_args!("dry run: would take and store a snapshot of {}", done.tables.join(", ")))?;
     }
-    notes(&done).iter().for_each(|note| log::line(format_args!("howdah: {note}")));
+    notes(&done).iter().for_each(log::note);
     Ok(exit)
 }
 

@@ -11,7 +11,7 @@ use super::restore::{notes, restored_json};
 use crate::exit::Exit;
 use crate::points::{Opened, keep_error, point_json, title};
 use crate::side::Side;
-use crate::stdout::say;
+use crate::stdout::{say, say_either};
 use crate::watch::watch;
 use crate::words;
 use crate::words::local;
@@ -44,7 +44,7 @@ pub async fn run(opened: Opened, request: Request, as_json: bool) -> Result<Exit
     if request.dry_run {
         let report = json!({ "exit_code": 0, "dry_run": true, "point": point_json(&point), "scratch": scratch });
         let sentence = format!("dry run: would restore {} beside {scratch}", title(&point));
-        return say(if as_json { report.to_string() } else { sentence }).map(|()| Exit::Done);
+        return say_either(as_json, report, sentence).map(|()| Exit::Done);
     }
     let proof = watch(|watch| async move { prove(&*opened.archive, request, &watch).await }).await??;
     let (exit, verdict) = if proof.failure.is_none() { (Exit::Done, "passed") } else { (Exit::Failed, "FAILED") };

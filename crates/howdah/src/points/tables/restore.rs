@@ -17,7 +17,7 @@ const MOST_ROWS_SHOWN: usize = 10;
 
 pub async fn run(opened: Opened, request: Request, as_json: bool) -> Result<Exit> {
     let (point, dry_run) = (request.point.clone(), request.dry_run);
-    log::line(format_args!("howdah: restoring from {}", title(&point)));
+    log::note(format_args!("restoring from {}", title(&point)));
     let all = watch(|watch| async move { restore::run(&*opened.archive, &request, &watch).await }).await??;
     let is_exact = point.state == State::Complete && all.iter().all(|it| it.doubted.is_empty() && !it.is_harmed);
     let exit = if is_exact { Exit::Done } else { Exit::Failed };
@@ -35,7 +35,7 @@ pub async fn run(opened: Opened, request: Request, as_json: bool) -> Result<Exit
         })?;
     }
     let damaged = point.lacks.iter().map(|file| format!("{file} was damaged when it was backed up"));
-    all.iter().flat_map(notes).chain(damaged).for_each(|note| log::line(format_args!("howdah: {note}")));
+    all.iter().flat_map(notes).chain(damaged).for_each(log::note);
     Ok(exit)
 }
 
