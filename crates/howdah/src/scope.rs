@@ -17,6 +17,7 @@ use crate::jobs::JobsFile;
 use crate::on_yarn::cabin;
 use crate::patterns;
 use crate::rate::parse_rate;
+use crate::report::Finished;
 use crate::side::{Side, Sides};
 use crate::watch::watch;
 

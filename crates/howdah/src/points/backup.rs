@@ -1,28 +1,22 @@
-//! `howdah backup`.
+//! `howdah backup`: turns its options and a job into a request, for each kind of source.
 
-use std::io::{self, BufWriter, Write};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use backup::mirror::{self, BackedUp, Request, Stopped};
-use backup::stored::{self, Added, Settings};
-use backup::{Pruned, Watch, namenode, tables, when};
+use backup::mirror::Request;
+use backup::stored::Settings;
+use backup::{namenode, tables, when};
 use copy::Bandwidth;
-use serde_json::{Value, json};
 use store::Result;
 
-use super::{difference_json, difference_line, lock_length, pruned_json};
-use crate::exit::{Exit, invalid, unwritten};
+use super::lock_length;
+use crate::exit::{Exit, invalid};
 use crate::jobs::{Job, JobsFile, KeepOptions, Named, Source};
 use crate::on_yarn::{Placement, Trip};
+use crate::patterns;
 use crate::rate::bandwidth_setting;
-use crate::report::Finished;
 use crate::side::{Side, Sides};
-use crate::stdout::say;
-use crate::watch::watch;
-use crate::{json, log, patterns, report};
 
 const USUAL_COMPARISON: &str = "7d";
-const MOST_CHANGES_SHOWN: usize = 30;
 
 #[derive(clap::Args, Default)]
 pub struct Arguments {
@@ -104,45 +98,11 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
         let (request, settings) = arguments.namenode_request_for(&named)?;
         return super::namenode::backup::run(request, settings, as_json).await;
     }
-    let ((request, settings), began) = (arguments.request_for(&named)?, Instant::now());
+    let (request, settings) = arguments.request_for(&named)?;
     if arguments.reverse && backup::is_a_repository(&request.source).await? {
         return Err(invalid("--reverse is for a mirror; to go back from a repository, use `howdah restore`"));
     }
-    let target = request.target.clone();
-    let (done, added) = match watch(|watch| back_up(request, settings, watch)).await? {
-        Ok(done) => done,
-        Err(stopped) => return tell_of(stopped, as_json),
-    };
-    let (exit, mut fields, notes) = (exit_of(&done), fields(&done), notes(&done, added.as_ref()));
-    if let Some(added) = &added {
-        (fields["stored"], fields["instant"]) = (added.bytes.into(), added.why_live.is_none().into());
-    }
-
-    let finished = Finished { source: done.from.into(), target, report: done.report, elapsed: began.elapsed() };
-    let out = &mut BufWriter::new(io::stdout());
-    if as_json {
-        report::print_json(out, &finished, arguments.dry_run, exit as u8, fields)?;
-    } else {
-        report::print_text(out, &finished, arguments.dry_run)?;
-        let state = if done.is_complete { "complete" } else { "incomplete" };
-        let stored = added.map(|added| format!("; {} stored", bytesize::ByteSize(added.bytes))).unwrap_or_default();
-        done.point
-            .iter()
-            .try_for_each(|point| writeln!(out, "{state} restore point {point}{stored}"))
-            .map_err(unwritten)?;
-    }
-    out.flush().map_err(unwritten)?;
-    notes.iter().for_each(log::note);
-    report::print_error(&finished.report);
-    Ok(exit)
-}
-
-pub fn exit_of(done: &BackedUp) -> Exit {
-    match (Exit::of_report(&done.report), &done.pruned) {
-        (Exit::Done, Err(error)) => Exit::of_error(error),
-        (Exit::Done, _) if !done.is_complete || done.after.is_err() => Exit::Failed,
-        (exit, _) => exit,
-    }
+    super::files::run(request, settings, as_json).await
 }
 
 /// What `howdah backup JOB` would ask for.
@@ -174,14 +134,6 @@ pub fn check_values(named: &Named) -> Result<()> {
         .and(usual.keep.retention(job))
         .and(lock_length(None, named))
         .map(drop)
-}
-
-pub async fn back_up(request: Request, settings: Settings, watch: Watch) -> Result<(BackedUp, Option<Added>), Stopped> {
-    if settings.is_for_a_repository(&request.target).await? {
-        let (done, added) = Box::pin(stored::back_up(&request, &settings, &watch)).await?;
-        return Ok((done, Some(added)));
-    }
-    Ok((Box::pin(mirror::back_up(&request, &watch)).await?, None))
 }
 
 impl Arguments {
@@ -277,7 +229,6 @@ impl Arguments {
             pin: self.pin,
             compare_every: self.compare_every(job)?,
             bandwidth: self.bandwidth(job)?,
-
             retention: self.keep.retention(job)?,
             dry_run: self.dry_run,
         };
@@ -314,53 +265,4 @@ fn reverse(job: &mut Job) -> Result<()> {
     }
     (job.keep, job.source_keep, job.before, job.after, job.allow_decrypt) = Default::default();
     Ok(())
-}
-
-fn tell_of(Stopped { error, changes }: Stopped, as_json: bool) -> Result<Exit> {
-    if changes.is_empty() {
-        return Err(error);
-    }
-    let exit = Exit::of_error(&error);
-    if as_json {
-        let changes = Vec::from_iter(changes.iter().map(difference_json));
-        say(json!({ "exit_code": exit as u8, "error": error.to_string(), "changes": changes }))?;
-    } else {
-        changes.iter().take(MOST_CHANGES_SHOWN).try_for_each(|change| say(difference_line(change)))?;
-        (changes.len() > MOST_CHANGES_SHOWN).then(|| say("and more; --json names up to a thousand")).transpose()?;
-    }
-    log::note(error);
-    Ok(exit)
-}
-
-fn fields(done: &BackedUp) -> Value {
-    json!({
-        "point": done.point,
-        "complete": done.is_complete,
-        "compared": done.compared,
-        "saved": done.saved,
-        "alert": done.alert,
-        "after_error": done.after.as_ref().err().map(ToString::to_string),
-        "pruned": done.pruned.as_ref().map_or_else(|error| json!({ "error": error.to_string() }), pruned_json),
-        "unrecorded": Vec::from_iter(done.unrecorded.iter().map(|failure| json::path(&failure.path))),
-    })
-}
-
-pub fn pruning_note(pruned: &Result<Pruned>) -> Option<String> {
-    match pruned {
-        Ok(pruned) => super::prune::tally(pruned).map(|tally| format!("pruned {tally}")),
-        Err(error) => Some(format!("the point is made, but pruning failed: {error}")),
-    }
-}
-
-pub fn notes(done: &BackedUp, added: Option<&Added>) -> Vec<String> {
-    let compared = done.compared.map(|reason| format!("the whole trees were compared, because {reason}"));
-    compared.filter(|_| done.point.is_some()).inspect(|note| tracing::info!("{note}"));
-    let saved = done.saved.as_ref().map(|name| format!("what the target held before is in the pinned snapshot {name}"));
-    let pruned = pruning_note(&done.pruned);
-    let unrecorded = done.unrecorded.iter().map(|failure| format!("no checksum could be taken: {}", failure.error));
-    let why_live = added.and_then(|added| added.why_live.as_ref()).filter(|_| done.point.is_some());
-    let live = why_live.map(|why| format!("the point is not an image of one instant, because {why}"));
-    let alert = done.alert.as_ref().map(|alert| format!("ALERT: {alert}"));
-    let after = done.after.as_ref().err().map(ToString::to_string);
-    unrecorded.chain(saved).chain(pruned).chain(after).chain(alert).chain(live).collect()
 }

@@ -2,6 +2,7 @@
 
 pub mod backup;
 pub mod drill;
+pub mod files;
 pub mod key;
 pub mod list;
 pub mod namenode;
@@ -14,7 +15,7 @@ pub mod verify;
 use std::sync::Arc;
 
 use ::backup::stored::Whose;
-use ::backup::{Archive, Choice, Point, Pruned, State, history, when};
+use ::backup::{Archive, Choice, Point, State, history, when};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
@@ -179,19 +180,6 @@ fn point_json(point: &Point) -> Value {
         "lacks": Vec::from_iter(point.lacks.iter().map(json::path)),
         "namenode": namenode::held_json(point),
     })
-}
-
-fn pruned_json(pruned: &Pruned) -> Value {
-    let mut json = json!({ "points": pruned.points, "source_snapshots": pruned.source_snapshots });
-    if let Some(freed) = &pruned.freed {
-        json["space"] = json!({
-            "deleted": freed.bytes_deleted,
-            "repacked": freed.bytes_repacked,
-            "waiting": freed.bytes_waiting,
-            "locked_points": freed.locked_points.len(),
-        });
-    }
-    json
 }
 
 fn lock_length(typed: Option<&String>, named: &Named) -> Result<Option<std::time::Duration>> {

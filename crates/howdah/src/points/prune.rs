@@ -2,10 +2,10 @@
 
 use backup::{Choice, Point, Pruned, Pruning};
 use bytesize::ByteSize;
-use serde_json::json;
+use serde_json::{Value, json};
 use store::{Place, Result};
 
-use super::{Subject, lock_length, pruned_json};
+use super::{Subject, lock_length};
 use crate::exit::Exit;
 use crate::jobs::{KeepOptions, Named, Source};
 use crate::side::{Side, Sides};
@@ -95,4 +95,29 @@ pub fn tally(pruned: &Pruned) -> Option<String> {
     }
     parts.extend(waiting.into_iter().chain(locked));
     (!parts.is_empty()).then(|| parts.join("; "))
+}
+
+/// Of the pruning that follows a backup.
+pub fn pruning_note(pruned: &Result<Pruned>) -> Option<String> {
+    match pruned {
+        Ok(pruned) => tally(pruned).map(|tally| format!("pruned {tally}")),
+        Err(error) => Some(format!("the point is made, but pruning failed: {error}")),
+    }
+}
+
+pub fn pruning_json(pruned: &Result<Pruned>) -> Value {
+    pruned.as_ref().map_or_else(|error| json!({ "error": error.to_string() }), pruned_json)
+}
+
+fn pruned_json(pruned: &Pruned) -> Value {
+    let mut json = json!({ "points": pruned.points, "source_snapshots": pruned.source_snapshots });
+    if let Some(freed) = &pruned.freed {
+        json["space"] = json!({
+            "deleted": freed.bytes_deleted,
+            "repacked": freed.bytes_repacked,
+            "waiting": freed.bytes_waiting,
+            "locked_points": freed.locked_points.len(),
+        });
+    }
+    json
 }

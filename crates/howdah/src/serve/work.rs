@@ -32,15 +32,15 @@ impl Work for FilesWork {
         if !prunes {
             request.retention.keep_all();
         }
-        let (done, added) = match points::backup::back_up(request, settings, watch.clone()).await {
+        let (done, added) = match points::files::back_up(request, settings, watch.clone()).await {
             Ok(both) => both,
             Err(stopped) => return Ok(refused(stopped)),
         };
         let failures = done.report.take_failures().filter_map(Result::ok).chain(done.unrecorded.iter().cloned());
-        let (failures, notes) = (failed_paths(failures), points::backup::notes(&done, added.as_ref()));
+        let (failures, notes) = (failed_paths(failures), points::files::notes(&done, added.as_ref()));
         let count = done.report.counts.failed.get() + done.unrecorded.len() as u64;
         let cause = || lacking(count, "could not be backed up", &failures).unwrap_or_else(|| notes.join("; "));
-        let error = (points::backup::exit_of(&done) != Exit::Done)
+        let error = (points::files::exit_of(&done) != Exit::Done)
             .then(|| done.report.error.clone().unwrap_or_else(|| Error::new(ErrorKind::Other, cause())));
         // An interrupt is told to nobody, and must not hide this.
         let error = done.after.clone().err().filter(|_| done.report.ended_early()).or(error);

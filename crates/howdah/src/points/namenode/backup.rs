@@ -7,8 +7,7 @@ use serde_json::json;
 use store::{Error, ErrorKind, Result};
 
 use crate::exit::Exit;
-use crate::points::backup::pruning_note;
-use crate::points::pruned_json;
+use crate::points::prune::{pruning_json, pruning_note};
 use crate::stdout::say;
 use crate::watch::watch;
 use crate::{log, words};
@@ -38,7 +37,7 @@ pub async fn run(request: Request, settings: Settings, as_json: bool) -> Result<
             "notes": done.notes,
             "alert": done.alert,
             "after_error": done.after.as_ref().err().map(ToString::to_string),
-            "pruned": done.pruned.as_ref().map_or_else(|error| json!({ "error": error.to_string() }), pruned_json),
+            "pruned": pruning_json(&done.pruned),
         }))?;
     } else {
         let image = if done.has_new_image { "an image and " } else { "" };
