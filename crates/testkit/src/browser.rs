@@ -1,10 +1,11 @@
 //! Headless Chromium, driven over WebDriver.
 
 use std::net::TcpStream;
-use std::process::{Child, Stdio};
+use std::process::Stdio;
 
 use serde_json::{Value, json};
 
+use crate::child::OwnedChild;
 use crate::ports::Ports;
 use crate::sandbox::Sandbox;
 use crate::setup::CHROMIUM;
@@ -17,7 +18,8 @@ const NO_NAMES: &str = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1
 
 pub struct Browser {
     session: String,
-    driver: Child,
+    _driver: OwnedChild,
+    /// It ends the browser.
     _sandbox: Sandbox,
     _ports: Ports,
 }
@@ -27,10 +29,9 @@ impl Browser {
         let (sandbox, mut ports) = (Sandbox::create(), Ports::claim());
         let (address, mut command) = (ports.take(), sandbox.command(CHROMIUM.program("chromedriver")));
         command.arg(format!("--port={}", address.port())).env("HOME", sandbox.path()).env("TMPDIR", sandbox.path());
-        let driver = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+        let driver = OwnedChild::spawn(command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()));
         let session = format!("http://{address}/session");
-        let mut browser =
-            Browser { session, driver: driver.expect("start ChromeDriver"), _sandbox: sandbox, _ports: ports };
+        let mut browser = Browser { session, _driver: driver, _sandbox: sandbox, _ports: ports };
         wait_until("ChromeDriver is up", || TcpStream::connect(address).is_ok());
         // Chromium's own sandbox does not start under root.
         let unconfined = nix::unistd::geteuid().is_root().then_some("--no-sandbox");
@@ -104,12 +105,5 @@ impl Browser {
         let mut reply: Value = serde_json::from_slice(response.as_bytes()).expect("ChromeDriver answers in JSON");
         assert_eq!(response.status_code, 200, "{path} {body}: {}", reply["value"]["message"]);
         reply["value"].take()
-    }
-}
-
-impl Drop for Browser {
-    fn drop(&mut self) {
-        // The sandbox ends the browser.
-        let _ = (self.driver.kill(), self.driver.wait());
     }
 }

@@ -23,7 +23,16 @@ fn sum_of_fields(pid: u32, fields: std::ops::Range<usize>) -> Duration {
 }
 
 pub fn resident_mib_of(pid: u32) -> f64 {
+    mib_in_status(pid, "VmRSS:")
+}
+
+/// The most that has been resident.
+pub fn peak_mib_of(pid: u32) -> f64 {
+    mib_in_status(pid, "VmHWM:")
+}
+
+fn mib_in_status(pid: u32, field: &str) -> f64 {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).expect("the process runs");
-    let kib = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.trim().strip_suffix(" kB")?.parse().ok());
+    let kib = status.lines().find_map(|line| line.strip_prefix(field)?.trim().strip_suffix(" kB")?.parse().ok());
     kib.map(|kib: f64| kib / 1024.0).expect("the kernel tells its memory")
 }

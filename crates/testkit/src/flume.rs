@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::process::Child;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use crate::child::OwnedChild;
+use crate::cluster::Site;
 use crate::judge::JudgeProcess;
 use crate::jvm::{Jvm, Tuning};
 use crate::ports::Ports;
@@ -38,7 +39,7 @@ pub struct Sending {
 pub struct FlumeAgent {
     /// What stood for `{port}` in its properties.
     pub port: u16,
-    process: Child,
+    process: OwnedChild,
     log: PathBuf,
     _ports: Ports,
     _sandbox: Sandbox,
@@ -102,25 +103,16 @@ impl Flume {
             "flume.properties",
             String::from_iter(properties.lines().map(|it| format!("agent.{}\n", it.trim()))),
         );
-        let property =
-            |(name, value): &(&str, String)| format!("<property><name>{name}</name><value>{value}</value></property>");
-        sandbox.write(
-            "conf/hdfs-site.xml",
-            format!("<configuration>{}</configuration>", String::from_iter(hadoop.iter().map(property))),
-        );
+        let mut site = Site::default();
+        hadoop.iter().for_each(|(name, value)| site.set(name, value));
+        site.write_whole(&sandbox, "conf/hdfs-site.xml");
         let mut command = jvm(&sandbox, self.tuning).command(&sandbox, "WARN", "org.apache.flume.node.Application");
         let log = sandbox.mkdir("logs").join("agent.log");
         command
             .args(["--no-reload-conf", "-n", "agent", "-f"])
             .arg(file)
             .stderr(File::create(&log).expect("create a log"));
-        FlumeAgent {
-            port,
-            process: command.spawn().expect("start a Flume agent"),
-            log,
-            _ports: ports,
-            _sandbox: sandbox,
-        }
+        FlumeAgent { port, process: OwnedChild::spawn(&mut command), log, _ports: ports, _sandbox: sandbox }
     }
 
     #[track_caller]
@@ -138,7 +130,6 @@ impl FlumeAgent {
 
 impl Drop for FlumeAgent {
     fn drop(&mut self) {
-        let _ = (self.process.kill(), self.process.wait());
         if std::thread::panicking() {
             eprintln!("the Flume agent's log:\n{}", fs::read_to_string(&self.log).unwrap_or_default());
         }

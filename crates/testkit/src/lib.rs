@@ -14,6 +14,7 @@
 
 mod browser;
 mod cable;
+mod child;
 mod cloud;
 mod cluster;
 mod cpu;
@@ -31,9 +32,10 @@ mod sshd;
 mod wait;
 
 pub use browser::Browser;
+pub use child::OwnedChild;
 pub use cloud::{Azurite, Bucket, FakeGcs, Minio, Mishap};
 pub use cluster::{Builder, Cluster, Daemon, Failover, Ha, Make, OldClient, OldEntry, Replica};
-pub use cpu::{cpu_time_of, resident_mib_of};
+pub use cpu::{cpu_time_of, peak_mib_of, resident_mib_of};
 pub use flume::{Flume, FlumeAgent, Sending};
 pub use judge::{
     Aspect, ChecksumType, Entry, FileSpec, Judge, Kind, ListedFile, OpenFile, TokenFormat, ToolOutput, Tree,

@@ -3,18 +3,19 @@
 use std::fs::{self, File};
 use std::net::Ipv4Addr;
 use std::os::fd::AsFd;
-use std::process::{Child, Command};
+use std::process::Command;
 use std::{panic, thread};
 
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
+use crate::child::OwnedChild;
 use crate::sandbox::Sandbox;
 use crate::setup::{IPROUTE, run};
 use crate::wait::wait_until;
 
 /// It starts with loopback alone, and has no name by which it could outlive the test.
 pub struct Namespace {
-    holder: Child,
+    holder: OwnedChild,
     _sandbox: Sandbox,
 }
 
@@ -23,7 +24,7 @@ impl Namespace {
         // Nothing could be installed from inside.
         IPROUTE.program("ip");
         let sandbox = Sandbox::create();
-        let holder = sandbox.command("unshare").args(["--net", "sleep", "infinity"]).spawn().expect("run unshare");
+        let holder = OwnedChild::spawn(sandbox.command("unshare").args(["--net", "sleep", "infinity"]));
         let mut namespace = Self { holder, _sandbox: sandbox };
         let own = fs::read_link("/proc/thread-self/ns/net").expect("this thread has a network namespace");
         wait_until("the namespace was made", || {
@@ -61,11 +62,5 @@ impl Namespace {
 
     fn path(&self) -> String {
         format!("/proc/{}/ns/net", self.holder.id())
-    }
-}
-
-impl Drop for Namespace {
-    fn drop(&mut self) {
-        let _ = (self.holder.kill(), self.holder.wait());
     }
 }

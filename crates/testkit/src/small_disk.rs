@@ -4,13 +4,13 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::Child;
 
+use crate::child::OwnedChild;
 use crate::sandbox::Sandbox;
 use crate::wait::wait_until;
 
 pub struct SmallDisk {
-    holder: Child,
+    holder: OwnedChild,
     mount_point: PathBuf,
     _sandbox: Sandbox,
 }
@@ -21,8 +21,7 @@ impl SmallDisk {
         let script =
             format!("mount -t tmpfs -o size={mebibytes}m tmpfs disk && touch disk/ready && exec sleep infinity");
         let (mount_point, mut unshare) = (sandbox.mkdir("disk"), sandbox.command("unshare"));
-        let holder =
-            unshare.args(["--user", "--map-root-user", "--mount", "sh", "-c", &script]).spawn().expect("run unshare");
+        let holder = OwnedChild::spawn(unshare.args(["--user", "--map-root-user", "--mount", "sh", "-c", &script]));
         let mut disk = SmallDisk { holder, mount_point, _sandbox: sandbox };
         wait_until("the disk is mounted", || {
             let has_failed = disk.holder.try_wait().is_ok_and(|status| status.is_some());
@@ -56,11 +55,5 @@ impl SmallDisk {
 
     pub fn make_room(&self) {
         fs::remove_file(self.outside().join("filler")).expect("the disk was filled");
-    }
-}
-
-impl Drop for SmallDisk {
-    fn drop(&mut self) {
-        let _ = (self.holder.kill(), self.holder.wait());
     }
 }

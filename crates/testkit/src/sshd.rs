@@ -2,8 +2,9 @@
 
 use std::net::{SocketAddr, TcpStream};
 use std::path::PathBuf;
-use std::process::{Child, Command};
+use std::process::Command;
 
+use crate::child::OwnedChild;
 use crate::ports::Ports;
 use crate::sandbox::Sandbox;
 use crate::setup::{OPENSSH, run};
@@ -11,7 +12,7 @@ use crate::wait::wait_until;
 
 pub struct Sshd {
     pub address: SocketAddr,
-    process: Child,
+    _process: OwnedChild,
     sandbox: Sandbox,
     _ports: Ports,
 }
@@ -33,9 +34,10 @@ impl Sshd {
             "ListenAddress {address}\nHostKey {dir}/host\nAuthorizedKeysFile {dir}/admitted\nPidFile none\nStrictModes no\n\
              UsePAM yes\nAuthenticationMethods publickey\nLogLevel ERROR\n"
         );
-        let process =
-            sandbox.command(program).args(["-D", "-e", "-f"]).arg(sandbox.write("settings", settings)).spawn();
-        let sshd = Sshd { address, process: process.expect("start sshd"), sandbox, _ports: ports };
+        let process = OwnedChild::spawn(
+            sandbox.command(program).args(["-D", "-e", "-f"]).arg(sandbox.write("settings", settings)),
+        );
+        let sshd = Sshd { address, _process: process, sandbox, _ports: ports };
         wait_until("sshd listens", || TcpStream::connect(address).is_ok());
         sshd
     }
@@ -46,11 +48,5 @@ impl Sshd {
 
     pub fn admit(&self) {
         self.sandbox.write("admitted", std::fs::read(self.sandbox.path().join("user.pub")).expect("read the key"));
-    }
-}
-
-impl Drop for Sshd {
-    fn drop(&mut self) {
-        let _ = (self.process.kill(), self.process.wait());
     }
 }

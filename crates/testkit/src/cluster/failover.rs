@@ -58,34 +58,6 @@ impl Cluster {
         self.cables.get(&(namenode, other)).expect("no cable lies there").set_cut(is_cut);
     }
 
-    /// Neither ended nor paused.
-    pub fn is_running(&self, daemon: Daemon) -> bool {
-        self.process(daemon).is_running()
-    }
-
-    /// Resumes the daemons that are paused, and starts those that have ended. It does not wait.
-    pub fn revive(&self) {
-        self.daemons().for_each(|daemon| self.revive_one(daemon));
-    }
-
-    pub fn revive_one(&self, daemon: Daemon) {
-        let process = self.process(daemon);
-        match (process.is_paused(), process.is_running()) {
-            (true, _) => process.set_paused(false),
-            (false, false) => process.start(),
-            (false, true) => {}
-        }
-    }
-
-    pub fn pid(&self, daemon: Daemon) -> u32 {
-        self.process(daemon).pid().expect("it has been killed").as_raw().cast_unsigned()
-    }
-
-    /// `active`, `standby` or `observer`. A NameNode of Hadoop 3 answers only once a change of state is complete.
-    pub fn state_of(&self, namenode: Daemon) -> Option<String> {
-        Some(self.try_bean(namenode, "NameNodeStatus")?["State"].as_str()?.into())
-    }
-
     pub(super) fn lay_out_failover(&mut self, failover: &Failover) {
         self.site.set("dfs.ha.fencing.methods", "shell(/bin/true)");
         self.site.set("dfs.cluster.administrators", super::security::SUPERUSER);

@@ -32,6 +32,11 @@ impl Cluster {
         self.namenodes_in_state("active").next()
     }
 
+    /// `active`, `standby` or `observer`. A NameNode of Hadoop 3 answers only once a change of state is complete.
+    pub fn state_of(&self, namenode: Daemon) -> Option<String> {
+        Some(self.try_bean(namenode, "NameNodeStatus")?["State"].as_str()?.into())
+    }
+
     /// Makes a standby the active NameNode and returns it. If the active one still runs, it steps down first.
     #[track_caller]
     pub fn fail_over(&self) -> Daemon {
@@ -112,9 +117,7 @@ impl Cluster {
     }
 
     fn namenodes_in_state(&self, state: &str) -> impl Iterator<Item = Daemon> {
-        let has_state = move |namenode: &Daemon| {
-            self.try_bean(*namenode, "NameNodeStatus").is_some_and(|status| status["State"] == state)
-        };
+        let has_state = move |namenode: &Daemon| self.state_of(*namenode).is_some_and(|it| it == state);
         self.running().filter(Daemon::is_namenode).filter(has_state)
     }
 }

@@ -2,18 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, ChildStdout, Stdio};
+use std::process::{ChildStdout, Stdio};
 use std::sync::{Mutex, PoisonError};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::{Cluster, Daemon};
+use crate::child::OwnedChild;
 use crate::setup::{Hadoop, run};
 
 pub(super) const NAMENODE: &str = "org.apache.hadoop.hdfs.server.namenode.NameNode";
 
 /// A superuser's. Paths are absolute.
-pub struct OldClient(Mutex<(Child, BufReader<ChildStdout>)>);
+pub struct OldClient(Mutex<(OwnedChild, BufReader<ChildStdout>)>);
 
 #[derive(Debug)]
 pub struct OldEntry {
@@ -28,7 +29,7 @@ pub struct OldEntry {
 impl Cluster {
     pub fn old_client(&self) -> OldClient {
         let mut command = self.java("judge.OldClient");
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("start the client");
+        let mut child = OwnedChild::spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()));
         let replies = BufReader::new(child.stdout.take().expect("piped"));
         OldClient(Mutex::new((child, replies)))
     }
@@ -123,12 +124,5 @@ impl OldClient {
         let mut fields = reply.trim_end().split(',');
         assert_eq!(fields.next(), Some("done"), "Hadoop 1's client failed: {reply}");
         fields.map(|field| BASE64_STANDARD.decode(field).expect("the client writes base64")).collect()
-    }
-}
-
-impl Drop for OldClient {
-    fn drop(&mut self) {
-        let (child, _) = self.0.get_mut().unwrap_or_else(PoisonError::into_inner);
-        let _ = (child.kill(), child.wait());
     }
 }

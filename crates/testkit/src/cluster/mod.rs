@@ -163,6 +163,15 @@ impl Cluster {
         self.process(daemon).endpoints.web
     }
 
+    /// Neither ended nor paused.
+    pub fn is_running(&self, daemon: Daemon) -> bool {
+        self.process(daemon).is_running()
+    }
+
+    pub fn pid(&self, daemon: Daemon) -> u32 {
+        self.process(daemon).pid().expect("it has been killed").as_raw().cast_unsigned()
+    }
+
     /// `kill -9`.
     pub fn kill(&self, daemon: Daemon) {
         self.process(daemon).kill();

@@ -3,11 +3,12 @@
 use std::fs::File;
 use std::net::{SocketAddr, TcpStream};
 use std::path::PathBuf;
-use std::process::{Child, Command};
+use std::process::Command;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use crate::child::OwnedChild;
 use crate::ports::Ports;
 use crate::sandbox::Sandbox;
 use crate::setup::{KERBEROS, run};
@@ -26,7 +27,7 @@ const LIBDEFAULTS: &str = "\
 pub struct Realm {
     name: String,
     address: SocketAddr,
-    kdc: Option<Child>,
+    _kdc: Option<OwnedChild>,
     /// Held while the database changes.
     admin: Mutex<()>,
     files_made: AtomicU32,
@@ -40,12 +41,12 @@ impl Realm {
         let address = ports.take();
         let (name, sandbox) = (format!("R{}.TEST", address.port()), Sandbox::create());
         let (admin, files_made) = Default::default();
-        let mut realm = Self { name, address, kdc: None, admin, files_made, sandbox, _ports: ports };
+        let mut realm = Self { name, address, _kdc: None, admin, files_made, sandbox, _ports: ports };
         realm.sandbox.write("krb5.conf", krb5_conf(&[&realm]));
         realm.sandbox.write("kdc.conf", realm.kdc_conf());
         run(realm.command("kdb5_util").args(["create", "-s", "-P", "test-only"]));
         let log = File::create(realm.sandbox.mkdir("logs").join("kdc.log")).expect("create a log");
-        realm.kdc = Some(realm.command("krb5kdc").arg("-n").stderr(log).spawn().expect("start the KDC"));
+        realm._kdc = Some(OwnedChild::spawn(realm.command("krb5kdc").arg("-n").stderr(log)));
         wait_until("the KDC listens", || TcpStream::connect(address).is_ok());
         Arc::new(realm)
     }
@@ -140,12 +141,4 @@ fn krb5_conf(realms: &[&Realm]) -> String {
     let kdcs: String =
         realms.iter().map(|realm| format!("  {} = {{\n    kdc = {}\n  }}\n", realm.name, realm.address)).collect();
     format!("[libdefaults]\n  default_realm = {}\n  {LIBDEFAULTS}[realms]\n{kdcs}", realms[0].name)
-}
-
-impl Drop for Realm {
-    fn drop(&mut self) {
-        if let Some(kdc) = &mut self.kdc {
-            let _ = (kdc.kill(), kdc.wait());
-        }
-    }
 }
