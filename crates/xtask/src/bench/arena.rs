@@ -14,32 +14,14 @@ use super::clusters::{Clusters, ERASURE_POLICY};
 use super::contestant::{Contestant, Errand, rclone, rclone_remote};
 use super::race::Situation;
 use super::route::{Relay, Route};
-use super::stopwatch::{Usage, cpu_time, measure};
+use super::stopwatch::{cpu_time, measure};
+use super::timing::Timing;
 use super::workload::Workload;
 
 /// Where every copy goes, on the target cluster.
 pub const TARGET: &str = "/target/tree";
 
 const WARM_UP_COPIES: usize = 6;
-
-/// What one copy cost. Times are in seconds.
-#[derive(Clone, Copy)]
-pub struct Timing {
-    pub contestant: Contestant,
-    pub client: Usage,
-    pub daemons_cpu: f64,
-    pub link_cpu: f64,
-}
-
-impl Timing {
-    /// Of two programs, one after the other.
-    pub fn then(mut self, next: Timing) -> Timing {
-        self.client.wall += next.client.wall;
-        self.client.cpu += next.client.cpu;
-        self.client.peak_mib = self.client.peak_mib.max(next.client.peak_mib);
-        Timing { daemons_cpu: self.daemons_cpu + next.daemons_cpu, ..self }
-    }
-}
 
 /// A tree on the source cluster.
 #[derive(Clone)]
@@ -219,11 +201,4 @@ impl Arena {
         let others: Duration = others.into_iter().flatten().map(cpu_time_of).sum();
         (self.source.cpu_time() + self.target.cpu_time() + others).as_secs_f64()
     }
-}
-
-/// Of several timings, the one with the median wall time.
-pub fn median_of(runs: u16, mut time: impl FnMut() -> Timing) -> Timing {
-    let mut timings: Vec<Timing> = (0..runs).map(|_| time()).collect();
-    timings.sort_by(|a, b| a.client.wall.total_cmp(&b.client.wall));
-    timings[timings.len() / 2]
 }

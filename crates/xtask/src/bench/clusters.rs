@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use testkit::{Cluster, Kerberos, Protection, Realm, Transfer, Tuning};
+use testkit::{Builder, Cluster, Kerberos, Protection, Realm, Transfer, Tuning};
 
 /// The directory on the target cluster that copies are made in.
 const TARGET_PARENT: &str = "/target";
@@ -14,6 +14,12 @@ pub const QUICK_CLOSE: [(&str, u32); 2] = [
     ("dfs.client.block.write.locateFollowingBlock.initial.delay.ms", 10),
     ("dfs.client.block.write.locateFollowingBlock.retries", 12),
 ];
+
+/// What every cluster starts from that peers write to.
+pub fn tuned() -> Builder {
+    let builder = Cluster::builder().tuning(Tuning::Benchmark);
+    QUICK_CLOSE.iter().fold(builder, |builder, (key, value)| builder.property(key, value))
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Clusters {
@@ -27,8 +33,7 @@ pub enum Clusters {
 impl Clusters {
     /// Returns the source and the target.
     pub fn start(self, with_yarn: bool) -> (Cluster, Cluster) {
-        let tuned = Cluster::builder().tuning(Tuning::Benchmark);
-        let mut both = QUICK_CLOSE.iter().fold(tuned, |builder, (key, value)| builder.property(key, value));
+        let mut both = tuned();
         if self == Self::Kerberos {
             let realm = Some(Realm::start());
             both = both.kerberos(Kerberos { rpc: Protection::Privacy, transfer: Transfer::Encrypted, realm });

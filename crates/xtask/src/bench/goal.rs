@@ -1,7 +1,7 @@
 //! Whether a row's results meet its targets.
 
-use super::arena::Timing;
 use super::contestant::Contestant;
+use super::timing::Timing;
 
 /// How far above a limit still counts as being at it.
 const NEAR: f64 = 1.15;
@@ -55,6 +55,10 @@ pub struct Verdict {
 impl Verdict {
     pub fn new(met: bool, measured: String, target: String) -> Self {
         Self { outcome: if met { Outcome::Met } else { Outcome::Missed }, measured, target }
+    }
+
+    pub fn memory(mib: f64, limit: f64) -> Self {
+        Self::new(mib < limit, format!("{mib:.0} MiB"), format!("under {limit} MiB"))
     }
 }
 

@@ -2,11 +2,11 @@
 
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::path::Path;
-use std::process::{Child, ChildStdout, Stdio};
+use std::process::{ChildStdout, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use testkit::{Cluster, Daemon, Failover, Ha, Make, Tuning, cpu_time_of, resident_mib_of, wait_until};
+use testkit::{Cluster, Daemon, Failover, Ha, Make, OwnedChild, Tuning, cpu_time_of, resident_mib_of, wait_until};
 
 use super::goal::Verdict;
 use super::rows::Name;
@@ -18,7 +18,7 @@ const HEALTH_TIME_OUT: f64 = 45.0;
 const SESSION_TIME_OUT: Duration = Duration::from_secs(10);
 
 /// Java's client, making directories.
-struct Load(Child, Lines<BufReader<ChildStdout>>);
+struct Load(OwnedChild, Lines<BufReader<ChildStdout>>);
 
 #[derive(Clone, Copy)]
 struct Round {
@@ -137,8 +137,7 @@ fn time_a_failover(cluster: &Cluster, strike: fn(&Cluster, Daemon)) -> f64 {
 
 impl Load {
     fn start(cluster: &Cluster) -> Load {
-        let mut process =
-            cluster.java("load.Mkdirs").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("start Java");
+        let mut process = OwnedChild::spawn(cluster.java("load.Mkdirs").stdin(Stdio::piped()).stdout(Stdio::piped()));
         let lines = BufReader::new(process.stdout.take().expect("it is piped")).lines();
         Load(process, lines)
     }
@@ -152,11 +151,5 @@ impl Load {
             panic!("the load says {line}")
         };
         Round { cpu_micros: (cpu() - before).as_secs_f64() * 1e6 / (3.0 * calls), percentiles: [p50, p99] }
-    }
-}
-
-impl Drop for Load {
-    fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
     }
 }

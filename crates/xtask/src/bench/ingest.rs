@@ -1,21 +1,19 @@
 //! The rows of `howdah ingest`: from the first send, or the first file, until both clusters hold everything.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
 use std::net::TcpStream;
 use std::ops::Range;
 use std::path::Path;
-use std::process::{Child, Stdio};
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use testkit::{Cluster, Daemon, Flume, Sandbox, Sending, Tuning, cpu_time_of, wait_until};
+use testkit::{Cluster, Daemon, Flume, OwnedChild, Sandbox, Sending, Tuning, cpu_time_of, peak_mib_of, wait_until};
 
-use super::clusters::QUICK_CLOSE;
+use super::clusters::{QUICK_CLOSE, tuned};
 use super::goal::Verdict;
-use super::report;
 use super::rows::Name;
+use super::{daemon, report};
 
 const EVENTS: f64 = 1e6;
 const LINE: u64 = 201;
@@ -36,7 +34,7 @@ struct Stage<'a> {
 }
 
 struct Ingest {
-    process: Child,
+    process: OwnedChild,
     avro: String,
 }
 
@@ -81,7 +79,7 @@ pub fn events(name: Name, howdah: &Path, scale: f64, _: u16) -> Vec<Verdict> {
             format!("{times}x in wall time"),
         )
     }));
-    verdicts.push(memory(on_disk.peak_mib));
+    verdicts.push(Verdict::memory(on_disk.peak_mib, MOST_MIB));
     verdicts
 }
 
@@ -116,7 +114,7 @@ pub fn backlog(name: Name, howdah: &Path, scale: f64, _: u16) -> Vec<Verdict> {
     };
     let giving = stage.time(ingest.process.id(), || stage.at_both(take_all)).shown("catching up");
     println!("  the log took {:.1} GB, and the start with it {start:.2?}", bytes as f64 / 1e9);
-    vec![memory(taking.peak_mib.max(giving.peak_mib))]
+    vec![Verdict::memory(taking.peak_mib.max(giving.peak_mib), MOST_MIB)]
 }
 
 pub fn spool(name: Name, howdah: &Path, scale: f64, _: u16) -> Vec<Verdict> {
@@ -169,10 +167,6 @@ fn sending() -> Sending {
     Sending { batch: 1000, connections: 4, ..Sending::default() }
 }
 
-fn memory(peak_mib: f64) -> Verdict {
-    Verdict::new(peak_mib < MOST_MIB, format!("{peak_mib:.0} MiB"), format!("under {MOST_MIB} MiB"))
-}
-
 fn is_final(name: &str) -> bool {
     !name.starts_with('.') && !name.ends_with(".tmp")
 }
@@ -196,8 +190,7 @@ fn listing(cluster: &Cluster, path: &str) -> Vec<(String, u64)> {
 
 impl<'a> Stage<'a> {
     fn start(howdah: &'a Path) -> Stage<'a> {
-        let tuned = Cluster::builder().tuning(Tuning::Benchmark).property("dfs.datanode.synconclose", true);
-        let builder = QUICK_CLOSE.iter().fold(tuned, |builder, (key, value)| builder.property(key, value));
+        let builder = tuned().property("dfs.datanode.synconclose", true);
         let started = [builder.clone(), builder].map(|builder| thread::spawn(|| builder.start()));
         Stage { clusters: started.map(|it| it.join().expect("the cluster starts")), howdah, home: Sandbox::create() }
     }
@@ -216,11 +209,7 @@ impl<'a> Stage<'a> {
             .iter()
             .for_each(|cluster| _ = command.args(["--to", &cluster.url(top)]).envs(cluster.client_env()));
         let log = File::create(self.home.path().join("log")).expect("make a log");
-        let mut process = command.stdout(Stdio::piped()).stderr(log).spawn().expect("start howdah ingest");
-        let line = BufReader::new(process.stdout.take().expect("it is piped")).lines().next().and_then(Result::ok);
-        let started: Value = serde_json::from_str(&line.unwrap_or_default()).unwrap_or_default();
-        let avro =
-            started["listening"]["avro"].as_str().unwrap_or_else(|| panic!("it did not start: {started}")).into();
+        let (process, avro) = daemon::start(command.stderr(log), "/listening/avro");
         Ingest { process, avro }
     }
 
@@ -260,16 +249,7 @@ impl<'a> Stage<'a> {
         let (before, began) = (cpu(), Instant::now());
         work();
         let (wall, after) = (began.elapsed().as_secs_f64(), cpu());
-        let status = fs::read_to_string(format!("/proc/{pid}/status")).expect("it still runs");
-        let kib = status
-            .lines()
-            .find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse::<f64>().ok());
-        Cost {
-            wall,
-            cpu: after[0] - before[0],
-            daemons_cpu: after[1] - before[1],
-            peak_mib: kib.expect("its peak") / 1024.0,
-        }
+        Cost { wall, cpu: after[0] - before[0], daemons_cpu: after[1] - before[1], peak_mib: peak_mib_of(pid) }
     }
 
     /// Java's client reads them back. Then they are removed.
@@ -292,11 +272,5 @@ impl Cost {
         let [wall, cpu, daemons] = [self.wall, self.cpu, self.daemons_cpu].map(|time| format!("{time:.2}"));
         report::line(label, [wall, cpu, daemons, format!("{:.0}", self.peak_mib)]);
         self
-    }
-}
-
-impl Drop for Ingest {
-    fn drop(&mut self) {
-        let _ = self.process.kill().and_then(|()| self.process.wait());
     }
 }

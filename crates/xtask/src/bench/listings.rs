@@ -3,15 +3,14 @@
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
+use std::time::Duration;
 
 use testkit::Sandbox;
 
-use super::arena::{Timing, median_of};
-use super::contestant::Contestant;
 use super::goal::Verdict;
 use super::report;
 use super::rows::Name;
-use super::stopwatch::measure;
+use super::timing::{Timing, median_of};
 
 const FILES_IN_A_DIRECTORY: u32 = 100;
 /// One file in this many is missing from the second listing, and one has another size.
@@ -29,10 +28,7 @@ pub fn run(name: Name, howdah: &Path, scale: f64, runs: u16) -> Vec<Verdict> {
         write(&sandbox.path().join("b"), files, true);
         let mut command = sandbox.command(howdah);
         command.args(["diff", "listing:a", "listing:b", "--copy-list", "list"]);
-        let timing = median_of(runs, || {
-            let client = measure(&command, None, 1).unwrap_or_else(|output| panic!("howdah failed:\n{output}"));
-            Timing { contestant: Contestant::Howdah, client, daemons_cpu: 0.0, link_cpu: 0.0 }
-        });
+        let timing = median_of(runs, || Timing::of(&command, 1, Duration::default));
         let listed = std::fs::read_to_string(sandbox.path().join("list")).expect("read the list").lines().count();
         assert_eq!(listed, (0..files).filter(|file| file % CHANGE_EVERY < 2).count(), "the paths to copy");
         report::timing(&format!("{files} files"), &timing);

@@ -4,11 +4,12 @@ use std::process::Command;
 
 use testkit::FileSpec;
 
-use super::arena::{Arena, Timing, median_of};
+use super::arena::Arena;
 use super::contestant::{Contestant, DISTCP, LOCAL_MAPS};
 use super::goal::Verdict;
 use super::report;
 use super::rows::Name;
+use super::timing::{Timing, median_of};
 
 const SOURCE: &str = "/source/mirrored";
 const MIRROR: &str = "/target/mirror";
@@ -60,7 +61,7 @@ pub fn million(name: Name, arena: &mut Arena, _: u16) -> Vec<Verdict> {
     trial.assert_mirrored(MIRROR);
     steps.iter().for_each(|(label, timing)| report::timing(label, timing));
     let peak = steps.iter().map(|(_, timing)| timing.client.peak_mib).fold(0.0, f64::max);
-    vec![Verdict::new(peak < MEMORY_LIMIT_MIB, format!("{peak:.0} MiB"), format!("under {MEMORY_LIMIT_MIB} MiB"))]
+    vec![Verdict::memory(peak, MEMORY_LIMIT_MIB)]
 }
 
 impl<'a> Trial<'a> {

@@ -4,6 +4,7 @@ mod arena;
 mod clusters;
 mod contestant;
 mod continuous;
+mod daemon;
 mod goal;
 mod ha;
 mod hbase;
@@ -19,6 +20,7 @@ mod rows;
 mod scaling;
 mod service;
 pub mod stopwatch;
+mod timing;
 mod workload;
 mod yarn;
 

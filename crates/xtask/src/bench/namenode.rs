@@ -7,12 +7,10 @@ use std::process::Command;
 
 use testkit::{Cluster, Daemon, Sandbox, Tuning};
 
-use super::arena::{Timing, median_of};
-use super::contestant::Contestant;
 use super::goal::Verdict;
 use super::report;
 use super::rows::Name;
-use super::stopwatch::measure;
+use super::timing::{Timing, median_of};
 
 const NAMENODE: Daemon = Daemon::NameNode(0);
 const FILES_IN_A_DIRECTORY: u64 = 100;
@@ -48,10 +46,7 @@ impl Stage<'_> {
     fn time(&self, label: &str, command: &Command, prepare: impl Fn()) -> Timing {
         let timing = median_of(self.runs, || {
             prepare();
-            let before = self.cluster.cpu_time();
-            let client = measure(command, None, 0).unwrap_or_else(|output| panic!("{label} failed:\n{output}"));
-            let daemons_cpu = (self.cluster.cpu_time() - before).as_secs_f64();
-            Timing { contestant: Contestant::Howdah, client, daemons_cpu, link_cpu: 0.0 }
+            Timing::of(command, 0, || self.cluster.cpu_time())
         });
         report::timing(label, &timing);
         timing
@@ -115,7 +110,7 @@ impl Stage<'_> {
                 format!("a first backup in {share:.2} of the time of curl and md5sum"),
                 "1.2".into(),
             ),
-            Verdict::new(peak < 64.0, format!("{peak:.0} MiB"), "under 64 MiB".into()),
+            Verdict::memory(peak, 64.0),
             Verdict::new(ratio >= 10.0, format!("one with nothing new at {ratio:.1}x -fetchImage"), "10x".into()),
         ]
     }

@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use testkit::Link;
 
-use super::arena::{Arena, TARGET, median_of};
+use super::arena::{Arena, TARGET};
 use super::clusters::Clusters;
 use super::contestant::{Contestant, Errand};
 use super::goal::{Goal, Results, Verdict};
 use super::report;
 use super::route::{Relay, Route};
 use super::rows::Name;
+use super::timing::median_of;
 use super::workload::Workload;
 
 /// The web servers are much more code to compile.

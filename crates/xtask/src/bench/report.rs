@@ -4,9 +4,9 @@ use std::{fs, thread};
 
 use testkit::Hadoop;
 
-use super::arena::Timing;
 use super::goal::{Outcome, Results, Verdict};
 use super::rows::Name;
+use super::timing::Timing;
 
 pub fn cores() -> usize {
     thread::available_parallelism().map_or(1, usize::from)

@@ -3,17 +3,18 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use testkit::setup::{RESTIC, run};
 use testkit::{Bucket, Sandbox};
 
-use super::arena::{Arena, TARGET, Timing, median_of};
+use super::arena::{Arena, TARGET};
 use super::contestant::{Contestant, Errand};
 use super::goal::Verdict;
 use super::report;
 use super::route::Route;
 use super::rows::Name;
-use super::stopwatch::measure;
+use super::timing::{Timing, median_of};
 use super::workload::{Shape, Workload};
 
 const FILES_IN_A_DIRECTORY: u32 = 100;
@@ -56,7 +57,7 @@ fn beside_restic(name: Name, howdah: &Path, shape: Shape, runs: u16) -> Vec<Verd
     let theirs_back = median_of(runs, || {
         let restored = site.without("restored").time(&restic(&["restore", "latest:tree", "--target", "restored"]));
         unsynced.push(restored);
-        restored.then(timing(&site.sync()))
+        restored.then(Timing::of(&site.sync(), 0, Duration::default))
     });
     site.assert_restored();
     let unsynced = median_of(runs, || unsynced.pop().expect("each run has one"));
@@ -98,7 +99,7 @@ pub fn million(name: Name, howdah: &Path, scale: f64, _: u16) -> Vec<Verdict> {
     let peak = steps.iter().map(|(_, timing)| timing.client.peak_mib).fold(0.0, f64::max);
     vec![
         Verdict::new(written < 1 << 20, format!("{} KiB for one change", written >> 10), "under 1 MiB".into()),
-        Verdict::new(peak < MEMORY_LIMIT_MIB, format!("{peak:.0} MiB"), format!("under {MEMORY_LIMIT_MIB} MiB")),
+        Verdict::memory(peak, MEMORY_LIMIT_MIB),
     ]
 }
 
@@ -135,11 +136,6 @@ pub fn to_s3(name: Name, arena: &mut Arena, runs: u16) -> Vec<Verdict> {
     vec![Verdict::new(times >= 3.0, format!("{times:.1}x DistCp with S3A"), "3x in wall time".into())]
 }
 
-fn timing(command: &Command) -> Timing {
-    let client = measure(command, None, 0).unwrap_or_else(|output| panic!("{command:?} failed:\n{output}"));
-    Timing { contestant: Contestant::Howdah, client, daemons_cpu: 0.0, link_cpu: 0.0 }
-}
-
 fn bytes_in(path: &Path) -> u64 {
     match fs::read_dir(path) {
         Ok(children) => children.map(|child| bytes_in(&child.expect("list a repository").path())).sum(),
@@ -173,7 +169,7 @@ impl<'a> Site<'a> {
             sandbox.write(&format!("tree/d{}/f{file}", file / FILES_IN_A_DIRECTORY), bytes);
         }
         // A file that has only just been written is read again by the next backup.
-        std::thread::sleep(std::time::Duration::from_secs(2));
+        std::thread::sleep(Duration::from_secs(2));
         Site { sandbox, howdah }
     }
 
@@ -194,7 +190,7 @@ impl<'a> Site<'a> {
 
     fn time(&self, command: &Command) -> Timing {
         run(&mut self.sync());
-        timing(command)
+        Timing::of(command, 0, Duration::default)
     }
 
     fn howdah(&self, arguments: &[&str]) -> Timing {

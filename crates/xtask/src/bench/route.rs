@@ -1,11 +1,9 @@
 //! The ways that a copy can take, besides the plain one from HDFS to HDFS.
 
-use std::io::{BufRead, BufReader};
-use std::process::{Child, Stdio};
-
-use testkit::{Bucket, Cluster, Daemon, Minio};
+use testkit::{Bucket, Cluster, Daemon, Minio, OwnedChild};
 
 use super::arena::{Arena, SourceTree, TARGET};
+use super::daemon;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Route {
@@ -55,7 +53,7 @@ pub fn s3a(minio: &Minio, path: &str) -> String {
 }
 
 pub struct Relay {
-    pub process: Child,
+    pub process: OwnedChild,
     pub address: String,
 }
 
@@ -63,16 +61,7 @@ impl Relay {
     pub fn start(arena: &Arena) -> Relay {
         let mut command = arena.native(&arena.howdah);
         command.args(["relay", "--json", "--listen", "127.0.0.1:0", "--allow", "127.0.0.0/8"]);
-        let mut process = command.stdout(Stdio::piped()).spawn().expect("start the relay");
-        let line = BufReader::new(process.stdout.take().expect("a pipe")).lines().next();
-        let said: serde_json::Value =
-            serde_json::from_str(&line.expect("the relay speaks").expect("in UTF-8")).expect("in JSON");
-        Relay { process, address: said["listening"].as_str().expect("the relay's address").into() }
-    }
-}
-
-impl Drop for Relay {
-    fn drop(&mut self) {
-        let _ = self.process.kill().and_then(|()| self.process.wait());
+        let (process, address) = daemon::start(&mut command, "/listening");
+        Relay { process, address }
     }
 }

@@ -2,12 +2,12 @@
 
 use testkit::FileSpec;
 
-use super::arena::{Arena, TARGET, median_of};
+use super::arena::{Arena, TARGET};
 use super::contestant::{Contestant, Errand};
 use super::goal::Verdict;
-
 use super::report;
 use super::rows::Name;
+use super::timing::median_of;
 
 const MEMORY_LIMIT_MIB: f64 = 128.0;
 

@@ -1,15 +1,14 @@
 //! The rows of `howdah serve`: what it costs while idle, and whether it grows.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
-use std::process::{Child, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use testkit::{FileSpec, Sandbox, cpu_time_of, wait_until};
+use testkit::{FileSpec, OwnedChild, Sandbox, cpu_time_of, wait_until};
 
 use super::arena::Arena;
+use super::daemon;
 use super::goal::Verdict;
 use super::rows::Name;
 
@@ -23,8 +22,8 @@ const NOISE_MIB: f64 = 2.0;
 /// A running `howdah serve`.
 pub struct Served<'a> {
     arena: &'a Arena,
+    process: OwnedChild,
     home: Sandbox,
-    process: Child,
     url: String,
 }
 
@@ -42,10 +41,7 @@ pub fn idle(name: Name, arena: &mut Arena, _: u16) -> Vec<Verdict> {
     let (began, before) = (Instant::now(), served.cpu_time());
     sleep(IDLE_FOR);
     let (share, memory) = (100.0 * (served.cpu_time() - before).div_duration_f64(began.elapsed()), served.memory_mib());
-    vec![
-        Verdict::new(memory < 50.0, format!("{memory:.0} MiB"), "under 50 MiB".into()),
-        Verdict::new(share < 1.0, format!("{share:.2}% of a core"), "under 1%".into()),
-    ]
+    vec![Verdict::memory(memory, 50.0), Verdict::new(share < 1.0, format!("{share:.2}% of a core"), "under 1%".into())]
 }
 
 pub fn growth(name: Name, arena: &mut Arena, _: u16) -> Vec<Verdict> {
@@ -90,10 +86,7 @@ impl<'a> Served<'a> {
         home.write("howdah.toml", configuration);
         command.args(["serve", "--listen", "127.0.0.1:0", "--json"]).current_dir(home.path());
         let log = File::create(home.path().join("log")).expect("make a log");
-        let mut process = command.stdout(Stdio::piped()).stderr(log).spawn().expect("start howdah serve");
-        let line = BufReader::new(process.stdout.take().expect("it is piped")).lines().next().and_then(Result::ok);
-        let started: Value = serde_json::from_str(&line.unwrap_or_default()).unwrap_or_default();
-        let url = started["url"].as_str().unwrap_or_else(|| panic!("howdah serve did not start: {started}")).into();
+        let (process, url) = daemon::start(command.stderr(log), "/url");
         Served { arena, home, process, url }
     }
 
@@ -138,11 +131,5 @@ impl<'a> Served<'a> {
         testkit::setup::run(
             self.arena.native(&self.arena.howdah).arg(command).args(jobs).current_dir(self.home.path()),
         );
-    }
-}
-
-impl Drop for Served<'_> {
-    fn drop(&mut self) {
-        let _ = self.process.kill().and_then(|()| self.process.wait());
     }
 }

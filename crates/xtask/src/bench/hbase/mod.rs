@@ -13,15 +13,14 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use testkit::setup::{RCLONE, run};
-use testkit::{Bucket, Cluster, HBase, HBaseTable, Minio, Sandbox, Tuning, cpu_time_of, wait_until};
+use testkit::{Bucket, Cluster, HBase, HBaseTable, Minio, Sandbox, cpu_time_of, wait_until};
 
-use super::arena::{Timing, median_of};
-use super::clusters::QUICK_CLOSE;
-use super::contestant::{Contestant, LOCAL_MAPS};
+use super::clusters::tuned;
+use super::contestant::LOCAL_MAPS;
 use super::goal::Verdict;
 use super::report;
 use super::rows::Name;
-use super::stopwatch::measure;
+use super::timing::{Timing, median_of};
 
 const ROWS: f64 = 240_000.0;
 const HOUR: i64 = 3_600_000;
@@ -89,7 +88,7 @@ pub fn tenfold(name: Name, howdah: &Path, scale: f64, runs: u16) -> Vec<Verdict>
 
 fn memory(timings: &[Timing]) -> Verdict {
     let peak = timings.iter().map(|timing| timing.client.peak_mib).fold(0.0, f64::max);
-    Verdict::new(peak < MEMORY_LIMIT_MIB, format!("{peak:.0} MiB"), format!("under {MEMORY_LIMIT_MIB} MiB"))
+    Verdict::memory(peak, MEMORY_LIMIT_MIB)
 }
 
 fn sum<const N: usize>(steps: [Timing; N]) -> Timing {
@@ -98,8 +97,7 @@ fn sum<const N: usize>(steps: [Timing; N]) -> Timing {
 
 impl<'a> Site<'a> {
     fn with_an_empty_table(howdah: &'a Path) -> Site<'a> {
-        let builder = Cluster::builder().hbase(HBase::default(), 1).tuning(Tuning::Benchmark);
-        let cluster = QUICK_CLOSE.iter().fold(builder, |builder, (key, value)| builder.property(key, value)).start();
+        let cluster = tuned().hbase(HBase::default(), 1).start();
         let table = cluster.hbase().table("day");
         create(&table);
         Site { cluster, minio: Minio::start(), sandbox: Sandbox::create(), table, howdah, names_made: 0.into() }
@@ -223,14 +221,7 @@ impl<'a> Site<'a> {
             sleep(Duration::from_millis(100));
             daemons() - before <= Duration::from_millis(20)
         });
-        let before = daemons();
-        let client = measure(command, None, 0).unwrap_or_else(|output| panic!("{command:?} failed:\n{output}"));
-        Timing {
-            contestant: Contestant::Howdah,
-            client,
-            daemons_cpu: (daemons() - before).as_secs_f64(),
-            link_cpu: 0.0,
-        }
+        Timing::of(command, 0, daemons)
     }
 }
 

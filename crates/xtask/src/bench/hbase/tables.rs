@@ -7,10 +7,10 @@ use serde_json::Value;
 use testkit::setup::run;
 use testkit::{HBase, Mutation};
 
-use super::super::arena::{Timing, median_of};
 use super::super::goal::Verdict;
 use super::super::report;
 use super::super::rows::Name;
+use super::super::timing::{Timing, median_of};
 use super::{DAY, REGIONS, ROWS, Site, WARM_UP_RUNS, sum};
 
 /// To a gigabyte.
