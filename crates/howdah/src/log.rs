@@ -18,31 +18,20 @@ struct AboveTheBar;
 
 /// A service tells of each run, and when.
 pub fn start(verbosity: u8, is_a_service: bool) {
-    let level = [Level::WARN, Level::INFO].get(usize::from(verbosity)).copied().unwrap_or(Level::DEBUG);
-    // Libraries may log URLs and headers that hold secrets.
-    let own_crates = Targets::new().with_targets(
-        [
-            "howdah",
-            "backup",
-            "ingest",
-            "repository",
-            "distcp",
-            "copy",
-            "store",
-            "hdfs",
-            "hbase",
-            "hadoop",
-            "crew",
-            "yarn",
-        ]
-        .map(|name| (name, level)),
-    );
-    let own_crates = own_crates
-        .with_targets(["server", "howdah::serve", "ha::", "ha_rules"].map(|name| (name, level.max(Level::INFO))));
     let format =
         tracing_subscriber::fmt::layer().with_target(false).with_writer(|| AboveTheBar).log_internal_errors(false);
     let format = if is_a_service { format.boxed() } else { format.without_time().boxed() };
-    tracing_subscriber::registry().with(format).with(own_crates).init();
+    tracing_subscriber::registry().with(format).with(own_crates(verbosity)).init();
+}
+
+/// Libraries may log URLs and headers that hold secrets. Each name stands for all that begin with it.
+fn own_crates(verbosity: u8) -> Targets {
+    let level = [Level::WARN, Level::INFO].get(usize::from(verbosity)).copied().unwrap_or(Level::DEBUG);
+    let of_commands = "howdah backup ingest repository distcp copy store metadata hdfs hbase hadoop crew yarn";
+    let of_services = ["server", "howdah::serve", "ha::", "ha_rules"];
+    Targets::new()
+        .with_targets(of_commands.split(' ').map(|name| (name, level)))
+        .with_targets(of_services.map(|name| (name, level.max(Level::INFO))))
 }
 
 /// A log that cannot be written is no reason to stop.
@@ -73,5 +62,21 @@ impl Write for AboveTheBar {
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_warnings_of_each_own_crate_are_shown_and_no_librarys() {
+        let is_shown = |name: &str| own_crates(0).would_enable(&format!("{name}::module"), &Level::WARN);
+        for directory in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/..")).unwrap().flatten() {
+            let manifest = std::fs::read_to_string(directory.path().join("Cargo.toml")).unwrap_or_default();
+            let name = directory.file_name().to_string_lossy().replace('-', "_");
+            assert!(is_shown(&name) || !manifest.contains("\ntracing"), "{name}");
+        }
+        assert!(!is_shown("hyper"));
     }
 }
