@@ -8,6 +8,8 @@ mod aes_ctr;
 mod backoff;
 mod config;
 mod dialer;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 pub mod http;
 mod identity;
 mod kerberos;
@@ -16,6 +18,7 @@ mod messages;
 pub mod rpc;
 mod sasl;
 pub mod sequence_file;
+mod small_file;
 mod token;
 pub mod transfer_sasl;
 pub mod writable;

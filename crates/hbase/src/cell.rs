@@ -87,10 +87,12 @@ impl<'a> Cell<'a> {
 
     /// Whether HBase could hold it.
     pub(crate) fn is_valid(&self) -> bool {
-        (1..=i16::MAX as usize).contains(&self.row.len())
-            && (1..=i8::MAX as usize).contains(&self.family.len())
-            && self.tags.len() <= u16::MAX.into()
-            && (0..i64::MAX).contains(&self.timestamp)
+        self.fits() && !self.row.is_empty() && !self.family.is_empty() && (0..i64::MAX).contains(&self.timestamp)
+    }
+
+    /// Whether each of its lengths fits the field that a block has for it.
+    pub(crate) fn fits(&self) -> bool {
+        self.row.len() <= i16::MAX as usize && self.family.len() <= i8::MAX as usize && self.tags.len() <= u16::MAX.into()
     }
 
     pub(crate) fn put(&self, block: &mut Vec<u8>) {

@@ -3,8 +3,9 @@
 use std::io::{self, Read};
 
 use bytes::Buf;
-use hadoop::sequence_file::{Codec, LARGEST_RECORD};
+use hadoop::sequence_file::Codec;
 
+use crate::decoding::LARGEST_PART;
 use crate::export::invalid;
 
 pub(crate) fn of_class(class: &str) -> io::Result<Codec> {
@@ -25,7 +26,7 @@ fn too_large() -> io::Error {
 
 fn whole(decoder: impl Read) -> io::Result<Vec<u8>> {
     let mut out = Vec::new();
-    if decoder.take(LARGEST_RECORD as u64 + 1).read_to_end(&mut out)? > LARGEST_RECORD {
+    if decoder.take(LARGEST_PART as u64 + 1).read_to_end(&mut out)? > LARGEST_PART {
         Err(too_large())
     } else {
         Ok(out)
@@ -38,7 +39,7 @@ fn in_blocks(mut input: &[u8], decompress: fn(&[u8], &mut [u8]) -> io::Result<us
     while !input.is_empty() {
         let (mut filled, length) = (out.len(), input.try_get_u32()? as usize);
         // Neither codec shrinks anything to less than this.
-        if filled + length > LARGEST_RECORD || length / 256 > input.len() {
+        if filled + length > LARGEST_PART || length / 256 > input.len() {
             return Err(too_large());
         }
         out.resize(filled + length, 0);
@@ -65,5 +66,17 @@ mod tests {
         let gzip = whole(flate2::bufread::GzEncoder::new(&text[..], Default::default())).unwrap();
         assert_eq!(of_class("a.GzipCodec").unwrap()(&gzip).unwrap(), text);
         assert_eq!(of_class("a.ZStandardCodec").unwrap()(&zstd::encode_all(&text[..], 1).unwrap()).unwrap(), text);
+    }
+
+    #[test]
+    fn nothing_is_expanded_beyond_the_limit() {
+        for (length, is_read) in [(LARGEST_PART, true), (LARGEST_PART + 1, false)] {
+            let (text, count) = (vec![0; length], |number: usize| (number as u32).to_be_bytes());
+            let piece = lz4_flex::compress(&text);
+            let block = [&count(length)[..], &count(piece.len()), &piece].concat();
+            for (codec, packed) in [("Lz4Codec", block), ("ZStandardCodec", zstd::encode_all(&text[..], 1).unwrap())] {
+                assert_eq!(of_class(codec).unwrap()(&packed).is_ok(), is_read, "{codec}");
+            }
+        }
     }
 }

@@ -3,8 +3,8 @@
 use prost::Message;
 use prost::encoding::decode_varint;
 
-/// A server takes no larger call.
-const LARGEST_PART: usize = 1 << 30;
+/// Of a cell, an entry or a block, before and after it is expanded. A server takes no larger call.
+pub(crate) const LARGEST_PART: usize = if cfg!(any(test, fuzzing)) { 1 << 20 } else { 1 << 30 };
 const LARGEST_MESSAGE: usize = 1 << 20;
 
 /// Why nothing more is read.

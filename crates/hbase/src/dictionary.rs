@@ -37,8 +37,8 @@ impl Dictionary {
 
     /// Each is a word. `length` is that of all as a cell has them.
     pub fn tags(&mut self, input: &mut &[u8], length: usize) -> Result<Vec<u8>, Stop> {
-        let mut tags = Vec::new();
-        while tags.len() < length.min(u16::MAX.into()) {
+        let (mut tags, length) = (Vec::new(), usize::from(u16::try_from(length).map_err(|_| Stop::Malformed)?));
+        while tags.len() < length {
             let tag = self.word(input)?;
             tags.extend((tag.len() as u16).to_be_bytes().into_iter().chain(tag));
         }

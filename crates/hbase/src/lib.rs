@@ -16,6 +16,8 @@ mod decoding;
 mod dictionary;
 mod error;
 pub mod export;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 mod hfile;
 pub mod manifest;
 mod master;

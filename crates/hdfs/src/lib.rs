@@ -33,6 +33,8 @@ mod write;
 pub use attributes::Attributes;
 pub use client::Client;
 pub use concat::concat_harms_snapshots;
+#[cfg(feature = "fuzz")]
+pub use datanode::fuzz::PACKETS;
 pub use digest::BlockDigest;
 pub use encryption::key_version;
 pub use error::{Error, Result, WriteError};

@@ -9,6 +9,8 @@ mod deliver;
 mod disk;
 mod event;
 mod format;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 mod listen;
 mod log;
 mod names;

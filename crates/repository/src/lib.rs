@@ -5,6 +5,8 @@
 mod backup;
 mod blobs;
 mod compare;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 mod ids;
 mod index;
 mod intake;

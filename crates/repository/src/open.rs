@@ -132,7 +132,7 @@ impl Repository {
         }
     }
 
-    fn new(
+    pub(crate) fn new(
         top: &Place,
         depot: Arc<dyn Depot>,
         mut sealer: Sealer,

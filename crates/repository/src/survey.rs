@@ -12,12 +12,14 @@ use tokio::task::JoinSet;
 use crate::ids::BlobId;
 use crate::index::IdSet;
 use crate::tasks::joined;
-use crate::tree::{Link, Node, Pages};
+use crate::tree::{Link, Node, Pages, malformed};
 use crate::vault::is_damage;
 
 const PAGES_AT_ONCE: usize = 16;
 const FILES_AT_ONCE: usize = 16;
 const CHUNKS_AT_ONCE: usize = 4;
+/// Of the pages that list a file's chunks. Each level takes stack, and lists at least four times as many.
+const MOST_LEVELS: u32 = 32;
 
 #[async_trait]
 pub(crate) trait Inspector: Send + Sync {
@@ -121,23 +123,24 @@ impl<I: Inspector + 'static> Survey<I> {
 
     async fn file(&self, node: &Node, path: &Path) -> Result<bool> {
         self.inspector.file(node);
-        match self.content(&node.content).await? {
+        match self.content(&node.content, 0).await? {
             Some(error) => self.inspector.harm(path, Some(node.size()), error).map(|()| false),
             None => Ok(true),
         }
     }
 
     /// Returns the first damage. It goes on after that, so that all that is damaged comes to light.
-    async fn content(&self, links: &[Link]) -> Result<Option<Error>> {
-        let parts = stream::iter(Vec::from_iter(links.iter().map(|link| self.part(link)))).buffered(CHUNKS_AT_ONCE);
+    async fn content(&self, links: &[Link], level: u32) -> Result<Option<Error>> {
+        let parts = stream::iter(Vec::from_iter(links.iter().map(|link| self.part(link, level)))).buffered(CHUNKS_AT_ONCE);
         parts.try_fold(None, |first: Option<Error>, next| async move { Ok(first.or(next)) }).await
     }
 
-    fn part<'a>(&'a self, link: &'a Link) -> BoxFuture<'a, Result<Option<Error>>> {
+    fn part<'a>(&'a self, link: &'a Link, level: u32) -> BoxFuture<'a, Result<Option<Error>>> {
         let visit = async move {
             match link.height {
                 0 => self.inspector.chunk(link).await.map(|()| None),
-                _ => self.content(&self.pages.read(link.id()).await?.links).await,
+                _ if level == MOST_LEVELS => Err(malformed()),
+                _ => self.content(&self.pages.read(link.id()).await?.links, level + 1).await,
             }
         };
         Box::pin(async move {
@@ -163,11 +166,30 @@ mod tests {
     use crate::tree::Page;
     use crate::{Access, Repository};
 
+    async fn repository_in(directory: &tempfile::TempDir) -> Arc<Repository> {
+        let top = store::resolve(directory.path().as_os_str(), &(Config::default(), Identity::simple("me"))).unwrap();
+        Repository::create(&top, &Access::default()).await.unwrap()
+    }
+
+    #[tokio::test]
+    async fn a_long_chain_of_pages_overflows_no_stack() {
+        let (directory, chunk) = (tempfile::tempdir().unwrap(), Link::to_chunk(BlobId([7; 32]), 1));
+        let repository = repository_in(&directory).await;
+        let (writer, mut link) = (repository.begin_backup("source", None).await.unwrap().writer.clone(), chunk.clone());
+        for _ in 0..2000 {
+            let page = writer.put_page(Page { links: vec![link], ..Page::default() }.encode_to_vec()).await.unwrap();
+            link = Link { height: 1, ..Link::to_chunk(page, 1) };
+        }
+        writer.finish().await.unwrap();
+        assert_eq!(repository.pages.lowest(vec![link.clone()]).await.unwrap(), [chunk]);
+        let damage = Survey::new(&repository.pages, Nothing).content(&[link], 0).await.unwrap();
+        assert_eq!(damage.unwrap().cause, malformed().cause);
+    }
+
     #[tokio::test]
     async fn a_link_that_takes_a_page_for_something_else_hides_nothing_under_it() {
         let (directory, chunk) = (tempfile::tempdir().unwrap(), BlobId([7; 32]));
-        let top = store::resolve(directory.path().as_os_str(), &(Config::default(), Identity::simple("me"))).unwrap();
-        let repository = Repository::create(&top, &Access::default()).await.unwrap();
+        let repository = repository_in(&directory).await;
         let writer = repository.begin_backup("source", None).await.unwrap().writer.clone();
         let with_file = async |link| {
             let mut nodes = vec![Node::default()];

@@ -4,6 +4,7 @@ mod bench;
 mod checks;
 mod demo;
 mod dist;
+mod fuzz;
 mod soak;
 mod workspace;
 
@@ -26,6 +27,8 @@ enum Task {
     Dist(dist::Options),
     /// Write the manual's reference pages anew, from the code
     Docs,
+    /// Feed mutated input to each parser, under caps on time and memory
+    Fuzz(fuzz::Options),
     /// Watch howdah work between two real clusters
     Demo(demo::Options),
     /// Time howdah beside its peers; exits 1 if a target is missed
@@ -48,6 +51,7 @@ fn run(task: Task) -> ExitCode {
         Task::Soak(options) => soak::run(&options),
         Task::Dist(options) => dist::run(&options),
         Task::Docs => dist::write_reference(),
+        Task::Fuzz(options) => fuzz::run(&options),
         Task::Demo(options) => demo::run(&options),
         Task::Bench(options) => return bench::run(&options),
         Task::Measure(options) => bench::stopwatch::run(&options),

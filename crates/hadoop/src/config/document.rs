@@ -1,16 +1,15 @@
 //! Turns one file's bytes into an XML tree, within limits that no real configuration comes near.
 
 use std::cell::{OnceCell, RefCell};
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::{fs, io};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use roxmltree::{Document, Node, ParsingOptions};
 
 use super::{ConfigError, Origin};
+use crate::small_file;
 
-const LARGEST_FILE: u64 = 16 << 20;
 const MOST_NODES: u32 = 1 << 20;
 const MOST_EXTERNAL_ENTITIES: usize = 64;
 /// The parser lets one reference expand up to 255 others, so the worst case is that many times larger.
@@ -105,10 +104,7 @@ fn read_text(file: &Path) -> io::Result<String> {
     if !fs::metadata(file)?.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
-    let mut bytes = Vec::new();
-    if File::open(file)?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)? as u64 > LARGEST_FILE {
-        return Err(io::Error::other(format!("it is larger than {} MiB", LARGEST_FILE >> 20)));
-    }
+    let bytes = small_file::read(file)?;
     decode(&bytes).ok_or_else(|| io::Error::other("its text is not in UTF-8, UTF-16 or a declared ISO-8859-1"))
 }
 

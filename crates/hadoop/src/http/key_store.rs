@@ -1,6 +1,5 @@
 //! A host's own certificate and key, and a web server's TLS settings from `ssl-server.xml`.
 
-use std::fs;
 use std::sync::Arc;
 
 use p12_keystore::{KeyStore, Pkcs12ImportPolicy};
@@ -10,7 +9,7 @@ use rustls::{RootCertStore, ServerConfig};
 use sha1::{Digest, Sha1};
 
 use super::trust::{JKS_MAGIC, jks_entries, number, trust_store};
-use crate::{Config, ConfigError};
+use crate::{Config, ConfigError, small_file};
 
 const SHA1_BYTES: usize = 20;
 
@@ -45,7 +44,7 @@ pub fn server_tls_settings(config: &Config) -> Result<ServerConfig, ConfigError>
 }
 
 pub(super) fn key_store(location: &str, password: &str, key_password: &str) -> Result<Keyed, String> {
-    let store = fs::read(location).map_err(|cause| format!("cannot be read ({cause})"))?;
+    let store = small_file::read(location).map_err(|cause| format!("cannot be read ({cause})"))?;
     let keyless = "has no private key";
     if let Some(entries) = store.strip_prefix(JKS_MAGIC) {
         let mut entries = jks_entries(entries).into_iter().flatten();

@@ -1,6 +1,5 @@
 //! Which authorities may vouch for a web server: those of Hadoop's trust store, or else the system's.
 
-use std::fs;
 use std::sync::Arc;
 
 use p12_keystore::{KeyStore, KeyStoreEntry, Pkcs12ImportPolicy};
@@ -9,7 +8,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, RootCertStore};
 
 use super::key_store::{Keyed, key_store};
-use crate::{Config, ConfigError};
+use crate::{Config, ConfigError, small_file};
 
 pub(super) const JKS_MAGIC: &[u8] = b"\xfe\xed\xfe\xed\0\0\0\x02";
 const PRIVATE_KEY_ENTRY: usize = 1;
@@ -64,7 +63,7 @@ fn settings(config: &Config, always_trusts_the_system: bool) -> Result<(ClientCo
 
 /// Like Java, this goes by the contents and not by `ssl.client.truststore.type`.
 pub(super) fn trust_store(location: &str, password: &str) -> Result<Vec<CertificateDer<'static>>, String> {
-    let store = fs::read(location).map_err(|cause| format!("cannot be read ({cause}); correct its location"))?;
+    let store = small_file::read(location).map_err(|cause| format!("cannot be read ({cause}); correct its location"))?;
     let mut certificates = match store.strip_prefix(JKS_MAGIC) {
         Some(entries) => jks_certificates(entries).unwrap_or_default(),
         None => CertificateDer::pem_slice_iter(&store).flatten().collect(),

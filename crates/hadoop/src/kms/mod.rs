@@ -12,13 +12,14 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use bytes::Bytes;
 use reqwest::header::{CONTENT_TYPE, HeaderValue};
-use reqwest::{Method, Request, Url};
+use reqwest::{Method, Request, Response, StatusCode, Url};
 use serde_json::{Value, json};
 
 use crate::{Address, AesCtr, Backoff, Config, ConfigError, Dialer, Identity, Token, http};
 pub use error::Error;
 use provider::Provider;
 
+const LONGEST_REPLY: usize = 1 << 20;
 const SECOND: Duration = Duration::from_secs(1);
 /// How long to wait for a KMS that answered before: enough for a restart.
 const OUTAGE: Duration = Duration::from_secs(60);
@@ -126,7 +127,7 @@ impl Client {
         url.query_pairs_mut().append_pair("op", "GETDELEGATIONTOKEN").append_pair("renewer", renewer);
         let exchange = async {
             let response = self.0.http.send(Request::new(Method::GET, url), None).await?;
-            Ok((response.status(), response.bytes().await?))
+            read_reply(response).await
         };
         let (status, body) = exchange.await.map_err(|error| Error::of_transport(self.uri(), error))?;
         let reply: Value = serde_json::from_slice(&body).unwrap_or_default();
@@ -158,7 +159,7 @@ impl Client {
         let exchange = async {
             let response =
                 self.0.http.send(decryption_request(server, key), self.token_for(server).await.as_ref()).await?;
-            Ok((response.status(), response.bytes().await?))
+            read_reply(response).await
         };
         let (status, body) = exchange.await.map_err(|error| Error::of_transport(self.uri(), error))?;
         let material = status.is_success().then(|| material_in(&body)).flatten();
@@ -175,6 +176,17 @@ impl Client {
         let address = Address::parse(server.authority(), server.port_or_known_default()?).ok()?;
         identity.tokens().for_address(&address, dialer).await
     }
+}
+
+/// One that is too long is cut short, and so gives no key or token.
+async fn read_reply(mut response: Response) -> Result<(StatusCode, Vec<u8>), http::Error> {
+    let mut body = Vec::new();
+    while body.len() < LONGEST_REPLY
+        && let Some(bytes) = response.chunk().await?
+    {
+        body.extend_from_slice(&bytes);
+    }
+    Ok((response.status(), body))
 }
 
 fn decryption_request(server: &Url, key: &EncryptedKey) -> Request {
@@ -212,5 +224,26 @@ impl fmt::Debug for EncryptedKey {
 impl fmt::Debug for DataKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("DataKey").finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_reply_without_an_end_is_cut_short() {
+        use std::io::{self, Read};
+
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap()).parse().unwrap();
+        std::thread::spawn(move || {
+            let (mut socket, _) = listener.accept()?;
+            socket.read_exact(&mut [0])?;
+            io::copy(&mut b"HTTP/1.0 200 OK\r\n\r\n".chain(io::repeat(b' ')), &mut socket)
+        });
+        let http = http::Client::new(&Identity::simple("me"), &Config::default(), Duration::from_secs(60)).unwrap();
+        let (_, body) = read_reply(http.execute(Request::new(Method::GET, url)).await.unwrap()).await.unwrap();
+        assert!((LONGEST_REPLY..2 * LONGEST_REPLY).contains(&body.len()));
     }
 }

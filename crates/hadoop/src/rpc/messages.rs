@@ -99,6 +99,16 @@ pub(super) struct SaslMessage {
     pub methods: Vec<SaslMethod>,
 }
 
+/// A [`SaslMessage`] without its methods, of which each empty one would take sixty times its two bytes.
+#[derive(Message)]
+#[prost(skip_debug)]
+pub(super) struct SaslStep {
+    #[prost(int32, required, tag = 2)]
+    pub state: i32,
+    #[prost(bytes = "bytes", tag = 3)]
+    pub token: Bytes,
+}
+
 impl SaslMessage {
     pub(super) fn new(state: SaslState, token: Option<Vec<u8>>) -> SaslMessage {
         SaslMessage { state: state as i32, token, methods: Vec::new() }

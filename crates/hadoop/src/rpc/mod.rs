@@ -5,6 +5,8 @@ mod connection;
 mod error;
 mod fault;
 mod frame;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 mod handshake;
 mod login;
 mod messages;

@@ -5,7 +5,7 @@ use prost::Message;
 
 use super::fault::Fault;
 use super::frame::{Inbox, Reply, append_frame};
-use super::messages::{RequestHeader, SASL_CALL_ID, SaslMessage, SaslState};
+use super::messages::{RequestHeader, SASL_CALL_ID, SaslMessage, SaslState, SaslStep};
 use crate::SaslError;
 use crate::sasl::{LARGEST_MESSAGE, Layer};
 
@@ -23,11 +23,11 @@ pub(super) fn wrap(layer: &Layer, frames: &[u8]) -> Result<Vec<u8>, Fault> {
 
 /// Adds what `reply` wraps to `inbox`. A reply that is not wrapped could be anyone's, and is not believed.
 pub(super) fn unwrap(layer: &Layer, reply: Reply, inbox: &mut Inbox) -> Result<(), Fault> {
-    let message = SaslMessage::decode_length_delimited(reply.body).ok();
+    let message = SaslStep::decode_length_delimited(reply.body).ok();
     let wrapped = message
         .filter(|message| reply.header.call_id == Some(SASL_CALL_ID as u32) && message.state == SaslState::Wrap as i32)
         .ok_or_else(|| Fault::Lost("it sent a reply without the agreed protection".into()))?;
-    inbox.add(&layer.unwrap(wrapped.token()).map_err(lost)?);
+    inbox.add(&layer.unwrap(&wrapped.token).map_err(lost)?);
     Ok(())
 }
 

@@ -4,7 +4,7 @@ mod read;
 
 use std::io::{self, Write};
 
-pub use self::read::{Codec, LARGEST_RECORD, Reader};
+pub use self::read::{Codec, Reader};
 pub use crate::writable::put_bytes as put_text;
 
 pub const TEXT: &str = "org.apache.hadoop.io.Text";

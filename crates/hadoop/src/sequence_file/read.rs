@@ -5,8 +5,10 @@ use std::io::{self, BufRead, Read};
 use super::{MAGIC, MARK_FOLLOWS, VERSION};
 use crate::writable::read_count;
 
-/// Of a record or a block, before and after decompression.
-pub const LARGEST_RECORD: usize = 1 << 30;
+/// Of a record or a block, as it is stored.
+const LARGEST_RECORD: usize = 1 << 30;
+/// Java's own limit.
+const LONGEST_CLASS: usize = u16::MAX as usize;
 
 /// Decompresses one whole value, or one buffer of a block.
 pub type Codec = fn(&[u8]) -> io::Result<Vec<u8>>;
@@ -43,8 +45,11 @@ fn counted(input: &mut impl Read) -> io::Result<Vec<u8>> {
     bytes(input, length)
 }
 
-fn text(input: &mut impl Read) -> io::Result<String> {
-    Ok(String::from_utf8_lossy(&counted(input)?).into())
+fn class(input: &mut impl Read) -> io::Result<String> {
+    match read_count(input)? {
+        length @ ..=LONGEST_CLASS => Ok(String::from_utf8_lossy(&bytes(input, length)?).into()),
+        _ => Err(invalid("its header names a class of over 64 KiB")),
+    }
 }
 
 impl<R: BufRead> Reader<R> {
@@ -53,9 +58,9 @@ impl<R: BufRead> Reader<R> {
         if array::<4>(&mut input)?.split_last() != Some((&VERSION, MAGIC)) {
             return Err(invalid("it is no SequenceFile of version 6"));
         }
-        let (_key_class, value_class) = (text(&mut input)?, text(&mut input)?);
+        let (_key_class, value_class) = (class(&mut input)?, class(&mut input)?);
         let [is_compressed, is_in_blocks] = array(&mut input)?.map(|flag| flag != 0);
-        let codec = if is_compressed { Some(codec_of(&text(&mut input)?)?) } else { None };
+        let codec = if is_compressed { Some(codec_of(&class(&mut input)?)?) } else { None };
         for _ in 0..2 * u64::from(u32::from_be_bytes(array(&mut input)?)) {
             counted(&mut input)?;
         }
@@ -90,7 +95,8 @@ impl<R: BufRead> Reader<R> {
         let codec = self.codec.ok_or_else(|| invalid("it is in blocks, and names no codec"))?;
         let records = read_count(&mut self.input)?;
         let mut buffer = || codec(&counted(&mut self.input)?);
-        let [_, _, lengths, values] = [buffer()?, buffer()?, buffer()?, buffer()?];
+        (0..2).try_for_each(|_| buffer().map(drop))?;
+        let (lengths, values) = (buffer()?, buffer()?);
         let (mut lengths, mut values) = (&lengths[..], &values[..]);
         for _ in 0..records {
             take(bytes(&mut values, read_count(&mut lengths)?)?)?;
@@ -121,5 +127,16 @@ mod tests {
         written.iter().for_each(|value| writer.append(b"key", value).unwrap());
         assert_eq!(values(&file).unwrap(), written);
         assert!((1..14).all(|cut| values(&file[..file.len() - cut]).is_err()));
+    }
+
+    #[test]
+    fn a_length_beyond_the_limits_is_refused_before_its_bytes_are_read() {
+        let endless = |start: &[u8]| {
+            let reader = Reader::new(io::BufReader::new(start.chain(io::repeat(0))), |_| Err(invalid("no codec")));
+            reader.and_then(|it| it.for_each_value(|_| Err(invalid("a value")))).unwrap_err().to_string()
+        };
+        assert!(endless(b"SEQ\x06\x8d\x01\0\0").contains("class of over 64 KiB"));
+        let header = crate::sequence_file::Mark::random().header(TEXT, TEXT);
+        assert!(endless(&[&header[..], &i32::MAX.to_be_bytes()].concat()).contains("over 1 GiB"));
     }
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::Token;
-use crate::{Address, Config, ConfigError, Dialer};
+use crate::{Address, Config, ConfigError, Dialer, small_file};
 
 /// A NameNode gives the same token under these names, and takes any of them.
 const HDFS_KINDS: [&str; 4] = ["HDFS_DELEGATION_TOKEN", "WEBHDFS delegation", "SWEBHDFS delegation", "HFTP delegation"];
@@ -46,7 +46,7 @@ impl Wallet {
     fn read(&self) -> Result<Arc<[Entry]>, ConfigError> {
         let mut entries = Vec::new();
         for file in &self.files {
-            let tokens = fs::read(file).and_then(|bytes| Token::read_all(&bytes));
+            let tokens = small_file::read(file).and_then(|bytes| Token::read_all(&bytes));
             for token in tokens.map_err(|cause| ConfigError::TokenFile { file: file.clone(), cause })? {
                 let servers = match token.service.strip_prefix(NAMESERVICE_PREFIX) {
                     Some(name) => self.config.namenodes(Some(name))?.iter().map(Address::to_string).collect(),

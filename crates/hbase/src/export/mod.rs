@@ -10,8 +10,8 @@ use prost::encoding::{decode_varint, encode_varint, encoded_len_varint};
 use crate::messages::StoredCell;
 use crate::{Cell, Kind};
 
-const KEY_CLASS: &str = "org.apache.hadoop.hbase.io.ImmutableBytesWritable";
-const VALUE_CLASS: &str = "org.apache.hadoop.hbase.client.Result";
+pub(crate) const KEY_CLASS: &str = "org.apache.hadoop.hbase.io.ImmutableBytesWritable";
+pub(crate) const VALUE_CLASS: &str = "org.apache.hadoop.hbase.client.Result";
 const NUMBER: u8 = 0;
 const BYTES: u8 = 2;
 

@@ -1,6 +1,6 @@
 //! The five ways in which a block can hold its cells. Three of them give each key as it differs from the one before.
 
-use crate::decoding::{Stop, number, take, varint};
+use crate::decoding::{LARGEST_PART, Stop, number, take, varint};
 use crate::dictionary::Dictionary;
 
 const PREFIX: u64 = 2;
@@ -58,6 +58,7 @@ pub(super) fn decode(
         Some(_) => return Err(Stop::Unsupported("its blocks have an unknown encoding")),
     };
     let mut dictionary = (is_by_differences && extras.compresses_tags).then(|| Dictionary::new(i8::MAX as usize));
+    let mut expanded = 0;
     while !input.is_empty() {
         step(&mut cursor, input)?;
         let length = match (extras.has_tags, is_by_differences) {
@@ -65,6 +66,11 @@ pub(super) fn decode(
             (true, false) => number(input, 2)? as usize,
             (true, true) => varint(input)?,
         };
+        // A few bytes can repeat the last key and value, however long those are.
+        expanded = length.saturating_add(expanded + cursor.key.len() + cursor.value.len());
+        if expanded > LARGEST_PART {
+            return Err(Stop::Unsupported("a block has over 1 GiB once it is decoded"));
+        }
         match &mut dictionary {
             Some(dictionary) => see(&cursor.key, cursor.value, &dictionary.tags(input, length)?),
             None => see(&cursor.key, cursor.value, take(input, length)?),
@@ -160,5 +166,15 @@ mod tests {
             refused += u32::from(decode(&block, is_encoded, extras, |_, _, _| {}).is_err());
         }
         assert!(refused > 19_000, "{refused}");
+    }
+
+    #[test]
+    fn a_block_that_repeats_a_long_key_is_refused_at_the_limit() {
+        let extras = Extras { has_tags: false, compresses_tags: false, has_sequences: false };
+        // A key of 16 KiB, and then keys that have all of it in common with it.
+        let first = [&[0, PREFIX as u8, 0, 0, 0, 0, 0x80, 0x80, 1, 0, 0][..], &[7; 16 << 10]].concat();
+        let (block, mut seen) = ([first, [0, 0, 0x80, 0x80, 1].repeat(1000)].concat(), 0);
+        assert!(matches!(decode(&block, true, extras, |key, _, _| seen += key.len()), Err(Stop::Unsupported(_))));
+        assert_eq!(seen, LARGEST_PART);
     }
 }

@@ -1,14 +1,15 @@
 //! Store files, read from beginning to end. Their blocks lie end to end, so that needs no index.
 
 mod encodings;
-mod reader;
+pub(crate) mod reader;
 
 use crc_fast::{CrcAlgorithm, checksum};
 
 pub use self::reader::{HFileReader, Trailer};
+use crate::decoding::LARGEST_PART;
 
-const HEADER: usize = 33;
-const TRAILER_MAGIC: &[u8] = b"TRABLK\"$";
+pub(crate) const HEADER: usize = 33;
+pub(crate) const TRAILER_MAGIC: &[u8] = b"TRABLK\"$";
 /// In versions 2 and 3.
 const TRAILER_SIZES: [u64; 2] = [212, Trailer::SIZE];
 
@@ -45,7 +46,7 @@ impl HFileCheck {
             let size = Block(rest).size();
             match rest.get(..size).map(Block) {
                 Some(block) if block.is_sound() => see(block),
-                None if self.offset + size as u64 <= self.length => break,
+                None if size <= LARGEST_PART && self.offset + size as u64 <= self.length => break,
                 _ => {
                     self.is_damaged = true;
                     break;
@@ -53,6 +54,7 @@ impl HFileCheck {
             }
             (rest, self.offset) = (&rest[size..], self.offset + size as u64);
         }
+        self.is_damaged |= rest.starts_with(TRAILER_MAGIC) && rest.len() as u64 > Trailer::SIZE;
         let used = self.held.len() - rest.len();
         self.held.drain(..used);
     }
@@ -99,5 +101,20 @@ impl<'a> Block<'a> {
                 && sums.len() == data.len().div_ceil(chunk) * 4
                 && data.chunks(chunk).zip(sums.chunks(4)).all(is_right)
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_damaged_file_is_not_held_in_memory() {
+        for start in [TRAILER_MAGIC, b"DATABLK*\xf0"] {
+            let mut check = HFileCheck::new(u64::MAX);
+            check.feed(start);
+            (0..100).for_each(|_| check.feed(&[0; 1000]));
+            assert!(check.held.len() < 10_000 && check.damage() == Some(0));
+        }
     }
 }

@@ -9,7 +9,7 @@ use prost::Message;
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 
-use super::{lost, read_frame};
+use super::{at_most, lost, read_frame};
 use crate::messages::{Number, RequestHeader, ResponseHeader};
 use crate::{Error, Result};
 
@@ -93,6 +93,7 @@ impl Connection {
         let Some(layer) = &self.layer else { return read_frame(&mut self.socket, LARGEST_REPLY).await };
         loop {
             let length = self.unwrapped.first_chunk().map(|length| u32::from_be_bytes(*length) as usize);
+            let length = length.map(|length| at_most(LARGEST_REPLY, length)).transpose()?;
             if let Some(length) = length.filter(|length| 4 + length <= self.unwrapped.len()) {
                 self.unwrapped.advance(4);
                 let rest = self.unwrapped[length..].into();

@@ -20,6 +20,8 @@ use crate::{Error, Result, lock};
 
 /// Servers close a connection that has been idle for some minutes, and firewalls forget it.
 const LONGEST_IDLE: Duration = Duration::from_secs(30);
+/// Beyond this, memory is taken as the bytes come, not as they are promised.
+const USUAL_REPLY: usize = 16 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Service {
@@ -89,15 +91,36 @@ pub(crate) async fn read_frame(socket: &mut TcpStream, largest: usize) -> io::Re
     read_bytes(socket, length as usize, largest).await
 }
 
+fn at_most(largest: usize, length: usize) -> io::Result<usize> {
+    let too_long = || io::Error::new(io::ErrorKind::InvalidData, format!("a reply is said to have {length} bytes"));
+    (length <= largest).then_some(length).ok_or_else(too_long)
+}
+
 async fn read_bytes(socket: &mut TcpStream, length: usize, largest: usize) -> io::Result<Bytes> {
-    if length > largest {
-        return Err(io::Error::new(io::ErrorKind::InvalidData, format!("a reply is said to have {length} bytes")));
-    }
-    let mut bytes = Vec::with_capacity(length).limit(length);
+    let mut bytes = Vec::with_capacity(at_most(largest, length)?.min(USUAL_REPLY)).limit(length);
     while bytes.has_remaining_mut() {
         if socket.read_buf(&mut bytes).await? == 0 {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
     }
     Ok(bytes.into_inner().into())
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::AsyncWriteExt;
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_frame_is_read_whole_up_to_the_limit_and_refused_at_its_length_beyond_it() {
+        let (listener, body) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), vec![7; USUAL_REPLY + 1]);
+        let mut socket = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+        let (mut server, _) = listener.accept().await.unwrap();
+        let sent = [framed(&[&body]), (body.len() as u32 + 1).to_be_bytes().into()].concat();
+        let (_, frame) = tokio::try_join!(server.write_all(&sent), read_frame(&mut socket, body.len())).unwrap();
+        assert!(frame == body);
+        assert_eq!(read_frame(&mut socket, body.len()).await.unwrap_err().kind(), io::ErrorKind::InvalidData);
+    }
 }

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use prost::Message;
 
 pub use self::event::{BulkLoad, Event};
-use crate::decoding::{Stop, delimited, number, take, varint};
+use crate::decoding::{LARGEST_PART, Stop, delimited, number, take, varint};
 use crate::dictionary::Dictionary;
 use crate::{Cell, Cells, Kind};
 
@@ -125,7 +125,7 @@ impl Decoder {
         let (region, table) = (self.in_key(Words::Region, key.region)?, self.in_key(Words::Table, key.table)?);
         key.scopes.into_iter().try_for_each(|it| self.in_key(Words::Family, it.family).map(drop))?;
         key.attributes.into_iter().try_for_each(|it| self.in_key(Words::Table, it.value).map(drop))?;
-        let text = |bytes| String::from_utf8(bytes).ok().filter(|it| !it.is_empty()).ok_or(Stop::Malformed);
+        let text = |bytes: Bytes| String::from_utf8(bytes.into()).ok().filter(|it| !it.is_empty()).ok_or(Stop::Malformed);
         let (region, table, mut block) = (text(region)?, text(table)?, Vec::new());
         if self.is_compressed() {
             (0..key.cells).try_for_each(|_| self.expand_cell(input, &mut block))?;
@@ -138,10 +138,10 @@ impl Decoder {
         Ok(Entry { table, region, sequence: key.sequence, part: key.part, time: key.time, cells })
     }
 
-    fn in_key(&mut self, words: Words, field: Vec<u8>) -> Result<Vec<u8>, Stop> {
+    fn in_key(&mut self, words: Words, field: Vec<u8>) -> Result<Bytes, Stop> {
         match self.is_compressed() {
-            true => self.word(words, &mut &field[..]).map(Vec::from).map_err(|_| Stop::Malformed),
-            false => Ok(field),
+            true => self.word(words, &mut &field[..]).map_err(|_| Stop::Malformed),
+            false => Ok(field.into()),
         }
     }
 
@@ -163,10 +163,50 @@ impl Decoder {
             true => self.dictionary(Words::Tag)?.tags(input, tags_length)?,
             false => take(input, tags_length)?.into(),
         };
-        if key_length != 12 + row.len() + family.len() + qualifier.len() {
+        let cell = Cell { row, family, qualifier, timestamp, kind, value, tags: &tags };
+        if key_length != 12 + row.len() + family.len() + qualifier.len() || !cell.fits() {
             return Err(Stop::Malformed);
         }
-        Cell { row, family, qualifier, timestamp, kind, value, tags: &tags }.put(block);
-        Ok(())
+        cell.put(block);
+        // Two bytes can repeat a word, however long that is.
+        if block.len() > LARGEST_PART { Err(Stop::Unsupported("an entry has over 1 GiB once expanded")) } else { Ok(()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use prost::encoding::encode_varint;
+
+    use super::*;
+
+    /// Its first cell has this family and qualifier in full, and the others by their numbers.
+    fn compressed_entry(family: &[u8], qualifier: &[u8], cells: u32) -> Result<Entry, Stop> {
+        let new = |word: &[u8]| {
+            let mut field = vec![0xff];
+            encode_varint(word.len() as u64, &mut field);
+            [&field, word].concat()
+        };
+        let mut log = [b"PWAL", &Header { is_compressed: true, ..Header::default() }.encode_length_delimited_to_vec()[..]].concat();
+        log.extend(Key { region: new(b"r"), table: new(b"t"), cells, ..Key::default() }.encode_length_delimited_to_vec());
+        for number in 0..cells {
+            encode_varint((13 + family.len() + qualifier.len()) as u64, &mut log);
+            let words = if number == 0 { [b"r", family, qualifier].map(new).concat() } else { vec![0; 6] };
+            log.extend([&[0, 0], &words[..], &[0; 8], &[Kind::Put as u8]].concat());
+        }
+        let input = &mut &log[..];
+        Decoder::new(input)?.next(input)
+    }
+
+    #[test]
+    fn a_family_too_long_for_a_cell_is_not_taken_for_part_of_the_qualifier() {
+        assert_eq!(compressed_entry(&[7; 127], b"q", 1).unwrap().cells.iter().next().unwrap().family, [7; 127]);
+        assert_eq!(compressed_entry(&[7; 257], b"q", 1).err(), Some(Stop::Malformed));
+    }
+
+    #[test]
+    fn an_entry_that_repeats_a_long_word_is_refused_at_the_limit() {
+        let qualifier = vec![7; LARGEST_PART / 10];
+        assert_eq!(compressed_entry(b"f", &qualifier, 9).unwrap().cells.iter().count(), 9);
+        assert!(matches!(compressed_entry(b"f", &qualifier, 11), Err(Stop::Unsupported(_))));
     }
 }

@@ -4,6 +4,8 @@ mod connect;
 mod connection;
 mod digest;
 mod feed;
+#[cfg(feature = "fuzz")]
+pub(crate) mod fuzz;
 mod packet;
 mod pool;
 mod read;

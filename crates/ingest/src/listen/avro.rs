@@ -8,8 +8,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use super::deflate::{self, Deflated};
 use super::intake::Room;
 use super::{Intake, Stream};
-use crate::avro;
 use crate::event::{Batch, Event};
+use crate::{Limits, avro};
 
 const BUFFER: usize = 32 << 10;
 /// For what a request has beside its events. A handshake can carry the protocol's text.
@@ -21,7 +21,7 @@ const HANDSHAKE: [u8; 4] = [0; 4];
 const OK: [u8; 3] = [0, 0, 0];
 const FAILED: [u8; 3] = [0, 0, 2];
 
-enum Call {
+pub enum Call {
     /// A handshake and nothing else.
     Greeting,
     Append(Batch),
@@ -41,7 +41,7 @@ pub async fn converse(stream: Stream, sender: SocketAddr, intake: &Intake) -> io
         let mut room = intake.room();
         let (serial, request) = intake.in_time(read_frame(&mut stream, intake, &mut room)).await?;
         let is_whole = request.is_ok();
-        let call = request.map_or_else(|why| Some(Call::Refused(why)), |request| parse(&request, is_greeted, intake));
+        let call = request.map_or_else(|why| Some(Call::Refused(why)), |request| parse(&request, is_greeted, &intake.limits));
         let mut reply = if std::mem::replace(&mut is_greeted, true) { Vec::new() } else { HANDSHAKE.to_vec() };
         match call.ok_or_else(not_avro)? {
             Call::Greeting => {}
@@ -92,7 +92,7 @@ async fn read_frame(
     }
     for _ in 0..buffers {
         let (start, length) = (request.len(), stream.read_u32().await? as usize);
-        if let Err(why) = intake.check_batch((start + length).saturating_sub(ENVELOPE)) {
+        if let Err(why) = intake.limits.check_batch((start + length).saturating_sub(ENVELOPE)) {
             return Ok((serial, Err(why)));
         }
         room.grow_to(start + length).await;
@@ -102,7 +102,7 @@ async fn read_frame(
     Ok((serial, Ok(request)))
 }
 
-fn parse(mut request: &[u8], is_greeted: bool, intake: &Intake) -> Option<Call> {
+pub fn parse(mut request: &[u8], is_greeted: bool, limits: &Limits) -> Option<Call> {
     let input = &mut request;
     if !is_greeted {
         // The client's hash, perhaps its protocol, the server's hash, and perhaps metadata.
@@ -129,5 +129,5 @@ fn parse(mut request: &[u8], is_greeted: bool, intake: &Intake) -> Option<Call> 
         b"appendBatch" => avro::take_items(input, take)?,
         _ => return Some(Call::Unknown),
     }
-    input.is_empty().then(|| intake.check_event(largest).map_or_else(Call::Refused, |()| Call::Append(batch)))
+    input.is_empty().then(|| limits.check_event(largest).map_or_else(Call::Refused, |()| Call::Append(batch)))
 }

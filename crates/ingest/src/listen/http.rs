@@ -78,10 +78,10 @@ async fn read(request: Request<Incoming>, intake: &Intake, room: &mut Room<'_>) 
     }
     let kind = request.headers().get(CONTENT_TYPE).and_then(|it| it.to_str().ok()).unwrap_or_default().to_lowercase();
     let (mut body, mut bytes) = (request.into_body(), Vec::new());
-    intake.check_batch(body.size_hint().lower() as usize).map_err(too_large)?;
+    intake.limits.check_batch(body.size_hint().lower() as usize).map_err(too_large)?;
     while let Some(frame) = body.frame().await {
         let data = frame.map_err(|error| bad(error.to_string()))?.into_data().unwrap_or_default();
-        intake.check_batch(bytes.len() + data.len()).map_err(too_large)?;
+        intake.limits.check_batch(bytes.len() + data.len()).map_err(too_large)?;
         room.grow_to(bytes.len() + data.len()).await;
         bytes.extend_from_slice(&data);
     }
@@ -93,11 +93,11 @@ async fn read(request: Request<Incoming>, intake: &Intake, room: &mut Room<'_>) 
             r#"at line {line}, column {column} it is not JSON such as [{{"headers": {{"host": "a"}}, "body": "text"}}]"#
         ))
     })?;
-    intake.check_event(batch.events().map(|event| event.encoded.len()).max().unwrap_or(0)).map_err(too_large)?;
+    intake.limits.check_event(batch.events().map(|event| event.encoded.len()).max().unwrap_or(0)).map_err(too_large)?;
     Ok(batch)
 }
 
-fn decode(bytes: Vec<u8>, charset: &str) -> Result<String, Refusal> {
+pub fn decode(bytes: Vec<u8>, charset: &str) -> Result<String, Refusal> {
     // JSON begins with an ASCII character or a byte order mark, and either shows the order.
     let is_little = !matches!(bytes.first(), Some(0 | 0xfe));
     let unit = |bytes: &[u8]| {
@@ -117,7 +117,7 @@ fn decode(bytes: Vec<u8>, charset: &str) -> Result<String, Refusal> {
 }
 
 /// The parser would round a number that is not a plain integer, so then all numbers are read as text.
-fn parse(text: &str) -> serde_json::Result<Batch> {
+pub fn parse(text: &str) -> serde_json::Result<Batch> {
     parse_plain(text).or_else(|error| parse_plain(&with_numbers_quoted(text)).map_err(|_| error))
 }
 

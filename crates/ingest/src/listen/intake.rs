@@ -120,9 +120,11 @@ impl Intake {
         self.board.refused.add(1);
         self.board.warn(format_args!("{protocol} from {sender} is refused: {why}"));
     }
+}
 
+impl Limits {
     pub(super) fn check_batch(&self, bytes: usize) -> Result<(), String> {
-        let most = self.limits.batch;
+        let most = self.batch;
         if bytes <= most {
             Ok(())
         } else {
@@ -131,7 +133,7 @@ impl Intake {
     }
 
     pub(super) fn check_event(&self, bytes: usize) -> Result<(), String> {
-        let most = self.limits.event;
+        let most = self.event;
         if bytes <= most {
             Ok(())
         } else {

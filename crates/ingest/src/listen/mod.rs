@@ -1,11 +1,11 @@
 //! The listeners' sockets, and what their connections share.
 
-mod avro;
+pub(crate) mod avro;
 mod deflate;
-mod http;
+pub(crate) mod http;
 mod intake;
-mod syslog;
-mod syslog_message;
+pub(crate) mod syslog;
+pub(crate) mod syslog_message;
 
 use std::collections::BTreeMap;
 use std::io;

@@ -25,7 +25,7 @@ const LAST_READS: Duration = Duration::from_secs(2);
 
 /// Cuts a stream into messages. One that is over the limit becomes several, as in Flume.
 #[derive(Default)]
-struct Framer {
+pub struct Framer {
     /// How much is left of a message that began with its length.
     counted: usize,
     /// The next bytes go on a line that was cut.
@@ -103,7 +103,7 @@ pub async fn receive_datagrams(socket: UdpSocket, intake: Arc<Intake>) {
 
 impl Framer {
     /// The next message or part of one, and whether it is its end. With `is_over`, no more bytes will come.
-    fn next<'a>(&mut self, input: &mut &'a [u8], is_over: bool, longest: usize) -> Option<(&'a [u8], bool)> {
+    pub fn next<'a>(&mut self, input: &mut &'a [u8], is_over: bool, longest: usize) -> Option<(&'a [u8], bool)> {
         if self.counted == 0 && !self.is_in_a_line {
             let digits = input.iter().take(10).take_while(|byte| byte.is_ascii_digit()).count();
             match input[digits..] {

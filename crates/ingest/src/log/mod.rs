@@ -5,7 +5,7 @@
 
 mod cutter;
 mod reader;
-mod record;
+pub(crate) mod record;
 mod recover;
 mod scan;
 mod segments;

@@ -14,8 +14,8 @@ use tokio::time::Instant;
 
 pub(crate) use self::pile::IdSet;
 use self::pile::Pile;
-pub(crate) use self::stored::Coverage;
-use self::stored::{INDEX, Stored};
+use self::stored::INDEX;
+pub(crate) use self::stored::{Coverage, Stored};
 pub(crate) use self::table::Table;
 use crate::ids::{Batch, BlobId, ENTRY, Location, PackId};
 use crate::pack;

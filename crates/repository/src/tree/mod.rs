@@ -6,7 +6,6 @@ mod node;
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use futures_util::future::BoxFuture;
 use prost::Message;
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
@@ -90,20 +89,14 @@ impl Pages {
     }
 
     /// The links of height zero that these lead to: a directory's leaves, or a file's chunks.
-    pub fn lowest(&self, links: Vec<Link>) -> BoxFuture<'_, Result<Vec<Link>>> {
-        Box::pin(async move {
-            if links.iter().all(|link| link.height == 0) {
-                return Ok(links);
-            }
+    pub async fn lowest(&self, mut links: Vec<Link>) -> Result<Vec<Link>> {
+        while links.iter().any(|link| link.height > 0) {
             let below = for_all(links, |link| async move {
-                if link.height == 0 {
-                    Ok(vec![link])
-                } else {
-                    self.lowest(self.get(link.id()).await?.links.clone()).await
-                }
+                Ok(if link.height == 0 { vec![link] } else { self.get(link.id()).await?.links.clone() })
             });
-            Ok(below.await?.concat())
-        })
+            links = below.await?.into_iter().flatten().collect();
+        }
+        Ok(links)
     }
 
     /// The file with this index among all under the node, in the order of their paths.

@@ -1,5 +1,6 @@
 //! From a new connection to who is on it, and whether they may use the protocol that they name.
 
+use std::io::{Read, Write};
 use std::net::IpAddr;
 use std::path::Path;
 
@@ -46,7 +47,7 @@ impl Gate {
     /// The protocol, and the caller's short name.
     pub(super) fn admit(
         &self,
-        wire: &mut Wire,
+        wire: &mut Wire<impl Read + Write>,
         preamble: [u8; 7],
         host: IpAddr,
     ) -> Result<(&'static str, String), Ending> {
@@ -78,7 +79,7 @@ impl Gate {
         Ok((guarded.protocol, user))
     }
 
-    fn authenticate(&self, wire: &mut Wire, own: &str, keytab: &Path) -> Result<String, Ending> {
+    fn authenticate(&self, wire: &mut Wire<impl Read + Write>, own: &str, keytab: &Path) -> Result<String, Ending> {
         let mut message = wire.next_sasl_message()?;
         if message.state == SaslState::Negotiate as i32 {
             let name = own.split_once('@').map_or(own, |(name, _)| name);
@@ -94,7 +95,7 @@ impl Gate {
             wire.send_sasl(&SaslMessage { methods: vec![offer], ..SaslMessage::new(SaslState::Negotiate, None) })?;
             message = wire.next_sasl_message()?;
         }
-        let accepted = kerberos::accept(keytab, message.token())
+        let accepted = kerberos::accept(keytab, &message.token)
             .map_err(|cause| Ending::unauthorized(format_args!("GSS initiate failed: {cause}")))?;
         let mut challenge = |token| {
             wire.send_sasl(&SaslMessage::new(SaslState::Challenge, Some(token)))?;
@@ -105,7 +106,7 @@ impl Gate {
         }
         let (mut gssapi, offer) =
             Gssapi::offer(accepted.context, self.protections.clone()).map_err(Ending::unauthorized)?;
-        gssapi.respond(challenge(offer)?.token()).map_err(Ending::unauthorized)?;
+        gssapi.respond(&challenge(offer)?.token).map_err(Ending::unauthorized)?;
         wire.send_sasl(&SaslMessage::new(SaslState::Success, None))?;
         wire.layer = Layer::after(Box::new(gssapi)).map_err(Ending::unauthorized)?;
         Ok(accepted.principal)

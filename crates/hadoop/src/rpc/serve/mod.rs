@@ -2,11 +2,13 @@
 //! costs no hand-over between threads.
 
 mod admission;
+#[cfg(feature = "fuzz")]
+pub(super) mod fuzz;
 mod lobby;
 mod wire;
 
-use std::io;
-use std::net::TcpListener;
+use std::io::{self, Read, Write};
+use std::net::{TcpListener, TcpStream};
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
@@ -110,9 +112,9 @@ pub fn start(listener: TcpListener, gate: Gate, handler: Arc<dyn Handler>) -> io
     thread::Builder::new().name("rpc-listener".into()).spawn(accepting).map(drop)
 }
 
-fn converse(mut wire: Wire, place: Place, gate: &Gate, handler: &dyn Handler) {
+fn converse(mut wire: Wire<TcpStream>, place: Place, gate: &Gate, handler: &dyn Handler) {
     let client = place.client;
-    match answer_calls(&mut wire, place, gate, handler) {
+    match attend(&mut wire, place, gate, handler) {
         Ok(()) => {}
         Err(Ending::Io(error)) => tracing::debug!("the connection from {client} ended: {error}"),
         Err(Ending::Refused(detail, exception)) => {
@@ -122,7 +124,7 @@ fn converse(mut wire: Wire, place: Place, gate: &Gate, handler: &dyn Handler) {
     }
 }
 
-fn answer_calls(wire: &mut Wire, place: Place, gate: &Gate, handler: &dyn Handler) -> Result<(), Ending> {
+fn attend(wire: &mut Wire<TcpStream>, place: Place, gate: &Gate, handler: &dyn Handler) -> Result<(), Ending> {
     let socket = wire.socket();
     socket.set_nodelay(true)?;
     socket.set_read_timeout(Some(PATIENCE))?;
@@ -136,6 +138,15 @@ fn answer_calls(wire: &mut Wire, place: Place, gate: &Gate, handler: &dyn Handle
     let (protocol, user) = gate.admit(wire, preamble, place.client.ip().to_canonical())?;
     drop(place);
     wire.socket().set_read_timeout(None)?;
+    answer_calls(wire, protocol, &user, handler)
+}
+
+fn answer_calls(
+    wire: &mut Wire<impl Read + Write>,
+    protocol: &str,
+    user: &str,
+    handler: &dyn Handler,
+) -> Result<(), Ending> {
     loop {
         let (call_id, mut body) = wire.next()?;
         if call_id == PING_CALL_ID {
@@ -145,7 +156,7 @@ fn answer_calls(wire: &mut Wire, place: Place, gate: &Gate, handler: &dyn Handle
         let method = str::from_utf8(&header.method).map_err(Ending::malformed)?;
         // The caller was let in for one protocol.
         let outcome = match header.protocol == protocol.as_bytes() {
-            true => handler.call(protocol, method, &user, Request(body)),
+            true => handler.call(protocol, method, user, Request(body)),
             false => Err(Exception::new("org.apache.hadoop.ipc.RpcNoSuchProtocolException", "Unknown protocol")),
         };
         wire.answer(call_id, outcome.map(|reply| reply.0))?;

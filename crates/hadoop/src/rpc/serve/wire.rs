@@ -11,7 +11,7 @@ use super::Exception;
 use crate::rpc::frame::append_frame;
 use crate::rpc::messages::{
     ERROR_APPLICATION, FATAL_INVALID_HEADER, FATAL_UNAUTHORIZED, RequestHeader, ResponseHeader, SASL_CALL_ID,
-    STATUS_ERROR, STATUS_FATAL, STATUS_SUCCESS, SaslMessage, SaslState,
+    STATUS_ERROR, STATUS_FATAL, STATUS_SUCCESS, SaslMessage, SaslState, SaslStep,
 };
 use crate::sasl::{LARGEST_MESSAGE, Layer};
 
@@ -19,8 +19,8 @@ use crate::sasl::{LARGEST_MESSAGE, Layer};
 const LARGEST_GREETING: usize = 1 << 20;
 const LONGEST_HTTP_HEAD: u64 = 16 << 10;
 
-pub(super) struct Wire {
-    reader: BufReader<TcpStream>,
+pub(super) struct Wire<S> {
+    reader: BufReader<S>,
     pub layer: Option<Layer>,
     pub largest: usize,
     unwrapped: BytesMut,
@@ -48,13 +48,22 @@ impl Ending {
     }
 }
 
-impl Wire {
-    pub(super) fn new(socket: TcpStream) -> Wire {
-        Wire { reader: BufReader::new(socket), layer: None, largest: LARGEST_GREETING, unwrapped: BytesMut::new() }
-    }
-
+impl Wire<TcpStream> {
     pub(super) fn socket(&self) -> &TcpStream {
         self.reader.get_ref()
+    }
+
+    pub(super) fn refuse(mut self, detail: i32, exception: Exception) {
+        let _ = self.send(failure(-1, STATUS_FATAL, detail, exception), &[]);
+        // Closing with bytes unread would reset the connection, and the client might never see why.
+        let _ = (self.socket().shutdown(Shutdown::Write), self.socket().set_read_timeout(Some(Duration::from_secs(1))));
+        let _ = io::copy(&mut self.reader.take(LARGEST_GREETING as u64), &mut io::sink());
+    }
+}
+
+impl<S: Read + Write> Wire<S> {
+    pub(super) fn new(socket: S) -> Wire<S> {
+        Wire { reader: BufReader::new(socket), layer: None, largest: LARGEST_GREETING, unwrapped: BytesMut::new() }
     }
 
     pub(super) fn preamble(&mut self) -> io::Result<[u8; 7]> {
@@ -77,13 +86,13 @@ impl Wire {
             if message.state != SaslState::Wrap as i32 {
                 return Err(Ending::malformed("a message lacks the agreed protection"));
             }
-            self.unwrapped.extend_from_slice(&layer.unwrap(message.token()).map_err(Ending::malformed)?);
+            self.unwrapped.extend_from_slice(&layer.unwrap(&message.token).map_err(Ending::malformed)?);
         }
     }
 
-    pub(super) fn next_sasl_message(&mut self) -> Result<SaslMessage, Ending> {
+    pub(super) fn next_sasl_message(&mut self) -> Result<SaslStep, Ending> {
         match self.next_on_the_socket()? {
-            (SASL_CALL_ID, body) => SaslMessage::decode_length_delimited(body).map_err(Ending::malformed),
+            (SASL_CALL_ID, body) => SaslStep::decode_length_delimited(body).map_err(Ending::malformed),
             _ => Err(Ending::malformed("a call came where SASL should")),
         }
     }
@@ -118,13 +127,6 @@ impl Wire {
         self.answer(SASL_CALL_ID, Ok(message.encode_length_delimited_to_vec()))
     }
 
-    pub(super) fn refuse(mut self, detail: i32, exception: Exception) {
-        let _ = self.send(failure(-1, STATUS_FATAL, detail, exception), &[]);
-        // Closing with bytes unread would reset the connection, and the client might never see why.
-        let _ = (self.socket().shutdown(Shutdown::Write), self.socket().set_read_timeout(Some(Duration::from_secs(1))));
-        let _ = io::copy(&mut self.reader.take(LARGEST_GREETING as u64), &mut io::sink());
-    }
-
     fn send(&mut self, header: ResponseHeader, body: &[u8]) -> io::Result<()> {
         let mut out = Vec::with_capacity(32 + body.len());
         append_frame(&mut out, &header, body);
@@ -134,7 +136,7 @@ impl Wire {
                 append_frame(&mut out, &success(SASL_CALL_ID), &wrapped.encode_length_delimited_to_vec());
             }
         }
-        self.socket().write_all(&out)
+        self.reader.get_mut().write_all(&out)
     }
 
     pub(super) fn answer_http(&mut self, begun: [u8; 7], metrics: impl Fn() -> Option<String>) -> io::Result<()> {
@@ -146,7 +148,7 @@ impl Wire {
             None => ("404 Not Found", "This is a Hadoop IPC port, and not the daemon's web port.\n".into()),
         };
         let head = "Content-Type: text/plain; version=0.0.4\r\nConnection: close\r\nContent-Length";
-        self.socket().write_all(format!("HTTP/1.1 {status}\r\n{head}: {}\r\n\r\n{body}", body.len()).as_bytes())
+        self.reader.get_mut().write_all(format!("HTTP/1.1 {status}\r\n{head}: {}\r\n\r\n{body}", body.len()).as_bytes())
     }
 }
 
@@ -162,4 +164,28 @@ fn success(call_id: i32) -> ResponseHeader {
 fn failure(call_id: i32, status: i32, error_detail: i32, exception: Exception) -> ResponseHeader {
     let (exception_class, error_message) = (exception.class.into(), exception.message);
     ResponseHeader { status: Some(status), exception_class, error_message, error_detail, ..success(call_id) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn wire(bytes: Vec<u8>) -> Wire<io::Cursor<Vec<u8>>> {
+        Wire::new(io::Cursor::new(bytes))
+    }
+
+    #[test]
+    fn a_stranger_is_refused_a_large_frame_at_its_length() {
+        let next = |length: usize| wire((length as u32).to_be_bytes().into()).next();
+        assert!(matches!(next(LARGEST_GREETING), Err(Ending::Io(_))));
+        assert!(matches!(next(LARGEST_GREETING + 1), Err(Ending::Refused(FATAL_INVALID_HEADER, _))));
+    }
+
+    #[test]
+    fn the_methods_that_a_stranger_lists_are_not_decoded() {
+        let (mut frame, with_a_malformed_method) = (Vec::new(), b"\x08\x10\x02\x1a\x01t\x22\x01\xff");
+        assert!(SaslMessage::decode_length_delimited(&with_a_malformed_method[..]).is_err());
+        append_frame(&mut frame, &RequestHeader::new(Bytes::new(), SASL_CALL_ID, -1), with_a_malformed_method);
+        assert!(wire(frame).next_sasl_message().is_ok_and(|step| step.token == "t"));
+    }
 }

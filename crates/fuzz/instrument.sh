@@ -1,0 +1,7 @@
+#!/bin/sh
+# Cargo runs rustc through this for the workspace's own crates, so their dependencies need no second build.
+exec "$@" --cfg fuzzing -Copt-level=1 -Cdebug-assertions -Cpasses=sancov-module \
+    -Cllvm-args=-sanitizer-coverage-level=3 \
+    -Cllvm-args=-sanitizer-coverage-inline-8bit-counters \
+    -Cllvm-args=-sanitizer-coverage-pc-table \
+    -Cllvm-args=-sanitizer-coverage-trace-compares
