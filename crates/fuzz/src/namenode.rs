@@ -42,7 +42,8 @@ fn read_log(input: &[u8]) -> Option<()> {
 
 fn images() -> Vec<Vec<u8>> {
     let image = |first_section: &[u8], codec: &str| {
-        let summary = [&[8 + codec.len() as u8][..], b"\x10\xbe\xff\xff\xff\x0f\x1a", &[codec.len() as u8], codec.as_bytes()];
+        let summary =
+            [&[8 + codec.len() as u8][..], b"\x10\xbe\xff\xff\xff\x0f\x1a", &[codec.len() as u8], codec.as_bytes()];
         [b"HDFSIMG1", first_section, &summary.concat(), &(9 + codec.len() as u32).to_be_bytes()].concat()
     };
     let deflated = b"\x78\x01\x01\x03\0\xfc\xff\x02\x08\x07\0\x20\0\x12";

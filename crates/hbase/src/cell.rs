@@ -92,7 +92,9 @@ impl<'a> Cell<'a> {
 
     /// Whether each of its lengths fits the field that a block has for it.
     pub(crate) fn fits(&self) -> bool {
-        self.row.len() <= i16::MAX as usize && self.family.len() <= i8::MAX as usize && self.tags.len() <= u16::MAX.into()
+        self.row.len() <= i16::MAX as usize
+            && self.family.len() <= i8::MAX as usize
+            && self.tags.len() <= u16::MAX.into()
     }
 
     pub(crate) fn put(&self, block: &mut Vec<u8>) {

@@ -26,11 +26,7 @@ fn too_large() -> io::Error {
 
 fn whole(decoder: impl Read) -> io::Result<Vec<u8>> {
     let mut out = Vec::new();
-    if decoder.take(LARGEST_PART as u64 + 1).read_to_end(&mut out)? > LARGEST_PART {
-        Err(too_large())
-    } else {
-        Ok(out)
-    }
+    if decoder.take(LARGEST_PART as u64 + 1).read_to_end(&mut out)? > LARGEST_PART { Err(too_large()) } else { Ok(out) }
 }
 
 /// A block is the number of bytes that it stands for, and then pieces that each follow their own length.

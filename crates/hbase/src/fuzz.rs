@@ -24,8 +24,15 @@ pub const LOG: Target = Target { name: "hbase-log", seeds: logs, read: read_log 
 pub const STORE_FILE: Target = Target { name: "hfile", seeds: store_files, read: read_store_file };
 pub const SNAPSHOT: Target = Target { name: "hbase-snapshot", seeds: snapshots, read: read_snapshot };
 
-const CELL: Cell =
-    Cell { row: b"r", family: b"f", qualifier: b"q", timestamp: 300, kind: Kind::Put, value: b"v", tags: b"\0\x02\x05x" };
+const CELL: Cell = Cell {
+    row: b"r",
+    family: b"f",
+    qualifier: b"q",
+    timestamp: 300,
+    kind: Kind::Put,
+    value: b"v",
+    tags: b"\0\x02\x05x",
+};
 const KEY: &[u8] = b"\0\x01r\x01fq\0\0\0\0\0\0\x01\x2c\x04";
 const NO_CODEC: u8 = 2;
 
@@ -81,7 +88,8 @@ fn read_export(file: &[u8]) -> Option<()> {
 fn logs() -> Vec<Vec<u8>> {
     let begun = |header: Header| [&b"\x09PWAL"[..], &header.encode_length_delimited_to_vec()].concat();
     let mut plain = begun(Header::default());
-    let event = |name: &'static str| Cell { family: b"METAFAMILY", qualifier: name.as_bytes(), value: b"\x08\x01", ..CELL };
+    let event =
+        |name: &'static str| Cell { family: b"METAFAMILY", qualifier: name.as_bytes(), value: b"\x08\x01", ..CELL };
     let events = ["HBASE::FLUSH", "HBASE::COMPACTION", "HBASE::BULK_LOAD", "HBASE::REGION_EVENT"].map(event);
     for cell in events.into_iter().chain([CELL]) {
         let cells = Cells::from_iter([cell]);
@@ -145,9 +153,11 @@ fn store_file(input: &[u8]) -> Option<Vec<u8>> {
     let is_set = |bit: usize| flags >> bit & 1 == 1;
     let (magic, count) = (if is_set(3) { b"DATABLKE" } else { b"DATABLK*" }, parts(blocks).count() as u64);
     let mut file = Vec::from_iter(parts(blocks).flat_map(|contents| block(magic, contents)));
-    let summary = Summary { info_offset: file.len() as u64, cells: count, codec: NO_CODEC.into(), encryption_key: None };
+    let summary =
+        Summary { info_offset: file.len() as u64, cells: count, codec: NO_CODEC.into(), encryption_key: None };
     let names = ["hfile.MAX_TAGS_LEN", "hfile.TAGS_COMPRESSED", "KEY_VALUE_VERSION"].into_iter().enumerate();
-    let pairs = names.filter(|(bit, _)| is_set(*bit)).map(|(_, name)| Pair { name: name.into(), value: vec![0, 0, 0, 1] });
+    let pairs =
+        names.filter(|(bit, _)| is_set(*bit)).map(|(_, name)| Pair { name: name.into(), value: vec![0, 0, 0, 1] });
     let info = Info { pairs: pairs.collect() }.encode_length_delimited_to_vec();
     file.extend(block(b"FILEINF2", &[b"PBUF", &info[..]].concat()));
     let mut trailer = [TRAILER_MAGIC, &summary.encode_length_delimited_to_vec()].concat();
@@ -160,7 +170,9 @@ const SHORT_TRAILER: usize = 212;
 
 fn store_files() -> Vec<Vec<u8>> {
     let plain = [&[0, 0, 0, 15, 0, 0, 0, 1], KEY, b"v"].concat();
-    let encoded = |encoding: u8, cell: &[&[u8]]| [&[0, encoding, 0, 0, 0, 0][..], &cell.concat(), b"v\x04\xff\x02\x05x\0"].concat();
+    let encoded = |encoding: u8, cell: &[&[u8]]| {
+        [&[0, encoding, 0, 0, 0, 0][..], &cell.concat(), b"v\x04\xff\x02\x05x\0"].concat()
+    };
     let prefix = encoded(2, &[&[15, 1, 0], KEY]);
     let diff = encoded(3, &[b"\x01f", &[0x10, 15, 1, 0], b"\0\x01rq\x2c\x01\x04"]);
     let fast_diff = encoded(4, &[&[0, 15, 1, 0], KEY]);

@@ -89,7 +89,9 @@ async fn store(vault: &Vault, input: &[u8]) -> Result<PointRecord> {
             }
             RECORD => record = serde_json::from_slice(bytes).unwrap_or_default(),
             INDEX_HEAD => vault.depot.add(&index, [&VERSION[..], &sealed(&index, bytes)?].concat().into()).await?,
-            INDEX_SEGMENT => vault.depot.add(&format!("{index}.0"), sealed(&format!("{index}#0"), bytes)?.into()).await?,
+            INDEX_SEGMENT => {
+                vault.depot.add(&format!("{index}.0"), sealed(&format!("{index}#0"), bytes)?.into()).await?
+            }
             _ => {
                 let name = pack::name(PackId { number: 1, ..PACK });
                 let trailer = sealed(&name, bytes)?;
@@ -104,7 +106,8 @@ async fn store(vault: &Vault, input: &[u8]) -> Result<PointRecord> {
 
 fn linked(bytes: &[u8], ids: &[BlobId]) -> Vec<u8> {
     let Ok(mut page) = Page::decode(bytes) else { return bytes.into() };
-    let of_nodes = page.nodes.iter_mut().flat_map(|node| node.content.iter_mut().take(MOST_LINKS).chain(&mut node.entries));
+    let of_nodes =
+        page.nodes.iter_mut().flat_map(|node| node.content.iter_mut().take(MOST_LINKS).chain(&mut node.entries));
     for link in of_nodes.chain(page.links.iter_mut().take(MOST_LINKS)) {
         if let Some(id) = link.blob.first().and_then(|number| ids.get(usize::from(*number))) {
             link.blob = id.0.into();

@@ -131,7 +131,8 @@ impl<I: Inspector + 'static> Survey<I> {
 
     /// Returns the first damage. It goes on after that, so that all that is damaged comes to light.
     async fn content(&self, links: &[Link], level: u32) -> Result<Option<Error>> {
-        let parts = stream::iter(Vec::from_iter(links.iter().map(|link| self.part(link, level)))).buffered(CHUNKS_AT_ONCE);
+        let parts =
+            stream::iter(Vec::from_iter(links.iter().map(|link| self.part(link, level)))).buffered(CHUNKS_AT_ONCE);
         parts.try_fold(None, |first: Option<Error>, next| async move { Ok(first.or(next)) }).await
     }
 

@@ -4,7 +4,8 @@ use testkit::{Hadoop, setup};
 
 use crate::workspace::{cargo, command, root, run_visibly};
 
-const SHELL_SCRIPTS: [&str; 4] = [".ci/run", "dist/debian/postinst", "crates/fuzz/instrument.sh", "crates/testkit/src/watchdog.sh"];
+const SHELL_SCRIPTS: [&str; 4] =
+    [".ci/run", "dist/debian/postinst", "crates/fuzz/instrument.sh", "crates/testkit/src/watchdog.sh"];
 const PAGE: &str = "crates/server/src/web/page";
 
 /// Most tests spend most of their time waiting, for a poll, a time-out or a limit on bandwidth.

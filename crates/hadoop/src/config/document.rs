@@ -1,9 +1,9 @@
 //! Turns one file's bytes into an XML tree, within limits that no real configuration comes near.
 
 use std::cell::{OnceCell, RefCell};
-use std::{fs, io};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{fs, io};
 
 use roxmltree::{Document, Node, ParsingOptions};
 

@@ -63,7 +63,8 @@ fn settings(config: &Config, always_trusts_the_system: bool) -> Result<(ClientCo
 
 /// Like Java, this goes by the contents and not by `ssl.client.truststore.type`.
 pub(super) fn trust_store(location: &str, password: &str) -> Result<Vec<CertificateDer<'static>>, String> {
-    let store = small_file::read(location).map_err(|cause| format!("cannot be read ({cause}); correct its location"))?;
+    let store =
+        small_file::read(location).map_err(|cause| format!("cannot be read ({cause}); correct its location"))?;
     let mut certificates = match store.strip_prefix(JKS_MAGIC) {
         Some(entries) => jks_certificates(entries).unwrap_or_default(),
         None => CertificateDer::pem_slice_iter(&store).flatten().collect(),

@@ -4,7 +4,9 @@ use prost::Message;
 
 use super::fault::Fault;
 use super::frame::{Inbox, append_frame};
-use super::messages::{FATAL_UNAUTHORIZED, ResponseHeader, STATUS_FATAL, STATUS_SUCCESS, SaslMessage, SaslState, SaslStep};
+use super::messages::{
+    FATAL_UNAUTHORIZED, ResponseHeader, STATUS_FATAL, STATUS_SUCCESS, SaslMessage, SaslState, SaslStep,
+};
 use super::serve::fuzz as server;
 use crate::Address;
 use crate::fuzz::{Target, reads};

@@ -125,7 +125,8 @@ impl Decoder {
         let (region, table) = (self.in_key(Words::Region, key.region)?, self.in_key(Words::Table, key.table)?);
         key.scopes.into_iter().try_for_each(|it| self.in_key(Words::Family, it.family).map(drop))?;
         key.attributes.into_iter().try_for_each(|it| self.in_key(Words::Table, it.value).map(drop))?;
-        let text = |bytes: Bytes| String::from_utf8(bytes.into()).ok().filter(|it| !it.is_empty()).ok_or(Stop::Malformed);
+        let text =
+            |bytes: Bytes| String::from_utf8(bytes.into()).ok().filter(|it| !it.is_empty()).ok_or(Stop::Malformed);
         let (region, table, mut block) = (text(region)?, text(table)?, Vec::new());
         if self.is_compressed() {
             (0..key.cells).try_for_each(|_| self.expand_cell(input, &mut block))?;
@@ -169,7 +170,11 @@ impl Decoder {
         }
         cell.put(block);
         // Two bytes can repeat a word, however long that is.
-        if block.len() > LARGEST_PART { Err(Stop::Unsupported("an entry has over 1 GiB once expanded")) } else { Ok(()) }
+        if block.len() > LARGEST_PART {
+            Err(Stop::Unsupported("an entry has over 1 GiB once expanded"))
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -186,8 +191,12 @@ mod tests {
             encode_varint(word.len() as u64, &mut field);
             [&field, word].concat()
         };
-        let mut log = [b"PWAL", &Header { is_compressed: true, ..Header::default() }.encode_length_delimited_to_vec()[..]].concat();
-        log.extend(Key { region: new(b"r"), table: new(b"t"), cells, ..Key::default() }.encode_length_delimited_to_vec());
+        let mut log =
+            [b"PWAL", &Header { is_compressed: true, ..Header::default() }.encode_length_delimited_to_vec()[..]]
+                .concat();
+        log.extend(
+            Key { region: new(b"r"), table: new(b"t"), cells, ..Key::default() }.encode_length_delimited_to_vec(),
+        );
         for number in 0..cells {
             encode_varint((13 + family.len() + qualifier.len()) as u64, &mut log);
             let words = if number == 0 { [b"r", family, qualifier].map(new).concat() } else { vec![0; 6] };

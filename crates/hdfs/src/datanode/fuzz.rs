@@ -37,7 +37,8 @@ fn seeds() -> Vec<Vec<u8>> {
 async fn read(input: &[u8]) -> Option<()> {
     let (&[offset, length], answer) = input.split_first_chunk()?;
     let request = ReadBlock { offset: offset.into(), length: length.into(), ..Default::default() };
-    let connection = Connection::new(Box::new(Cursor::new(answer.to_vec())), Box::new(tokio::io::sink()), Duration::MAX);
+    let connection =
+        Connection::new(Box::new(Cursor::new(answer.to_vec())), Box::new(tokio::io::sink()), Duration::MAX);
     let (mut reader, mut read) = (ReplicaReader::begin(connection, &Node::default(), &request).await.ok()?, 0);
     while !reader.is_finished() {
         let piece = reader.next().await.ok()?;

@@ -43,7 +43,11 @@ impl ReplicaReader {
         ReplicaReader::begin(client.connect(node, token).await?, node, &request).await
     }
 
-    pub(super) async fn begin(mut connection: Connection, node: &Node, request: &ReadBlock) -> Result<ReplicaReader, Fault> {
+    pub(super) async fn begin(
+        mut connection: Connection,
+        node: &Node,
+        request: &ReadBlock,
+    ) -> Result<ReplicaReader, Fault> {
         let with_sums = request.length + request.length / 64;
         connection.incoming.read_ahead = with_sums.min(MOST_READ_AHEAD) as usize + LEAST_READ;
         connection.outgoing.send(Operation::Read.request(request)).await?;

@@ -41,7 +41,8 @@ pub async fn converse(stream: Stream, sender: SocketAddr, intake: &Intake) -> io
         let mut room = intake.room();
         let (serial, request) = intake.in_time(read_frame(&mut stream, intake, &mut room)).await?;
         let is_whole = request.is_ok();
-        let call = request.map_or_else(|why| Some(Call::Refused(why)), |request| parse(&request, is_greeted, &intake.limits));
+        let call =
+            request.map_or_else(|why| Some(Call::Refused(why)), |request| parse(&request, is_greeted, &intake.limits));
         let mut reply = if std::mem::replace(&mut is_greeted, true) { Vec::new() } else { HANDSHAKE.to_vec() };
         match call.ok_or_else(not_avro)? {
             Call::Greeting => {}

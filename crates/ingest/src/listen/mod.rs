@@ -24,7 +24,7 @@ use crate::Listeners;
 /// Asked of the kernel, which gives at most `net.core.rmem_max`.
 const DATAGRAM_BUFFER: usize = 8 << 20;
 
-trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
+pub(crate) trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
 
