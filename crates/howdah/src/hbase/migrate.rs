@@ -87,9 +87,9 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
                 }
                 Err(error) if !old.is_a_namespace() => return Err(error),
                 Err(error) => {
-                    log::failure(error);
                     reports.push(json!({ "source": name, "error": error.to_string() }));
                     exit = Exit::of_error(&error);
+                    log::failure(error);
                     // Every table that can be reopened should be.
                     if goal != Goal::Abort || exit == Exit::Interrupted {
                         break;
