@@ -78,21 +78,26 @@ impl Cluster {
             Self { plan, site, jvm, daemons, cables, own_judge, hbase_judge, sandbox, realm, ports: Ports::claim() };
         cluster.ports.host = cluster.plan.host;
         cluster.lay_out();
-        if let Some(failover) = &cluster.plan.failover {
-            cluster.start_by_the_book(failover);
-        } else if cluster.plan.ha.is_some() {
-            cluster.start_ha();
+        cluster.start_empty();
+        cluster
+    }
+
+    /// Formats and starts it. No daemon may run, or have data.
+    pub fn start_empty(&self) {
+        if let Some(failover) = &self.plan.failover {
+            self.start_by_the_book(failover);
+        } else if self.plan.ha.is_some() {
+            self.start_ha();
         }
-        if cluster.plan.resource_managers > 1 {
-            cluster.start_daemons(|daemon| matches!(daemon, Daemon::ResourceManager(_)));
-            cluster.activate_resource_manager(0);
+        if self.plan.resource_managers > 1 {
+            self.start_daemons(|daemon| matches!(daemon, Daemon::ResourceManager(_)));
+            self.activate_resource_manager(0);
         }
         // These give up unless HDFS and ZooKeeper serve.
-        cluster.start_daemons(|daemon| !matches!(daemon, Daemon::Master | Daemon::RegionServer(_)));
-        if cluster.plan.hbase.is_some() {
-            cluster.start_daemons(|_| true);
+        self.start_daemons(|daemon| !matches!(daemon, Daemon::Master | Daemon::RegionServer(_)));
+        if self.plan.hbase.is_some() {
+            self.start_daemons(|_| true);
         }
-        cluster
     }
 
     /// Chooses the daemons and their ports, and writes the configuration.

@@ -72,9 +72,26 @@ impl Contents {
     }
 }
 
+/// Every daemon dies, and these disks are gone for good.
+#[derive(Clone, Copy)]
+enum Loss {
+    OfNameNodesAndJournal,
+    OfAll,
+}
+
 #[test]
 #[ignore = "starts two clusters with HBase"]
-fn a_whole_disaster_is_survived_by_the_guides_commands() {
+fn the_loss_of_the_metadata_is_survived_by_the_guides_commands() {
+    rehearse(Loss::OfNameNodesAndJournal);
+}
+
+#[test]
+#[ignore = "starts two clusters with HBase"]
+fn the_loss_of_every_disk_is_survived_by_the_guides_commands() {
+    rehearse(Loss::OfAll);
+}
+
+fn rehearse(loss: Loss) {
     let stage = Stage::start(Cluster::builder());
     let (Stage { prod, dr, .. }, mut operator) = (&stage, stage.reader("guides/disaster"));
     let mut application = Application { ingest: operator.listen_on_loopback(), steps: 0 };
@@ -111,7 +128,7 @@ fn a_whole_disaster_is_survived_by_the_guides_commands() {
     });
     let last = Contents::of(prod);
     application.step(prod);
-    lose(prod);
+    lose(prod, loss);
     operator.follow("Production is lost");
     let rescued = Contents::of(dr);
     assert!(rescued.rows.is_superset(&safe.rows) && rescued.rows.difference(&last.rows).count() <= 1);
@@ -120,16 +137,19 @@ fn a_whole_disaster_is_survived_by_the_guides_commands() {
 
     dr.judge().rename("/data/tables", "/data/renamed");
     application.runs_on(dr, || {
-        let steps = operator.follow("Production returns");
-        assert!(steps.contains("-initializeSharedEdits -force") && steps.contains("-bootstrapStandby"));
-        bring_up(prod, &operator.home.path().join("var/tmp/name"));
-        assert!(
-            prod.judge()
-                .describe("/data")
-                .differences(&safe.files, &[Aspect::Content])
-                .iter()
-                .all(|it| it.contains("live"))
-        );
+        match loss {
+            Loss::OfNameNodesAndJournal => {
+                let steps = operator.follow("Production returns");
+                assert!(steps.contains("-initializeSharedEdits -force") && steps.contains("-bootstrapStandby"));
+                bring_up(prod, &operator.home.path().join("var/tmp/name"));
+                let changes = prod.judge().describe("/data").differences(&safe.files, &[Aspect::Content]);
+                assert!(changes.iter().all(|it| it.contains("live")));
+            }
+            Loss::OfAll => {
+                operator.skip("Production returns");
+                prod.start_empty();
+            }
+        }
         wait_until("a failover would work", || operator.howdah("ha status").run().code == Some(0));
         operator.follow("Fail back");
     });
@@ -152,12 +172,12 @@ fn a_whole_disaster_is_survived_by_the_guides_commands() {
     operator.wait_until_all_is_well();
 }
 
-/// Every daemon dies. The NameNodes' disks and the journal are gone for good.
-fn lose(cluster: &Cluster) {
+fn lose(cluster: &Cluster, loss: Loss) {
     cluster.daemons().for_each(|daemon| cluster.kill(daemon));
-    for daemon in cluster.daemons().filter(|it| matches!(it, Daemon::NameNode(_) | Daemon::JournalNode(_))) {
-        fs::remove_dir_all(cluster.data_dir(daemon)).unwrap();
-    }
+    let is_lost =
+        |it: &Daemon| matches!((loss, it), (Loss::OfAll, _) | (_, Daemon::NameNode(_) | Daemon::JournalNode(_)));
+    let disks = cluster.daemons().filter(is_lost).map(|daemon| cluster.data_dir(daemon));
+    disks.filter(|disk| disk.exists()).for_each(|disk| fs::remove_dir_all(disk).unwrap());
 }
 
 /// By the steps that the restore prints.

@@ -3,14 +3,14 @@
 use std::fs;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use testkit::{Aspect, Bucket, Cluster, FileSpec, Ha, Kerberos, Minio, Mutation, wait_until};
+use testkit::{Aspect, Bucket, Cluster, Daemon, FileSpec, Ha, Kerberos, Minio, Mutation, wait_until};
 
 use super::page::Reader;
 use super::stage::Stage;
 
 type Page = fn(&Stage, Reader);
 
-pub const PAGES: [(&str, Page); 14] = [
+pub const PAGES: [(&str, Page); 18] = [
     ("guides/replace-distcp", replace_distcp),
     ("guides/replicate", replicate),
     ("guides/cloud", cloud),
@@ -25,6 +25,10 @@ pub const PAGES: [(&str, Page); 14] = [
     ("clouds", clouds),
     ("diff", comparing),
     ("repository", repositories),
+    ("networks", relaying),
+    ("security", raw_copies),
+    ("hbase", adoption),
+    ("hbase-migration", with_downtime),
 ];
 
 #[test]
@@ -214,6 +218,43 @@ fn repositories(stage: &Stage, mut reader: Reader) {
     reader.read_as("2027-01-03 14:00", jiff::Timestamp::now());
     reader.read_as("--to hdfs://prod/data", "--to hdfs://dr/data");
     reader.follow("Immutability");
+    stage.assert_copied("/data");
+}
+
+fn relaying(stage: &Stage, mut reader: Reader) {
+    let relay = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let wait = format!("for _ in $(seq 300); do : </dev/tcp/127.0.0.1/{} && break; sleep 0.1; done", relay.port());
+    reader.read_as("10.2.0.1:1080", relay);
+    reader.read_as("10.1.0.0/16", "127.0.0.1/32");
+    reader.read_as("# In the other network:", wait);
+    reader.read_as("--credential relay.credential", "--credential relay.credential & trap 'kill $!' EXIT");
+    reader.read_as("nn.prod:8020", "prod");
+    reader.follow("Two networks");
+    stage.assert_copied("/data");
+}
+
+fn raw_copies(stage: &Stage, mut reader: Reader) {
+    reader.follow("Raw copies");
+    stage.assert_copied("/data");
+}
+
+fn adoption(stage: &Stage, mut reader: Reader) {
+    let (table, earlier) =
+        (stage.prod.hbase().table("adopted"), jiff::Timestamp::now().as_millisecond() - 3 * 3_600_000);
+    table.create(&[("f", &[])], &[], &[]);
+    table.write([Mutation::put("row", "f:q", earlier, "v")]);
+    reader.read_as("zk1/events", format!("{}/adopted", stage.prod.address(Daemon::ZooKeeper)));
+    reader.read_as("s3://archive", ".");
+    reader.follow("Another job's chunks");
+    assert!(reader.howdah("points ./hbase/adopted").run().exits(0).stdout.contains("-00-00TO"));
+}
+
+/// The tests of migrations start HBase on such a copy.
+fn with_downtime(stage: &Stage, mut reader: Reader) {
+    reader.install("stop-hbase.sh", "howdah copy ./bin hdfs://prod/data/last");
+    reader.read_as("old/hbase", "prod/data");
+    reader.read_as("new/hbase", "dr/data");
+    reader.follow("A whole cluster, with downtime");
     stage.assert_copied("/data");
 }
 

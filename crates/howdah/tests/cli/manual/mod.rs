@@ -13,13 +13,6 @@ use crate::command::howdah;
 
 /// Pages with commands that a test of their own runs.
 const APART: [&str; 3] = ["README.md", "docs/guides/disaster.md", "docs/guides/kerberos.md"];
-/// Pages whose commands need a world of their own, and the module that runs the same ones in it.
-const ELSEWHERE: [(&str, &str); 4] = [
-    ("docs/networks.md", "relay/namespaces.rs"),
-    ("docs/security.md", "security/raw_copies.rs"),
-    ("docs/hbase.md", "hbase/adoption.rs"),
-    ("docs/hbase-migration.md", "hbase/tables/migrating.rs"),
-];
 
 fn pages() -> Vec<String> {
     let those_in = |directory: &'static str| {
@@ -43,12 +36,9 @@ fn the_readmes_first_backup_needs_nothing_else() {
 #[test]
 fn every_page_with_commands_has_a_test() {
     let shared = guides::PAGES.map(|(name, _)| format!("docs/{name}.md"));
-    let has_none = |page: &String| {
-        !shared.contains(page) && !APART.contains(&page.as_str()) && !ELSEWHERE.iter().any(|(name, _)| name == page)
-    };
+    let has_none = |page: &String| !shared.contains(page) && !APART.contains(&page.as_str());
     let with_commands = pages().into_iter().filter(|page| blocks(page).iter().any(|block| block.language == "sh"));
     assert_eq!(Vec::from_iter(with_commands.filter(has_none)), [""; 0]);
-    assert!(ELSEWHERE.iter().all(|(_, module)| checkout().join("crates/howdah/tests/cli").join(module).exists()));
 }
 
 #[test]
