@@ -29,15 +29,9 @@ mod tree;
 pub mod verify;
 pub mod when;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use archive::{Archive, Pruned, Pruning, Watch, is_a_repository, is_unused, open};
 pub use commands::{Commands, Duty, run_command};
 pub use differences::between_snapshots;
 pub use group::together;
 pub use point::{Choice, Point, State, require_one_source};
 pub use repository::OUTPUT;
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

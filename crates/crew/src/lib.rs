@@ -18,7 +18,3 @@ pub use messages::{decode, encode};
 pub use roster::{FULL_LOAD, Need, STREAM, WorkerId};
 pub use shift::{Hand, Heard, Losses, News, Pace, Replies, Shift};
 pub use worker::{Errand, Post, Trade, Worker, Workshop};
-
-fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
+use parking_lot::{Mutex, MutexGuard};
 use store::{Error, Result};
 use tokio::sync::{SetOnce, mpsc, oneshot};
 use tokio::time::timeout;
@@ -14,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::messages::{Hello, Order, Welcome, Word};
 use crate::roster::{Booking, Roster};
-use crate::{Channel, Hand, Logbook, Pace, WorkerId, decode, encode, locked};
+use crate::{Channel, Hand, Logbook, Pace, WorkerId, decode, encode};
 
 /// Clones are the same crew.
 #[derive(Clone)]
@@ -223,6 +224,6 @@ impl Crew {
     }
 
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {
-        locked(&self.0.state)
+        self.0.state.lock()
     }
 }

@@ -3,15 +3,16 @@
 use std::collections::HashMap;
 use std::io;
 use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::future::{BoxFuture, Shared};
 use futures_util::{FutureExt, StreamExt, stream};
+use parking_lot::Mutex;
 use serde::Serialize;
 use store::{Error, ErrorKind, Result};
 use tokio::sync::{Semaphore, SetOnce, mpsc, watch};
@@ -20,7 +21,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::messages::{Hello, Order, Welcome, Word};
-use crate::{Channel, News, decode, encode, locked};
+use crate::{Channel, News, decode, encode};
 
 /// Beyond these, a task that replies faster than the master hears has to wait.
 const WORDS_UNSENT: usize = 64;
@@ -141,9 +142,9 @@ impl Line {
         running: &mut JoinSet<()>,
     ) {
         match order {
-            Order::Brief { shift, slice } => locked(&self.briefings).entry(shift).or_default().extend(slice),
+            Order::Brief { shift, slice } => self.briefings.lock().entry(shift).or_default().extend(slice),
             Order::Begin { shift, trade, draw } => {
-                let briefing = locked(&self.briefings).remove(&shift).unwrap_or_default();
+                let briefing = self.briefings.lock().remove(&shift).unwrap_or_default();
                 let ration =
                     draw.map(|portion| Arc::new(Ration { portion, credit: 0.into(), grants: Semaphore::new(0) }));
                 let post = Post { line: self.clone(), shift, ration };
@@ -158,10 +159,10 @@ impl Line {
             }
             Order::Task { shift, task, body } => {
                 let errand = Errand { line: self.clone(), task, stop: CancellationToken::new() };
-                locked(&self.tasks).insert(task, errand.stop.clone());
+                self.tasks.lock().insert(task, errand.stop.clone());
                 running.spawn(errand.run(shifts.get(&shift).map(|it| it.1.clone()), body.to_vec()));
             }
-            Order::Cancel { task } => _ = locked(&self.tasks).get(&task).inspect(|stop| stop.cancel()),
+            Order::Cancel { task } => _ = self.tasks.lock().get(&task).inspect(|stop| stop.cancel()),
             Order::Grant { shift } => {
                 shifts.get(&shift).and_then(|(post, _)| post.ration.as_ref()).inspect(|it| it.grants.add_permits(1));
             }
@@ -205,7 +206,7 @@ impl Errand {
         };
         let bug = |_| Err(Error::new(ErrorKind::Other, "howdah has a bug; please report what the worker has logged"));
         let outcome = AssertUnwindSafe(performed).catch_unwind().await.unwrap_or_else(bug);
-        locked(&self.line.tasks).remove(&self.task);
+        self.line.tasks.lock().remove(&self.task);
         self.line.say(Word::Done { task: self.task, outcome, moved: self.line.moved.load(Relaxed) }).await;
     }
 }

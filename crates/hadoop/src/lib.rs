@@ -18,7 +18,7 @@ mod messages;
 pub mod rpc;
 mod sasl;
 pub mod sequence_file;
-mod small_file;
+pub mod small_file;
 mod token;
 pub mod transfer_sasl;
 pub mod writable;

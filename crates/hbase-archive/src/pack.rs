@@ -3,19 +3,18 @@
 //! Blocks of records are deflated apart, so they can be joined in any order into one gzip stream. A tar header needs
 //! its file's length, so blocks are held, compressed, until they make up a SequenceFile. That is one part of the upload.
 
-use std::sync::Mutex;
-
 use bytes::Bytes;
 use flate2::bufread::GzDecoder;
 use flate2::{Compress, Compression, Crc, FlushCompress};
 use hadoop::sequence_file::Mark;
 use hbase::TableName;
+use parking_lot::Mutex;
 use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 use store::{Outflow, Result, least_part};
 use tar::{EntryType, Header};
 
-use crate::run::{lock, other};
+use crate::run::other;
 use crate::{Length, Span};
 
 const LEVEL: u32 = 3;
@@ -106,13 +105,13 @@ impl Pack {
 
     /// The bytes that wait for more.
     pub fn held(&self) -> usize {
-        lock(&self.held).size
+        self.held.lock().size
     }
 
     /// The block is of whole records.
     pub async fn add(&self, block: Block) -> Result<()> {
         let blocks = {
-            let mut held = lock(&self.held);
+            let mut held = self.held.lock();
             held.size += block.deflated.len();
             held.blocks.push(block);
             if held.size < self.file_size.max(least_part(held.files_before)) {
@@ -126,7 +125,7 @@ impl Pack {
 
     /// Publishes the file. Returns its length and its SHA-256.
     pub async fn finish(&self, last: Option<Block>) -> Result<(u64, String)> {
-        let blocks = std::mem::take(&mut lock(&self.held).blocks);
+        let blocks = std::mem::take(&mut self.held.lock().blocks);
         self.send(blocks.into_iter().chain(last).collect(), true).await?;
         let out = self.out.lock().await;
         Ok((out.size, hex::encode(out.sha256.clone().finish())))

@@ -1,6 +1,6 @@
 //! What all the steps of one command share.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use copy::{Bandwidth, CancellationToken, Progress, Tenure};
 use store::{Error, ErrorKind, Place, Result};
@@ -45,8 +45,4 @@ pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T>
 
 pub(crate) fn other(cause: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Other, cause)
-}
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

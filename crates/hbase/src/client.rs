@@ -1,18 +1,19 @@
 //! One cluster: where its master and `hbase:meta` are, and how long to keep trying.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use hadoop::{Address, Backoff, Config, ConfigError, Dialer, Identity};
+use parking_lot::Mutex;
 use prost::Message;
 
 use crate::messages::{ServerNode, Word};
 use crate::rpc::Pool;
 use crate::settings::Settings;
-use crate::{Error, Location, Result, Service, lock, zookeeper};
+use crate::{Error, Location, Result, Service, zookeeper};
 
 const WORTH_A_WARNING: Duration = Duration::from_secs(20);
 
@@ -79,17 +80,17 @@ impl Client {
     }
 
     pub(crate) async fn holder(&self, post: Post) -> Result<Address> {
-        if let Some(address) = lock(&self.0.holders)[post as usize].clone() {
+        if let Some(address) = self.0.holders.lock()[post as usize].clone() {
             return Ok(address);
         }
         let ServerNode { server } = self.node(["master", "meta-region-server"][post as usize]).await?;
         let address = Address { host: server.host, port: server.port as u16 };
-        lock(&self.0.holders)[post as usize] = Some(address.clone());
+        self.0.holders.lock()[post as usize] = Some(address.clone());
         Ok(address)
     }
 
     pub(crate) fn doubt(&self, post: Post, error: &Error) {
-        lock(&self.0.holders)[post as usize].take_if(|_| error.doubts_the_place());
+        self.0.holders.lock()[post as usize].take_if(|_| error.doubts_the_place());
     }
 
     async fn node<T: Message + Default>(&self, name: &str) -> Result<T> {

@@ -47,7 +47,3 @@ pub use scan::{Scan, Scanner};
 pub use schema::{Family, Schema};
 pub use settings::{SITE_FILE, configure};
 pub use write::Batch;
-
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

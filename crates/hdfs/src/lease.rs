@@ -1,9 +1,10 @@
 //! Keeps the client's lease alive while it has files open for writing.
 
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use hadoop::rpc;
+use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
 use crate::messages::{Empty, Named};
@@ -28,7 +29,7 @@ impl Lease {
     }
 
     pub fn hold(&self) -> Arc<Renewal> {
-        let mut current = self.renewal.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut current = self.renewal.lock();
         current.upgrade().unwrap_or_else(|| {
             let mut task = JoinSet::new();
             task.spawn(renew_for_ever(self.namenode.clone(), Named { name: self.client_name.clone() }));

@@ -3,7 +3,7 @@
 use std::fs::{File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -122,8 +122,4 @@ fn identify(path: &Path, failed: impl Fn(io::Error) -> Error) -> Result<u32> {
 /// For a task or a thread that has panicked.
 pub fn bug(_: impl std::error::Error) -> Error {
     Error::new(ErrorKind::Other, "howdah has a bug; please report the message above")
-}
-
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -4,12 +4,11 @@
 //! then take turns. The allocator keeps megabytes for each.
 
 use std::io;
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, mpsc};
 use std::thread;
 
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
-
-use crate::data::locked;
 
 /// A spool's tree is walked by recursion.
 const STACK: usize = 8 << 20;
@@ -29,11 +28,11 @@ impl Threads {
         &self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> io::Result<oneshot::Receiver<T>> {
-        let hand = locked(&self.free).pop().map_or_else(hire, Ok)?;
+        let hand = self.free.lock().pop().map_or_else(hire, Ok)?;
         let ((answer, outcome), free, own) = (oneshot::channel(), self.free.clone(), hand.clone());
         let task = move || {
             let result = work();
-            locked(&free).push(own);
+            free.lock().push(own);
             let _ = answer.send(result);
         };
         // If its thread is gone, the task is dropped and the receiver tells.

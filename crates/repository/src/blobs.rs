@@ -1,11 +1,12 @@
 //! Reads blobs. Each is checked against its id, and any whole copy of it will do.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
-use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use quick_cache::sync::Cache;
 use store::{Error, ErrorKind, Result};
 
@@ -13,7 +14,7 @@ use crate::ids::{BlobId, BlobKind, Location, PackId};
 use crate::index::{Effort, Index};
 use crate::pack;
 use crate::tasks::compute;
-use crate::vault::{Vault, is_damage, locked};
+use crate::vault::{Vault, is_damage};
 
 /// Once several small blobs have been read from so much of a pack, all of it is fetched.
 const WINDOW: u32 = 512 << 10;
@@ -45,16 +46,16 @@ impl Blobs {
 
     pub fn suspect(&self, pack: PackId, error: &Error) {
         if error.kind != ErrorKind::NotFound {
-            locked(&self.suspects).entry(pack).or_insert_with(|| error.clone());
+            self.suspects.lock().entry(pack).or_insert_with(|| error.clone());
         }
     }
 
     pub fn is_suspect(&self, pack: PackId) -> bool {
-        locked(&self.suspects).contains_key(&pack)
+        self.suspects.lock().contains_key(&pack)
     }
 
     pub fn suspects(&self) -> BTreeMap<PackId, Error> {
-        locked(&self.suspects).clone()
+        self.suspects.lock().clone()
     }
 
     pub async fn read(&self, kind: BlobKind, id: BlobId) -> Result<Bytes> {

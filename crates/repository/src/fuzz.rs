@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, LazyLock};
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::TryStreamExt;
 use hadoop::fuzz::{Target, block_on, joined, parts};
 use hadoop::{Config, Identity};
+use parking_lot::Mutex;
 use prost::Message;
 use store::{Depot, Detail, Entry, Error, ErrorKind, Extended, Kind, Listed, Place, Result, Time};
 
@@ -18,7 +19,7 @@ use crate::pack::{self, OpenPack};
 use crate::seal::Sealer;
 use crate::survey::{Nothing, Survey};
 use crate::tree::{Link, Node, Page};
-use crate::vault::{VERSION, Vault, locked};
+use crate::vault::{VERSION, Vault};
 use crate::{PointRecord, Repository, Tuning};
 
 /// The first byte of each part says what it is. The last page is the root, and a link names a blob by its number.
@@ -141,12 +142,12 @@ async fn read(input: &[u8]) -> Result<()> {
 #[async_trait]
 impl Depot for Memory {
     async fn add(&self, name: &str, bytes: Bytes) -> Result<()> {
-        locked(&self.0).insert(name.into(), bytes);
+        self.0.lock().insert(name.into(), bytes);
         Ok(())
     }
 
     async fn read(&self, name: &str, range: Option<Range<u64>>) -> Result<Vec<u8>> {
-        let bytes = locked(&self.0).get(name).cloned().ok_or_else(|| Error::new(ErrorKind::NotFound, name))?;
+        let bytes = self.0.lock().get(name).cloned().ok_or_else(|| Error::new(ErrorKind::NotFound, name))?;
         let (range, within) = (range.unwrap_or(0..u64::MAX), |offset: u64| bytes.len().min(offset as usize));
         Ok(bytes[within(range.start)..within(range.end)].into())
     }
@@ -157,11 +158,11 @@ impl Depot for Memory {
             let (name, size) = rest.split_once('/').map_or((rest, Some(bytes.len() as u64)), |(name, _)| (name, None));
             Some(Listed { name: name.into(), size, written: Time::default() })
         };
-        Ok(locked(&self.0).iter().filter_map(listed).collect())
+        Ok(self.0.lock().iter().filter_map(listed).collect())
     }
 
     async fn remove(&self, name: &str) -> Result<()> {
-        locked(&self.0).remove(name);
+        self.0.lock().remove(name);
         Ok(())
     }
 

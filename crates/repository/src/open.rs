@@ -1,7 +1,8 @@
 //! The marker that makes a directory a repository, and making and opening one.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use store::{Depot, Detail, ErrorKind, Name, Place, Result, Setting, Time};
 

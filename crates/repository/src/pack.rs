@@ -3,14 +3,15 @@
 //! The trailer has the number of blobs, then for each its id, kind and stored length, and then any padding.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use store::{Listed, Result};
 use tokio::sync::OnceCell;
 
 use crate::ids::{Batch, BlobId, BlobKind, Location, PackId, number};
 use crate::seal::OVERHEAD;
-use crate::vault::{VERSION, Vault, for_all, locked};
+use crate::vault::{VERSION, Vault, for_all};
 
 pub(crate) const PACKS: &str = "packs";
 /// What each blob adds to the trailer.
@@ -157,7 +158,7 @@ impl Presence {
     }
 
     pub async fn has(&self, pack: PackId) -> Result<bool> {
-        let cell = locked(&self.batches).entry(pack.batch).or_default().clone();
+        let cell = self.batches.lock().entry(pack.batch).or_default().clone();
         let numbers = cell.get_or_try_init(|| async {
             let numbers = list(&self.vault, pack.batch).await?.keys().map(|it| it.number).collect();
             if self.is_settled {

@@ -3,8 +3,7 @@
 //! Each message has a key of its own, derived from a random salt, so there is no limit on their number. Its context,
 //! which is its name, is authenticated too, so that one cannot pass for another.
 
-use std::sync::Mutex;
-
+use parking_lot::Mutex;
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
 use ring::rand::{SecureRandom, SystemRandom};
 use store::{Error, ErrorKind, LONGEST_OBJECT, Result};
@@ -12,7 +11,6 @@ use zstd::bulk::{Compressor, Decompressor};
 use zstd::zstd_safe::CParameter;
 
 use crate::ids::{BlobId, BlobKind, Lane, number};
-use crate::vault::locked;
 
 const RAW: u8 = 0;
 const ZSTD: u8 = 1;
@@ -48,10 +46,10 @@ fn with_one_of<C, T>(
     new: impl FnOnce() -> Option<C>,
     work: impl FnOnce(&mut C) -> T,
 ) -> Option<T> {
-    let idle = locked(pool).pop();
+    let idle = pool.lock().pop();
     let mut context = idle.or_else(new)?;
     let outcome = work(&mut context);
-    locked(pool).push(context);
+    pool.lock().push(context);
     Some(outcome)
 }
 

@@ -1,8 +1,9 @@
 //! A depot together with its keys, and the small sealed objects in it, which are called records.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use store::{Depot, Error, ErrorKind, Place, Result};
@@ -22,10 +23,6 @@ pub(crate) struct Vault {
     pub tuning: Tuning,
     /// For names that must differ, and need not be secret.
     pub random: Mutex<fastrand::Rng>,
-}
-
-pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Whether the fault lies with one object, so that another copy of its bytes may be read.
@@ -66,7 +63,7 @@ impl Vault {
     }
 
     pub fn nonce(&self) -> u64 {
-        locked(&self.random).u64(..)
+        self.random.lock().u64(..)
     }
 
     pub fn new_batch(&self, run: Run) -> Batch {

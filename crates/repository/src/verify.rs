@@ -1,11 +1,12 @@
 //! Finds damage, and then the points and files that it harms.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use copy::{Amount, Progress};
 use futures_util::{StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
 use store::{Error, Path, Result};
 use tokio::sync::Semaphore;
 
@@ -14,7 +15,7 @@ use crate::pack::{self, Presence};
 use crate::survey::{Inspector, Survey};
 use crate::tasks::compute;
 use crate::tree::{Link, Node};
-use crate::vault::{for_all, if_present, is_damage, locked};
+use crate::vault::{for_all, if_present, is_damage};
 use crate::{Repository, StoredPoint, blobs};
 
 const PACKS_AT_ONCE: usize = 3;
@@ -58,7 +59,7 @@ struct Check {
 impl Inspector for Check {
     async fn chunk(&self, chunk: &Link) -> Result<()> {
         let (blobs, id) = (&self.repository.blobs, chunk.id());
-        if let Some(error) = locked(&self.lost).get(&id) {
+        if let Some(error) = self.lost.lock().get(&id) {
             return Err(error.clone());
         }
         for at in if self.reads_all { Vec::new() } else { blobs.index.find(id).await? } {
@@ -69,17 +70,17 @@ impl Inspector for Check {
         let _admitted = self.budget.acquire_many((chunk.bytes >> 10).clamp(64, BYTES_AT_ONCE.into()) as u32).await;
         let read =
             blobs.read(BlobKind::Chunk, id).await.map(|bytes| _ = self.progress.bytes_done.add(bytes.len() as u64));
-        read.inspect_err(|error| _ = locked(&self.lost).insert(id, error.clone()))
+        read.inspect_err(|error| _ = self.lost.lock().insert(id, error.clone()))
     }
 
     fn file(&self, node: &Node) {
-        let mut seen = locked(&self.seen);
+        let mut seen = self.seen.lock();
         *seen = seen.plus(node.amount());
         self.progress.files_done.add(self.reads_all.into());
     }
 
     fn harm(&self, path: &Path, _: Option<u64>, error: Error) -> Result<()> {
-        let mut harms = locked(&self.harms);
+        let mut harms = self.harms.lock();
         if harms.len() < MOST_HARMS_NAMED {
             harms.push((path.clone(), error));
         }
@@ -106,7 +107,7 @@ impl Repository {
                 (tables, others) = (self.blobs.index.check().await?, self.compare_spares().await?);
                 self.scan_packs(progress).await?;
                 let harms = self.trace(&tracer, &all, &Path::default()).await?;
-                findings.read = *locked(&tracer.inspector.seen);
+                findings.read = *tracer.inspector.seen.lock();
                 harms
             }
             Scope::Files { points, path, sample } => {
@@ -121,7 +122,7 @@ impl Repository {
                         .and(self.trace(&tracer, &chosen, path).await)?,
                     None => self.trace(&reader, &chosen, path).await?,
                 };
-                findings.read = *locked(&reader.inspector.seen);
+                findings.read = *reader.inspector.seen.lock();
                 match harms.is_empty() && self.suspects() == known {
                     true => harms,
                     false => self.trace(&tracer, &all, &Path::default()).await?,
@@ -175,7 +176,7 @@ impl Repository {
                 survey.inspector.progress.bytes_planned.add(node.amount().bytes);
                 survey.node(&node, path.clone()).await?;
             }
-            let harms = std::mem::take(&mut *locked(&survey.inspector.harms));
+            let harms = std::mem::take(&mut *survey.inspector.harms.lock());
             if harms.len() == MOST_HARMS_NAMED {
                 tracing::warn!("of the damaged files of point {}, only {MOST_HARMS_NAMED} are named", run.number);
             }

@@ -1,9 +1,10 @@
 //! Stores the blobs that a repository lacks: in packs, in batches, each batch followed by its table.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use store::{Error, ErrorKind, Result};
 use tokio::task::JoinSet;
@@ -14,7 +15,7 @@ use crate::ids::{Batch, BlobId, BlobKind, ENTRY, Location, PackId, Run};
 use crate::index::{Coverage, Table};
 use crate::pack::{self, OpenPack, Presence};
 use crate::tasks::{compute, joined};
-use crate::vault::{Vault, for_all, locked};
+use crate::vault::{Vault, for_all};
 
 const UPLOADS_AT_ONCE: usize = 3;
 /// One request lists them.
@@ -82,13 +83,13 @@ impl Writer {
 
     /// Whether the blob is in a pack that exists, is not known to be damaged, and stays at least until this run ends.
     pub async fn holds(&self, id: BlobId) -> Result<bool> {
-        if locked(&self.fresh).contains_key(&id) {
+        if self.fresh.lock().contains_key(&id) {
             return Ok(true);
         }
         for Location { pack, .. } in self.noting(self.blobs.index.find(id).await)? {
             let is_fit = !self.condemned.contains(&pack) && !self.blobs.is_suspect(pack);
-            if is_fit && (locked(&self.used).contains(&pack) || self.noting(self.presence.has(pack).await)?) {
-                locked(&self.used).insert(pack);
+            if is_fit && (self.used.lock().contains(&pack) || self.noting(self.presence.has(pack).await)?) {
+                self.used.lock().insert(pack);
                 return Ok(true);
             }
         }
@@ -124,7 +125,7 @@ impl Writer {
     async fn append(&self, kind: BlobKind, sealed: Vec<(BlobId, Vec<u8>)>) -> Result<()> {
         let (output, full) = (&mut *self.output.lock().await, self.vault.tuning.pack_size / SHARES[kind as usize]);
         for (id, sealed) in sealed {
-            if locked(&self.fresh).contains_key(&id) {
+            if self.fresh.lock().contains_key(&id) {
                 continue;
             }
             let pack = output.open[kind as usize].get_or_insert_with(|| {
@@ -134,13 +135,12 @@ impl Writer {
                     if is_fit { std::mem::take(&mut output.spare) } else { Vec::with_capacity(full + full / 3) };
                 OpenPack::new(PackId { batch: output.batch, number: output.packs_begun as u16 }, buffer)
             });
-            locked(&self.fresh).insert(id, pack.push(kind, id, &sealed));
+            self.fresh.lock().insert(id, pack.push(kind, id, &sealed));
             output.blobs += 1;
             if pack.len() >= full {
                 self.upload(output, kind, true).await?;
             }
-            if output.packs_begun >= PACKS_IN_A_BATCH || locked(&self.fresh).len() >= self.vault.tuning.blobs_in_a_batch
-            {
+            if output.packs_begun >= PACKS_IN_A_BATCH || self.fresh.lock().len() >= self.vault.tuning.blobs_in_a_batch {
                 Box::pin(self.end_batch(output)).await?;
             }
         }
@@ -154,7 +154,7 @@ impl Writer {
         };
         output.spare = done.map(joined).transpose()?.unwrap_or_default();
         let Some(pack) = output.open[kind as usize].take() else { return Ok(()) };
-        locked(&self.used).insert(pack.id);
+        self.used.lock().insert(pack.id);
         let (vault, name, bytes) = (self.vault.clone(), pack::name(pack.id), pack.close(&self.vault, is_full)?);
         output.bytes += bytes.len() as u64;
         output.uploads.spawn(async move {
@@ -179,7 +179,7 @@ impl Writer {
 
     async fn end_batch(&self, output: &mut Output) -> Result<()> {
         self.flush(output).await?;
-        let mut entries = Vec::from_iter(locked(&self.fresh).iter().map(|(id, at)| at.entry(*id)));
+        let mut entries = Vec::from_iter(self.fresh.lock().iter().map(|(id, at)| at.entry(*id)));
         let (of_workers, mut batches) = std::mem::take(&mut output.taken_in);
         batches.extend((!entries.is_empty()).then_some(output.batch));
         entries.extend(of_workers);
@@ -190,7 +190,7 @@ impl Writer {
                 .index
                 .publish(self.run, Arc::new(Table::of_sorted(entries.into_iter().map(Ok))?), covers)
                 .await?;
-            locked(&self.fresh).clear();
+            self.fresh.lock().clear();
             (output.batch, output.packs_begun) = (self.vault.new_batch(self.run), 0);
             self.blobs.index.compact(self.run, output.blobs).await?;
         }
@@ -201,12 +201,12 @@ impl Writer {
     pub async fn deliver(&self) -> Result<Delivery> {
         self.save_progress().await?;
         let bytes = self.output.lock().await.bytes;
-        let entries = locked(&self.fresh).iter().flat_map(|(id, at)| at.entry(*id)).collect();
-        Ok(Delivery { entries, used: locked(&self.used).iter().map(PackId::to_string).collect(), bytes })
+        let entries = self.fresh.lock().iter().flat_map(|(id, at)| at.entry(*id)).collect();
+        Ok(Delivery { entries, used: self.used.lock().iter().map(PackId::to_string).collect(), bytes })
     }
 
     pub async fn take_in(&self, Delivery { entries, used, bytes }: Delivery) -> Result<()> {
-        locked(&self.used).extend(used.iter().filter_map(|pack| PackId::parse(pack)));
+        self.used.lock().extend(used.iter().filter_map(|pack| PackId::parse(pack)));
         let (output, entries) = (&mut *self.output.lock().await, entries.as_chunks::<ENTRY>().0);
         output.taken_in.0.extend(entries);
         output.taken_in.1.extend(entries.iter().map(|entry| Location::of(entry).pack.batch));
@@ -228,7 +228,7 @@ impl Writer {
         self.noting(Ok(()))?;
         let output = &mut *self.output.lock().await;
         self.end_batch(output).await?;
-        let (used, now) = (locked(&self.used).clone(), &Presence::settled(&self.vault));
+        let (used, now) = (self.used.lock().clone(), &Presence::settled(&self.vault));
         let confirmed = for_all(used.clone(), |pack| async move {
             let cause = "someone has removed it during this run; run again";
             let gone = || Error::new(ErrorKind::Changed, cause).at(self.vault.url(&pack::name(pack)));

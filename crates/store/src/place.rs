@@ -12,6 +12,9 @@ use crate::{
     Setting, Store, part_ranges,
 };
 
+/// Java can write no larger message of Protocol Buffers, such as a snapshot's manifest.
+const LARGEST_READ: u64 = 2 << 30;
+
 #[derive(Clone)]
 pub struct Place {
     pub store: Arc<dyn Store>,
@@ -82,6 +85,9 @@ impl Place {
     /// All of a small file.
     pub async fn read(&self, entry: &Entry) -> Result<Vec<u8>> {
         let file = self.open(entry).await?;
+        if file.length() > LARGEST_READ {
+            return Err(self.error(ErrorKind::Invalid, "it is over 2 GiB; check that it is the right file"));
+        }
         file.read(0..file.length()).map_ok(|piece| piece.data().to_vec()).try_concat().await
     }
 

@@ -33,7 +33,7 @@ impl Attempt {
     /// For the master's own process. Clients will find it at this host and port.
     pub async fn register(config: &Config, identity: &Identity, host: &str, port: u16) -> Result<Attempt> {
         let file = std::env::var_os("HADOOP_TOKEN_FILE_LOCATION").unwrap_or_default();
-        let tokens = std::fs::read(file).and_then(|bytes| Token::read_all(&bytes)).unwrap_or_default();
+        let tokens = hadoop::small_file::read(file).and_then(|bytes| Token::read_all(&bytes)).unwrap_or_default();
         let lacking = || Error::new(ErrorKind::Invalid, "this is no master's container; use --on yarn");
         let token = tokens.into_iter().find(|token| token.kind == OWN_TOKEN).ok_or_else(lacking)?;
         let (scheduler, registration) =

@@ -2,17 +2,16 @@
 
 use std::io;
 use std::process::Stdio;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use copy::CancellationToken;
 use futures_util::future::OptionFuture;
+use parking_lot::Mutex;
 use store::{Error, ErrorKind, Result};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStderr, Command};
 use tokio::time::{sleep, timeout};
-
-use crate::locked;
 
 /// Between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(5);
@@ -70,7 +69,7 @@ pub async fn run(
             why
         }
     };
-    let said = quote(&locked(&tail));
+    let said = quote(&tail.lock());
     Err(Error::new(kind, how + &said))
 }
 
@@ -105,7 +104,7 @@ async fn drain(pipe: Option<ChildStderr>, tail: Arc<Mutex<Vec<u8>>>) {
     let Some(mut pipe) = pipe else { return };
     let mut buffer = vec![0; 64 << 10];
     while let Ok(count @ 1..) = pipe.read(&mut buffer).await {
-        let mut tail = locked(&tail);
+        let mut tail = tail.lock();
         tail.extend_from_slice(&buffer[..count]);
         let excess = tail.len().saturating_sub(BYTES_KEPT);
         tail.drain(..excess);

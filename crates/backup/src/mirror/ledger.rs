@@ -2,15 +2,14 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
-use std::sync::{Mutex, MutexGuard};
 
 use copy::{Amount, Failure, Outcome, Spool, Tenure, Visit};
 use futures_util::future::join_all;
+use parking_lot::{Mutex, MutexGuard};
 use store::{Detail, Error, ErrorKind, Path, Place, Result};
 
 use super::records;
 use crate::checksums::{self, Checksums, HEADER, RECORD, Version};
-use crate::locked;
 
 const FILES_AT_ONCE: usize = 64;
 
@@ -47,7 +46,7 @@ impl Ledger {
     }
 
     fn book(&self) -> MutexGuard<'_, Book> {
-        locked(&self.book)
+        self.book.lock()
     }
 
     pub fn totals(&self) -> Totals {

@@ -9,11 +9,12 @@ mod snapshot;
 mod sources;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use copy::{Amount, Filter};
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use repository::{Access, FILES, PointRecord, Reading, Repository, Run, Scope, StoredPoint, Tail};
 pub use run::{Added, back_up};
 use serde_json::Value;
@@ -28,7 +29,7 @@ use crate::names::{Role, Snapshot};
 use crate::retention::Retention;
 use crate::tables::{self, Tables};
 use crate::verify::{self, Damage, Verified};
-use crate::{Archive, Choice, OUTPUT, Point, Pruned, Pruning, State, Watch, locked, recorded};
+use crate::{Archive, Choice, OUTPUT, Point, Pruned, Pruning, State, Watch, recorded};
 
 /// `REPOSITORY/.snapshot/POINT` is a point's tree, as it is in a mirror.
 const TREES: &str = ".snapshot";
@@ -87,7 +88,7 @@ impl Stored {
     }
 
     fn listed(&self) -> Arc<Vec<(Point, StoredPoint)>> {
-        locked(&self.listed).clone()
+        self.listed.lock().clone()
     }
 
     fn stored(&self, name: &str) -> Result<StoredPoint> {
@@ -148,7 +149,7 @@ impl Archive for Stored {
         let listed =
             Vec::from_iter(stored.into_iter().map(|it| (self.describe(&it, sources.get(&it.run.lane).cloned()), it)));
         let points = listed.iter().map(|(point, _)| point.clone()).collect();
-        *locked(&self.listed) = Arc::new(listed);
+        *self.listed.lock() = Arc::new(listed);
         self.choose(points)
     }
 

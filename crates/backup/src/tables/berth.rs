@@ -4,7 +4,6 @@
 //! what no snapshot or link there names, so a snapshot that only holds them is written before the first of them.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::Mutex;
 use std::time::Duration;
 
 use copy::{Amount, Bandwidth, Crew, Tenure};
@@ -12,6 +11,7 @@ use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use hadoop::Backoff;
 use hbase::manifest::{FileId, Manifest, split_reference};
 use hbase::{Schema, TableName};
+use parking_lot::Mutex;
 use store::{Detail, Entry, Error, ErrorKind, Name, Place, Result, Setting};
 
 use super::ferry::{Cargo, Ferry};
@@ -19,7 +19,7 @@ use super::shelf::{self, ARCHIVE, MOB, Shelf};
 use super::snapshot::{SNAPSHOTS, Series};
 use super::spread::{Delegation, files_at_once};
 use super::{Site, now, token};
-use crate::{Watch, locked};
+use crate::Watch;
 
 const OWN: &str = ".howdah";
 const PATIENCE_WITH_REFERENCES: Duration = Duration::from_mins(2);
@@ -125,18 +125,18 @@ impl<'a> Berth<'a> {
         for (id, size) in manifest.files() {
             files.insert(id.clone(), from.size(&id, size).await?);
         }
-        let (root, crew) = ((&self.root, &self.root_entry), locked(&self.crew).clone());
+        let (root, crew) = ((&self.root, &self.root_entry), self.crew.lock().clone());
         let ferry =
             Ferry { from, root, tenure: &self.tenure, bandwidth: &self.bandwidth, progress: &self.watch.progress };
         let delegation = &crew.map(|crew| Delegation::to_bring(&crew, &ferry));
         let copies = stream::iter(files).map(|(id, size)| async move {
-            let is_trusted = present == Present::IsTrusted || locked(&self.proven).contains(&id);
+            let is_trusted = present == Present::IsTrusted || self.proven.lock().contains(&id);
             let cargo = Cargo { moved: id.moved_to(&self.home), id, size, is_trusted };
             let is_copied = match delegation {
                 Some(delegation) => delegation.carry(&ferry, &cargo).await?,
                 None => ferry.carry(&cargo).await?,
             };
-            locked(&self.proven).extend((is_copied || !is_trusted).then_some(cargo.id));
+            self.proven.lock().extend((is_copied || !is_trusted).then_some(cargo.id));
             Ok::<_, Error>(is_copied.then_some(size))
         });
         let copies = copies.buffer_unordered(files_at_once(delegation.as_ref())).try_collect::<Vec<_>>().boxed();
@@ -147,7 +147,7 @@ impl<'a> Berth<'a> {
 
     /// For files that must not wait for a container.
     pub fn go_on_without_workers(&self) {
-        locked(&self.crew).take();
+        self.crew.lock().take();
     }
 
     fn moved(&self, manifest: &Manifest) -> Manifest {

@@ -1,11 +1,12 @@
 //! Copies one store file into a cluster's archive, in the run's own process or in a worker.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use copy::{Bandwidth, Progress, Tenure};
 use futures_util::{StreamExt, TryStreamExt};
 use hbase::HFileCheck;
 use hbase::manifest::FileId;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use store::{Blueprint, Entry, ErrorKind, Place, Result, WholeCrc};
 
@@ -57,13 +58,13 @@ impl Ferry<'_> {
             let (range, check) = (start..size.min(start.saturating_add(upload.part_size())), check.clone());
             let progress = self.progress.clone();
             let pieces = self.bandwidth.pace(file.read(range.clone())).inspect_ok(move |piece| {
-                check.lock().unwrap_or_else(PoisonError::into_inner).feed(piece.data());
+                check.lock().feed(piece.data());
                 progress.bytes_done.add(piece.len() as u64);
             });
             upload.write_part(range, pieces.boxed()).await?;
         }
         upload.finish().await?;
-        let offset = check.lock().unwrap_or_else(PoisonError::into_inner).damage();
+        let offset = check.lock().damage();
         match (offset, from) {
             // Its point is marked incomplete, and the rest of the file is still worth having.
             (None, _) | (_, Shelf::Point(_)) => {}

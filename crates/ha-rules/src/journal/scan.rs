@@ -2,12 +2,10 @@
 
 use std::io;
 
-use metadata::edits::{Frame, Layout, frame_up_to, written_txid};
+use metadata::edits::{Frame, Layout, frame, written_txid};
 
 use super::File;
 
-/// More than a call can carry by default.
-const LONGEST_RECORD: usize = 256 << 20;
 const CHUNK: usize = 256 << 10;
 /// How far behind a flaw whole records are looked for.
 const SEARCHED: usize = 64 << 20;
@@ -34,7 +32,7 @@ pub(super) fn is_readable(layout: Layout) -> bool {
 fn record(layout: Layout, bytes: &[u8], are_all: bool, txid: u64) -> Frame {
     match written_txid(layout, bytes) {
         Some(written) if written != txid || bytes[0] == 0xFF => Frame::Damaged,
-        _ => frame_up_to(LONGEST_RECORD, layout, bytes, are_all),
+        _ => frame(layout, bytes, are_all),
     }
 }
 

@@ -11,12 +11,13 @@ mod web;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use ha_rules::journal::Options;
 use hadoop::access::Account;
 use hadoop::rpc::serve::{self, Gate};
 use hadoop::{Address, Config};
+use parking_lot::Mutex;
 use reqwest::Url;
 use store::Result;
 use tokio::runtime::Handle;
@@ -147,7 +148,7 @@ impl Node {
 
     /// Nothing if it has no directory.
     fn journal(&self, name: &str, nameservice: Option<&str>, makes: bool) -> Result<Option<Arc<Hosted>>> {
-        let mut journals = self.journals.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut journals = self.journals.lock();
         if let Some(hosted) = journals.get(name) {
             return Ok(Some(hosted.clone()));
         } else if name.is_empty() || name.contains(['/', '\0']) || name.starts_with('.') {
@@ -171,6 +172,6 @@ impl Node {
     }
 
     fn hosted(&self) -> Vec<Arc<Hosted>> {
-        self.journals.lock().unwrap_or_else(PoisonError::into_inner).values().cloned().collect()
+        self.journals.lock().values().cloned().collect()
     }
 }

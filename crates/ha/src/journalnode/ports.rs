@@ -92,6 +92,7 @@ async fn accept(listener: TcpListener, tls: Option<TlsAcceptor>, router: Router)
 
 async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router) {
     let mut builder = http1::Builder::new();
+    builder.max_buf_size(128 << 10);
     // Hadoop's client looks some headers up by their exact spelling.
     builder.timer(TokioTimer::new()).header_read_timeout(PATIENCE).title_case_headers(true);
     let _ = builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)).await;

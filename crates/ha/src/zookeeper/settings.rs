@@ -73,7 +73,7 @@ fn items(list: &str) -> impl Iterator<Item = &str> {
 fn indirect(config: &Config, key: &str) -> Result<Option<String>> {
     let value = config.untrimmed(key)?;
     let Some(file) = value.as_ref().and_then(|it| it.trim().strip_prefix('@')) else { return Ok(value) };
-    let text = std::fs::read_to_string(file.trim());
+    let text = hadoop::small_file::read(file.trim()).and_then(|bytes| std::io::read_to_string(&bytes[..]));
     let text = text.map_err(|cause| invalid(format_args!("cannot read {file}, which {key} names: {cause}")))?;
     Ok(Some(text.trim_start_matches('\u{feff}').into()))
 }

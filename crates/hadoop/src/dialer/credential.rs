@@ -1,8 +1,7 @@
 //! The user name and password that a relay asks of its clients.
 
-use std::io::Read;
 use std::path::Path;
-use std::{env, fmt, fs};
+use std::{env, fmt};
 
 use crate::ConfigError;
 
@@ -22,15 +21,12 @@ impl RelayCredential {
     pub fn load(file: Option<&Path>) -> Result<Option<RelayCredential>, ConfigError> {
         let origin = file.map_or_else(|| Self::VARIABLE.to_owned(), |file| file.display().to_string());
         let invalid = |problem: String| ConfigError::RelayCredential { origin: origin.clone(), problem };
-        let mut text = String::new();
-        match (file, env::var_os(Self::VARIABLE).filter(|value| !value.is_empty())) {
-            (Some(file), _) => {
-                let read = fs::File::open(file).and_then(|file| file.take(4096).read_to_string(&mut text));
-                read.map_err(|error| invalid(error.to_string()))?;
-            }
-            (None, Some(value)) => text = value.into_string().map_err(|_| invalid("it is not UTF-8".into()))?,
+        let bytes = match (file, env::var_os(Self::VARIABLE).filter(|value| !value.is_empty())) {
+            (Some(file), _) => crate::small_file::read(file).map_err(|error| invalid(error.to_string()))?,
+            (None, Some(value)) => value.into_encoded_bytes(),
             (None, None) => return Ok(None),
-        }
+        };
+        let text = String::from_utf8(bytes).map_err(|_| invalid("it is not UTF-8".into()))?;
         Self::parse(&text).map(Some).ok_or_else(|| invalid("it has another form".into()))
     }
 

@@ -4,12 +4,13 @@
 //! retry cache instead of running it twice.
 
 use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use prost::Message;
 use tokio::time::Instant;
 
@@ -21,7 +22,7 @@ use super::messages::{MethodHeader, RequestHeader};
 use super::server::Server;
 use super::servers::Servers;
 use super::settings::Settings;
-use super::{Error, Service, lock};
+use super::{Error, Service};
 use crate::{Address, Config, ConfigError, Dialer, Identity, Token};
 
 /// After giving up, calls fail without trying for as long as the failed one took, up to this.
@@ -166,28 +167,28 @@ impl Client {
         let mut outage = shared.caller.settings.outage.clone();
         let mut first_contact = shared.caller.settings.first_contact.clone();
         loop {
-            if let Some(given_up) = lock(&shared.given_up).as_ref().filter(|it| Instant::now() < it.rest_until) {
+            if let Some(given_up) = shared.given_up.lock().as_ref().filter(|it| Instant::now() < it.rest_until) {
                 return Err(given_up.error.clone());
             }
             match self.try_each_server(&mut call).await? {
                 Round::Answered(answer, address) => return Ok((answer?, address)),
                 Round::Busy(error) | Round::NoServer(error) if !self.retries => return Err(error),
                 Round::Busy(error) => {
-                    if lock(&shared.gave_up_on_busy).is_some_and(|when| when.elapsed() < LONGEST_REST) {
+                    if shared.gave_up_on_busy.lock().is_some_and(|when| when.elapsed() < LONGEST_REST) {
                         return Err(error);
                     }
                     if !outage.wait().await {
-                        *lock(&shared.gave_up_on_busy) = Some(Instant::now());
+                        *shared.gave_up_on_busy.lock() = Some(Instant::now());
                         return Err(error);
                     }
                     shared.explain_wait(&call, &error);
                 }
                 Round::NoServer(error) => {
                     let backoff = if shared.has_answered.load(Relaxed) { &mut outage } else { &mut first_contact };
-                    let already_given_up = lock(&shared.given_up).is_some();
+                    let already_given_up = shared.given_up.lock().is_some();
                     if already_given_up || !backoff.wait().await {
                         let rest_until = Instant::now() + call.began.elapsed().min(LONGEST_REST);
-                        *lock(&shared.given_up) = Some(GivenUp { error: error.clone(), rest_until });
+                        *shared.given_up.lock() = Some(GivenUp { error: error.clone(), rest_until });
                         return Err(error);
                     }
                     shared.explain_wait(&call, &error);
@@ -246,7 +247,7 @@ impl Client {
 
 impl Shared {
     fn explain_wait(&self, call: &Call, cause: &Error) {
-        let mut warned = lock(&self.warned);
+        let mut warned = self.warned.lock();
         if call.began.elapsed() >= NOTICEABLE_WAIT && warned.is_none_or(|when| when.elapsed() >= BETWEEN_WARNINGS) {
             *warned = Some(Instant::now());
             tracing::warn!("still trying: {cause}");
@@ -256,7 +257,7 @@ impl Shared {
     fn served_by<'a>(&self, index: usize, round: Round<'a>) -> Round<'a> {
         self.servers.prefer(index);
         self.has_answered.store(true, Relaxed);
-        *lock(&self.given_up) = None;
+        *self.given_up.lock() = None;
         round
     }
 }

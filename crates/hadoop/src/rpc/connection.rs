@@ -5,10 +5,11 @@
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::mem;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::io::AsyncWriteExt;
 use tokio::net::tcp::{ReadHalf, WriteHalf};
 use tokio::sync::{Notify, oneshot};
@@ -19,7 +20,7 @@ use super::fault::Fault;
 use super::frame::{FrameError, Inbox, Reply, append_frame};
 use super::handshake::{self, Caller};
 use super::messages::{RequestHeader, STATUS_ERROR, STATUS_SUCCESS};
-use super::{Error, lock, wrapping};
+use super::{Error, wrapping};
 use crate::Address;
 use crate::sasl::Layer;
 
@@ -132,7 +133,7 @@ impl Drop for CloseOnDrop {
 
 impl Line {
     fn state(&self) -> MutexGuard<'_, State> {
-        lock(&self.state)
+        self.state.lock()
     }
 
     async fn run(&self) -> Result<Infallible, Fault> {

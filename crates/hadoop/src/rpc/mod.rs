@@ -16,8 +16,6 @@ mod servers;
 mod settings;
 mod wrapping;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use client::Client;
 pub use error::Error;
 pub use settings::{first_contact_backoff, outage_backoff};
@@ -30,8 +28,4 @@ pub struct Service {
     pub version: u64,
     /// The key that holds the server's Kerberos principal, such as `dfs.namenode.kerberos.principal`.
     pub principal_key: &'static str,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,17 +1,17 @@
 //! One of a service's servers: its connection, and what is known of its state.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::connection::Connection;
 use super::fault::Fault;
 use super::handshake::Caller;
-use super::lock;
 use super::messages::RequestHeader;
 use crate::Address;
 
@@ -37,7 +37,7 @@ impl Server {
 
     pub(super) async fn exchange(&self, header: &RequestHeader, body: &[u8]) -> Result<Bytes, Fault> {
         let answered = {
-            let mut slot = lock(&self.connection);
+            let mut slot = self.connection.lock();
             let send = |connection: &Connection| connection.send(header, body);
             let may_connect = slot.is_none() || self.reconnects.load(Relaxed);
             let open = || may_connect.then(|| Connection::open(self.caller.clone(), self.address.clone()));
@@ -45,7 +45,7 @@ impl Server {
         };
         let answered = answered.ok_or_else(|| Fault::Unavailable("it closed the connection at once".into()))?;
         let outcome = answered.await.unwrap_or_else(|_| Err(Fault::Lost("the connection was shut down".into())));
-        let mut seen_active = lock(&self.seen_active);
+        let mut seen_active = self.seen_active.lock();
         *seen_active =
             seen_active.filter(|seen| seen.elapsed() < ACTIVE_FOR && was_served(&outcome)).map(|_| Instant::now());
         outcome
@@ -55,7 +55,7 @@ impl Server {
     pub(super) async fn probe(&self, body: &[u8]) -> Result<(), Fault> {
         let outcome = self.exchange(&self.caller.next_header(), body).await;
         if was_served(&outcome) {
-            *lock(&self.seen_active) = Some(Instant::now());
+            *self.seen_active.lock() = Some(Instant::now());
             return Ok(());
         }
         outcome.map(drop).map_err(|fault| match fault {
@@ -66,12 +66,12 @@ impl Server {
     }
 
     pub(super) fn is_known_active(&self) -> bool {
-        lock(&self.seen_active).is_some_and(|seen| seen.elapsed() < ACTIVE_FOR)
+        self.seen_active.lock().is_some_and(|seen| seen.elapsed() < ACTIVE_FOR)
     }
 
     /// Fails the calls that wait for this server, so that they go to another.
     pub(super) fn abandon(&self, cause: String) {
-        if let Some(connection) = lock(&self.connection).take() {
+        if let Some(connection) = self.connection.lock().take() {
             connection.close(Fault::Lost(cause));
         }
     }

@@ -5,7 +5,9 @@ mod exchange;
 mod gssapi;
 mod protection;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 pub(crate) use digest::Digest;
 pub use exchange::{Exchange, ExchangeError, KerberosService};
@@ -51,11 +53,11 @@ impl Layer {
     }
 
     pub fn wrap(&self, message: &[u8]) -> Result<Vec<u8>, SaslError> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).wrap(message)
+        self.0.lock().wrap(message)
     }
 
     pub fn unwrap(&self, wrapped: &[u8]) -> Result<Vec<u8>, SaslError> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).unwrap(wrapped)
+        self.0.lock().unwrap(wrapped)
     }
 }
 

@@ -3,7 +3,9 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::Token;
 use crate::{Address, Config, ConfigError, Dialer, small_file};
@@ -60,7 +62,7 @@ impl Wallet {
 
     /// A file that cannot be read may be half written, so the tokens that it had stay.
     fn entries(&self) -> Arc<[Entry]> {
-        let (edition, mut contents) = (self.edition(), self.contents.lock().unwrap_or_else(PoisonError::into_inner));
+        let (edition, mut contents) = (self.edition(), self.contents.lock());
         if edition != contents.0
             && let Ok(entries) = self.read()
         {

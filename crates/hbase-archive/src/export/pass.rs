@@ -1,12 +1,13 @@
 //! One scan of the table, whose cells go to many chunks at once.
 
 use std::num::NonZeroU32;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use copy::Tenure;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use hadoop::sequence_file::Mark;
 use hbase::{Cell, Cells, Scan};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use store::{Error, ErrorKind, Result};
 
@@ -16,7 +17,7 @@ use crate::contents::Hashes;
 use crate::index::FORMAT;
 use crate::known::Known;
 use crate::pack::{Block, Pack, Signature};
-use crate::run::{blocking, lock, other, workers};
+use crate::run::{blocking, other, workers};
 use crate::{Archive, Contents, File, Index, Lack, Live, Run, Span, now, plan};
 
 /// The most files that a pass tries to write. That works if they are small.
@@ -135,7 +136,7 @@ impl Pass {
         for of_one in sorted.chunk_by(|a, b| a.0 == b.0) {
             let (at, slot) = (of_one[0].0, &self.slots[of_one[0].0]);
             let mut more = self.gather(of_one.iter().map(|(_, cell)| *cell), slot.pack.is_some())?;
-            let mut gathered = lock(&slot.gathered);
+            let mut gathered = slot.gathered.lock();
             gathered.seen = gathered.seen.wrapping_add(more.seen);
             gathered.kept.merge(&more.kept);
             if gathered.records.len() + more.records.len() < self.block_size {
@@ -171,11 +172,11 @@ impl Pass {
     /// Publishes the files. There is an empty one only for a new chunk that is known to have no cells.
     pub async fn finish(&self, archive: &Archive, tenure: &Tenure) -> Result<Vec<Reading>> {
         let (ended, mut lifetime) = (now(), plan::Lifetime::of(&archive.index));
-        self.slots.iter().for_each(|slot| lifetime.learn(&lock(&slot.gathered).kept));
+        self.slots.iter().for_each(|slot| lifetime.learn(&slot.gathered.lock().kept));
         let lifetime = &lifetime;
         let readings = stream::iter(0..self.slots.len()).map(|at| async move {
             let Slot { span, pack, gathered } = &self.slots[at];
-            let Gathered { records, seen, kept } = std::mem::take(&mut *lock(gathered));
+            let Gathered { records, seen, kept } = std::mem::take(&mut *gathered.lock());
             let (lack, mut file) = (lifetime.lack(span, ended), None);
             if let Some((pack, path)) =
                 pack.as_ref().filter(|_| kept.cells > 0 || self.known.is_none() && lack.is_none())

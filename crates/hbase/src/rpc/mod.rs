@@ -5,18 +5,18 @@ mod login;
 
 use std::collections::HashMap;
 use std::io;
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use bytes::{BufMut, Bytes};
 use hadoop::{Address, Dialer, Identity};
+use parking_lot::Mutex;
 use prost::Message;
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
 
 use self::connection::Connection;
 use crate::settings::Settings;
-use crate::{Error, Result, lock};
+use crate::{Error, Result};
 
 /// Servers close a connection that has been idle for some minutes, and firewalls forget it.
 const LONGEST_IDLE: Duration = Duration::from_secs(30);
@@ -55,7 +55,7 @@ impl Pool {
         cells: &[u8],
     ) -> Result<(T, Bytes)> {
         let (key, limit) = ((address.clone(), service), self.settings.rpc_timeout);
-        let idle = lock(&self.idle).get_mut(&key).and_then(|idle| {
+        let idle = self.idle.lock().get_mut(&key).and_then(|idle| {
             idle.retain(|(_, since)| since.elapsed() < LONGEST_IDLE);
             idle.pop()
         });
@@ -65,7 +65,7 @@ impl Pool {
                 None => Box::pin(login::connect(self, address, service)).await?,
             };
             let reply = connection.call(method, request, cells, limit).await?;
-            lock(&self.idle).entry(key).or_default().push((connection, Instant::now()));
+            self.idle.lock().entry(key).or_default().push((connection, Instant::now()));
             reply
         };
         let silent = || Error::Unavailable(format!("{address} has not answered within {limit:?}"));

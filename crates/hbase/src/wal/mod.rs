@@ -132,7 +132,13 @@ impl Decoder {
             (0..key.cells).try_for_each(|_| self.expand_cell(input, &mut block))?;
         } else {
             let all = *input;
-            (0..key.cells).try_for_each(|_| number(input, 4).and_then(|size| take(input, size as usize)).map(drop))?;
+            for _ in 0..key.cells {
+                let size = number(input, 4)? as usize;
+                if all.len() - input.len() + size > LARGEST_PART {
+                    return Err(Stop::Malformed);
+                }
+                take(input, size)?;
+            }
             block = all[..all.len() - input.len()].into();
         }
         let (cells, _) = Cells::checked(block.into(), key.cells.into()).ok_or(Stop::Malformed)?;
@@ -210,6 +216,18 @@ mod tests {
     fn a_family_too_long_for_a_cell_is_not_taken_for_part_of_the_qualifier() {
         assert_eq!(compressed_entry(&[7; 127], b"q", 1).unwrap().cells.iter().next().unwrap().family, [7; 127]);
         assert_eq!(compressed_entry(&[7; 257], b"q", 1).err(), Some(Stop::Malformed));
+    }
+
+    #[test]
+    fn a_plain_entry_is_not_waited_for_beyond_the_limit() {
+        let with_a_second_cell_of = |size: usize| {
+            let key = Key { region: b"r".into(), table: b"t".into(), cells: 2, ..Key::default() };
+            let [first, second] = [LARGEST_PART / 2, size].map(|size| (size as u32).to_be_bytes().to_vec());
+            let log = [key.encode_length_delimited_to_vec(), first, vec![0; LARGEST_PART / 2], second].concat();
+            Decoder::default().next(&mut &log[..]).err()
+        };
+        assert_eq!(with_a_second_cell_of(100), Some(Stop::NeedsMore));
+        assert_eq!(with_a_second_cell_of(LARGEST_PART / 2), Some(Stop::Malformed));
     }
 
     #[test]

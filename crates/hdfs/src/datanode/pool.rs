@@ -1,8 +1,9 @@
 //! Connections that have finished a read. Reusing one spares the DataNode a new thread.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
+
+use parking_lot::{Mutex, MutexGuard};
 
 use super::connection::Connection;
 use crate::messages::Node;
@@ -34,7 +35,7 @@ impl Pool {
     }
 
     fn fresh(&self) -> MutexGuard<'_, VecDeque<Idle>> {
-        let mut idle = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut idle = self.0.lock();
         while idle.len() > MOST_IDLE || idle.front().is_some_and(|oldest| oldest.since.elapsed() > LONGEST_IDLE) {
             idle.pop_front();
         }

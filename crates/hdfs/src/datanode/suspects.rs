@@ -1,7 +1,8 @@
 //! DataNodes that failed lately. The NameNode goes on offering a dead one for ten minutes.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
+
+use parking_lot::{Mutex, MutexGuard};
 
 use super::Fault;
 use crate::messages::Node;
@@ -42,7 +43,7 @@ impl Suspects {
     }
 
     fn current(&self) -> MutexGuard<'_, Vec<Suspect>> {
-        let mut suspects = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut suspects = self.0.lock();
         suspects.retain(|suspect| suspect.until > Instant::now());
         suspects
     }

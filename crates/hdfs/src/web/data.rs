@@ -1,16 +1,16 @@
 //! Calls that a NameNode hands on to a DataNode, and that a gateway answers itself.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use hadoop::{Address, rpc};
+use parking_lot::Mutex;
 use reqwest::{Request, Url};
 
 use super::call::{Call, Reply};
 use super::refusal::{Fault, is_login, of_data};
 use super::service::Service;
-use super::{Client, PREFIX, lock};
+use super::{Client, PREFIX};
 use crate::{Error, Result};
 
 const SUSPECTED_FOR: Duration = Duration::from_secs(120);
@@ -21,7 +21,7 @@ pub(super) struct Suspects(Mutex<HashMap<String, Instant>>);
 
 impl Suspects {
     fn hosts(&self) -> Option<String> {
-        let mut hosts = lock(&self.0);
+        let mut hosts = self.0.lock();
         hosts.retain(|_, since| since.elapsed() < SUSPECTED_FOR);
         hosts.keys().cloned().reduce(|all, host| format!("{all},{host}"))
     }
@@ -56,7 +56,7 @@ impl Service {
     pub fn blame(&self, node: &Address, fault: Fault) -> Error {
         match fault {
             Fault::Lost(cause) => {
-                lock(&self.suspects.0).insert(node.host.clone(), Instant::now());
+                self.suspects.0.lock().insert(node.host.clone(), Instant::now());
                 Error::DataNodes(format!("the transfer with {node} failed: {cause}"))
             }
             Fault::Standby => Error::DataNodes(format!("{node} found no active NameNode")),

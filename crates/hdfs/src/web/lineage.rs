@@ -4,10 +4,11 @@
 //! that this client made are remembered by inode, and one that has another inode counts as missing.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
+
+use parking_lot::Mutex;
 
 use super::refusal::{missing, remote};
-use super::{Client, child, get, lock, parent};
+use super::{Client, child, get, parent};
 use crate::{Error, FileStatus, Namespace, Result};
 
 #[derive(Default)]
@@ -15,12 +16,12 @@ pub(super) struct Lineage(Mutex<BTreeMap<String, u64>>);
 
 impl Lineage {
     pub fn id(&self, path: &str) -> Option<u64> {
-        lock(&self.0).get(path).copied()
+        self.0.lock().get(path).copied()
     }
 
     /// Returns what was below it.
     pub fn forget(&self, path: &str) -> Vec<(String, u64)> {
-        let mut made = lock(&self.0);
+        let mut made = self.0.lock();
         made.remove(path);
         // The digit follows the slash.
         made.extract_if(child(path, "")..format!("{}0", path.trim_end_matches('/')), |_, _| true).collect()
@@ -30,7 +31,7 @@ impl Lineage {
     pub fn moved(&self, from: &str, to: &str) {
         self.forget(to);
         let below = self.forget(from);
-        lock(&self.0).extend(below.into_iter().map(|(path, id)| (format!("{to}{}", &path[from.len()..]), id)));
+        self.0.lock().extend(below.into_iter().map(|(path, id)| (format!("{to}{}", &path[from.len()..]), id)));
     }
 }
 
@@ -63,7 +64,7 @@ impl Client {
         }
         make.await?;
         let ((), made) = tokio::try_join!(self.outlasted(parent(path), &before), self.status(path))?;
-        lock(&self.0.lineage.0).insert(path.into(), made.ok_or_else(|| missing(path))?.id);
+        self.0.lineage.0.lock().insert(path.into(), made.ok_or_else(|| missing(path))?.id);
         Ok(())
     }
 }

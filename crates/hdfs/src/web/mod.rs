@@ -23,8 +23,8 @@ mod upload;
 mod write;
 mod writers;
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use endpoint::Dialect;
 use hadoop::{Config, ConfigError, Identity};
@@ -124,8 +124,4 @@ fn parent(path: &str) -> &str {
 
 fn child(directory: &str, name: &str) -> String {
     format!("{}/{name}", directory.trim_end_matches('/'))
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

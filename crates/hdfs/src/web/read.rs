@@ -4,17 +4,18 @@
 //! an encrypted one, whose checksum covers the ciphertext) the bytes are fetched twice and compared.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{Stream, stream};
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use super::call::Call;
 use super::patience::patiently;
 use super::refusal::missing;
 use super::transfer::{Origin, Source, Transfer};
-use super::{Client, get, json, lock};
+use super::{Client, get, json};
 use crate::checksum::{Blocks, FileChecksum, Piece, Recorder, Scheme, Tally};
 use crate::{Error, FileStatus, Namespace, Result};
 
@@ -172,7 +173,7 @@ impl WebFile {
         {
             let tally =
                 if is_whole { Expected::new(expected.checksum, blocks).of_parts } else { expected.of_parts.clone() };
-            let recorder = lock(&tally).recorder(range.clone());
+            let recorder = tally.lock().recorder(range.clone());
             check = Check::Sum { recorder, tally, expected: expected.checksum };
         }
         Ok(Reading { transfer: Transfer::new(range), check, file: self })
@@ -199,7 +200,7 @@ impl Reading {
                 let bytes = transfer.take(&file.source, recorder.next_length(PIECE)).await?;
                 let piece = Piece::compute(bytes, expected.scheme);
                 if let Some(fragment) = recorder.record(&piece) {
-                    let mut tally = lock(tally);
+                    let mut tally = tally.lock();
                     if tally.add(fragment).is_err() || tally.total().is_some_and(|total| total != *expected) {
                         return Err(Error::Garbled);
                     }

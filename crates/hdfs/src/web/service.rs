@@ -16,12 +16,13 @@ use tokio::time::timeout;
 
 use super::call::{Call, Reply};
 use super::endpoint::{Dialect, Endpoint};
-use super::refusal::Fault;
+use super::refusal::{Fault, remote};
 use crate::{Error, Result};
 
 /// Each takes one of the web server's threads, of which a NameNode has 200 for everyone.
 const CALLS_AT_ONCE: usize = 96;
 const LONGEST_REFUSAL: usize = 1 << 20;
+const LONGEST_REPLY: usize = 2 << 30;
 const MINUTE: Duration = Duration::from_secs(60);
 
 pub(super) struct Service {
@@ -178,6 +179,9 @@ impl Service {
         while let Some(bytes) = self.in_time(call.extra_time, server, response.chunk()).await?
             && (status.is_success() || body.len() < LONGEST_REFUSAL)
         {
+            if body.len() + bytes.len() > LONGEST_REPLY {
+                return Err(Fault::Final(remote("web server", "its reply is over 2 GiB")));
+            }
             body.extend_from_slice(&bytes);
         }
         let location = response.headers().get(LOCATION).filter(|_| status.is_redirection());

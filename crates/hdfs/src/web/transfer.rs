@@ -1,17 +1,17 @@
 //! A file's bytes as they come over HTTP: exactly those asked for, but not yet checked.
 
 use std::ops::Range;
-use std::sync::Mutex;
 use std::time::Duration;
 
 use bytes::{Buf, Bytes, BytesMut};
+use parking_lot::Mutex;
 use reqwest::Response;
 
 use super::call::{Call, Reply};
 use super::data::address_of;
 use super::patience::Patience;
 use super::service::Service;
-use super::{Client, get, hftp, lock};
+use super::{Client, get, hftp};
 use crate::checksum::FileChecksum;
 use crate::{Error, Namespace, Result};
 
@@ -101,7 +101,7 @@ impl Source {
                 Cursor::new(client.fetch(call).await?, start)
             }
             Origin::Hftp(client) => {
-                let parked = lock(&self.parked).extract_if(.., |cursor| cursor.offset <= start).next();
+                let parked = self.parked.lock().extract_if(.., |cursor| cursor.offset <= start).next();
                 if let Some(cursor) = parked { Ok(cursor) } else { client.request(&self.path).await }
             }
         }
@@ -155,7 +155,7 @@ impl Transfer {
         }
         if let Some(mut cursor) = self.cursor.take_if(|_| self.range.is_empty()) {
             match source.origin {
-                Origin::Hftp(_) if cursor.offset < source.listed_length => lock(&source.parked).push(cursor),
+                Origin::Hftp(_) if cursor.offset < source.listed_length => source.parked.lock().push(cursor),
                 // Seeing the end frees the connection for another call.
                 Origin::WebHdfs(_) => drop(cursor.load(source.service()).await),
                 Origin::Hftp(_) => {}

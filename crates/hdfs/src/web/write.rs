@@ -2,11 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 use std::pin::pin;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use hadoop::Backoff;
+use parking_lot::Mutex;
 use tokio::sync::{OnceCell, mpsc};
 
 use super::outflow::Outflow;
@@ -14,7 +15,7 @@ use super::patience::patiently;
 use super::read::{Coverage, WebFile, regular_blocks};
 use super::refusal::{missing, taken};
 use super::transfer::{Origin, Source};
-use super::{Client, Shared, child, lock, parent};
+use super::{Client, Shared, child, parent};
 use crate::checksum::{Blocks, FileChecksum, Piece, Scheme};
 use crate::{Error, FileStatus, Namespace, Result, WriteError};
 
@@ -83,7 +84,7 @@ impl Client {
             directory_with_acl: directory.has_acl().then_some(directory.id),
         };
         let sample = {
-            let mut samples = lock(&writing.samples);
+            let mut samples = writing.samples.lock();
             if samples.len() > MOST_SAMPLES {
                 samples.clear();
             }
@@ -134,7 +135,7 @@ impl NewFile {
 
     /// Whether something of this upload may be at `path`.
     pub fn has_begun(&self, path: &str) -> bool {
-        lock(&self.begun).contains(path)
+        self.begun.lock().contains(path)
     }
 
     /// Writes the file, or a part beside it. After a failure it may be called again.
@@ -150,13 +151,13 @@ impl NewFile {
         let is_summed = blocks.is_some() && !self.status.is_encrypted();
         let blocks = blocks.or_else(|| Blocks::regular(128 << 20, length, None));
         let blocks = Arc::new(blocks.ok_or(Error::Unsupported("a file of so many blocks"))?);
-        let mut outflow = Outflow::new(blocks.clone(), *lock(&client.0.writing.scheme), length);
+        let mut outflow = Outflow::new(blocks.clone(), *client.0.writing.scheme.lock(), length);
         let mut pieces = pin!(pieces.fuse());
         // The server is not kept waiting for a source that is slow to begin.
         let first = outflow.next(&mut pieces).await?;
 
         // Never `overwrite`: a request that was given up on could arrive late, and replace a file that was checked.
-        let is_repeat = !lock(&self.begun).insert(path.into());
+        let is_repeat = !self.begun.lock().insert(path.into());
         if is_repeat {
             client.delete(path, false).await?;
         }
@@ -180,7 +181,7 @@ impl NewFile {
                 if is_repeat {
                     return Err(Error::DataNodes(format!("an earlier try got in the way: {error}")).into());
                 }
-                lock(&self.begun).remove(path);
+                self.begun.lock().remove(path);
                 return Err(error.into());
             }
             uploaded => uploaded?,
@@ -214,7 +215,7 @@ impl NewFile {
         let stored = if is_summed && length > 0 { patiently(|| client.checksum(path, length)).await? } else { None };
         match stored {
             Some(stored) if stored.scheme == sent.scheme => return (stored == sent).then_some(()).ok_or_else(damaged),
-            Some(stored) => *lock(&client.0.writing.scheme) = stored.scheme,
+            Some(stored) => *client.0.writing.scheme.lock() = stored.scheme,
             None => {}
         }
         let copy = WebFile::expecting(Source::new(Origin::WebHdfs(client.clone()), path, length), blocks, sent);

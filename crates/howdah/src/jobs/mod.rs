@@ -28,7 +28,6 @@ use crate::serve::Serving;
 use crate::side::Side;
 
 const USUAL_FILES: [&str; 2] = ["howdah.toml", "/etc/howdah/howdah.toml"];
-const LARGEST_FILE: u64 = 16 << 20;
 
 #[derive(clap::Args, Clone, Default)]
 pub struct JobsFile {
@@ -191,12 +190,9 @@ impl Named {
 
 fn read(file: &Path) -> Result<Settings> {
     let invalid = |cause: &dyn std::fmt::Display| invalid(cause).at(file.display());
-    if file.metadata().map_err(|error| invalid(&error))?.len() > LARGEST_FILE {
-        return Err(invalid(&"it is over 16 MiB; check that it is the right file"));
-    }
     let mut text = String::new();
-    let opened = std::fs::File::open(file).map_err(|error| invalid(&error))?;
-    let mut decoded = encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(opened);
+    let bytes = hadoop::small_file::read(file).map_err(|error| invalid(&error))?;
+    let mut decoded = encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(&bytes[..]);
     std::io::Read::read_to_string(&mut decoded, &mut text).map_err(|error| invalid(&error))?;
     let mut settings: Settings = toml::from_str(&text).map_err(|error| invalid(&mistake::explain(&text, &error)))?;
     let directory = &std::path::absolute(file).map_err(|error| invalid(&error))?.with_file_name("");

@@ -20,9 +20,10 @@ pub fn markdown() -> String {
         exit::HELP,
         String::from_iter(top.get_arguments().filter(|it| it.is_global_set()).map(row)),
     );
+    let is_of_all = |argument: &clap::Arg| top.get_arguments().any(|it| it.get_id() == argument.get_id());
     for (words, command) in leaves(&top, "howdah") {
         let (mut rows, mut groups) = (String::new(), Vec::new());
-        for argument in command.get_arguments().filter(|it| !it.is_global_set() && it.get_id() != "help") {
+        for argument in command.get_arguments().filter(|it| !is_of_all(it)) {
             match argument.get_help_heading().filter(|heading| SHARED.contains(heading)) {
                 Some(heading) if is_in_several(&top, argument) => {
                     push_once(shared.entry(heading.into()).or_default(), row(argument));

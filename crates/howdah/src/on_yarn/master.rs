@@ -13,7 +13,7 @@ use crew::Channel;
 use hadoop::{Address, Dialer};
 use store::{Credentials, Error, ErrorKind, Result};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::{RwLock, SetOnce};
+use tokio::sync::{OwnedSemaphorePermit, RwLock, Semaphore, SetOnce};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use yarn::{Attempt, FinalStatus, Launch, Staging};
 
@@ -26,6 +26,7 @@ use crate::exit::{Exit, invalid, system};
 use crate::progress;
 
 const BETWEEN_BULLETINS: Duration = Duration::from_millis(100);
+const HANDSHAKES_AT_ONCE: usize = 1024;
 const LARGEST_EXCERPT: usize = 1 << 20;
 /// A short run waits so long for its client, which would otherwise get only the end of the report.
 const TIME_TO_CALL: Duration = Duration::from_secs(3);
@@ -118,16 +119,18 @@ impl Master {
     }
 
     async fn take_calls(self: Arc<Self>, listener: TcpListener) {
-        loop {
+        let handshakes = Arc::new(Semaphore::new(HANDSHAKES_AT_ONCE));
+        while let Ok(turn) = handshakes.clone().acquire_owned().await {
             match listener.accept().await {
-                Ok((socket, _)) => drop(tokio::spawn(self.clone().answer(socket))),
+                Ok((socket, _)) => drop(tokio::spawn(self.clone().answer(socket, turn))),
                 Err(_) => sleep(BETWEEN_BULLETINS).await,
             }
         }
     }
 
-    async fn answer(self: Arc<Self>, socket: TcpStream) -> io::Result<()> {
+    async fn answer(self: Arc<Self>, socket: TcpStream, turn: OwnedSemaphorePermit) -> io::Result<()> {
         let mut channel = self.cabin.papers.key.accept(socket).await?;
+        drop(turn);
         match channel.receive().await? {
             Caller::Worker => self.cabin.crew.employ(channel).await,
             Caller::Client => self.inform(channel).await,

@@ -1,9 +1,9 @@
 //! Gathers the configuration, logins and keys that a command would have used on this host.
 
 use std::collections::BTreeMap;
+use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use hadoop::{Config, Dialer, RelayCredential, Token};
 use store::Result;
@@ -55,7 +55,7 @@ impl Packing {
     }
 
     pub fn add_file(&mut self, file: &Path) -> Result<PathBuf> {
-        Ok(self.add(fs::read(file).map_err(|error| invalid(error).at(file.display()))?))
+        Ok(self.add(hadoop::small_file::read(file).map_err(|error| invalid(error).at(file.display()))?))
     }
 
     pub fn add_leg(&mut self, name: &str, leg: &Leg, mut config: Config, terms: Terms) -> Result<Carried> {

@@ -94,7 +94,7 @@ async fn replace(carried: &Carried, mut config: Config, renewer: &str) -> Result
     }
     let login = tokio::task::block_in_place(|| Identity::from_env(&config).map(|identity| (config, identity)))?;
     // A key server that did not answer this time keeps its old token.
-    let old = std::fs::read(carried.token_file()).and_then(|file| Token::read_all(&file)).map_err(system)?;
+    let old = hadoop::small_file::read(carried.token_file()).and_then(|file| Token::read_all(&file)).map_err(system)?;
     let tokens = Token::write_all(&[old, Passes::default().fetch(&carried.stores, &login, renewer).await?].concat());
     carried.replace_tokens(&tokens).map(|()| Some(tokens)).map_err(system)
 }

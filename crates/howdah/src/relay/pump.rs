@@ -3,8 +3,8 @@
 use std::io::{self, ErrorKind};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, OwnedFd};
-use std::sync::{Mutex, PoisonError};
 
+use parking_lot::Mutex;
 use rustix::pipe::{PipeFlags, SpliceFlags, fcntl_setpipe_size, pipe_with, splice};
 use socket2::SockRef;
 use tokio::io::Interest;
@@ -49,7 +49,7 @@ fn transfer(from: impl AsFd, to: impl AsFd, most: usize) -> io::Result<usize> {
 
 impl Pipe {
     fn take() -> io::Result<Pipe> {
-        if let Some(spare) = SPARE_PIPES.lock().unwrap_or_else(PoisonError::into_inner).pop() {
+        if let Some(spare) = SPARE_PIPES.lock().pop() {
             return Ok(spare);
         }
         let (outlet, inlet) = pipe_with(PipeFlags::NONBLOCK | PipeFlags::CLOEXEC)?;
@@ -60,7 +60,7 @@ impl Pipe {
 
     /// It must be empty, or its bytes would reach another client.
     fn give_back(self) {
-        let mut spare = SPARE_PIPES.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut spare = SPARE_PIPES.lock();
         if spare.len() < MOST_SPARE_PIPES {
             spare.push(self);
         }

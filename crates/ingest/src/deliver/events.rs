@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 use std::convert::Infallible;
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
 use store::{
     Blueprint, Described, Detail, Entry, ErrorKind, NewObject, Path, Piece, Pieces, Place, Result, Scheme, Time, Upload,
 };
@@ -17,7 +18,6 @@ use super::dock::Dock;
 use super::merge::Clash;
 use super::rendering::{Bytes, Rendered, SMALL, render};
 use super::{Courier, Top};
-use crate::data::locked;
 use crate::log::{Cursor, Log, Parcel, Scan};
 
 const FILES_AT_ONCE: usize = 16;
@@ -103,7 +103,7 @@ async fn carry(
     if !can_rename {
         return dock.settle(scan.cursor()).await;
     }
-    let made = std::mem::take(&mut *locked(&load.made));
+    let made = std::mem::take(&mut *load.made.lock());
     for directory in made.into_iter().chain([Path::default()]) {
         load.into.join(&directory).sync_directory().await?;
     }
@@ -163,9 +163,9 @@ impl Load<'_> {
 
     async fn make_parents(&self, path: &Path) -> Result<()> {
         for directory in Vec::from_iter(path.ancestors()).into_iter().rev().skip(1) {
-            if !locked(&self.made).contains(&directory) {
+            if !self.made.lock().contains(&directory) {
                 self.into.join(&directory).make_directory(self.courier.destination.directory_mode()).await?;
-                locked(&self.made).insert(directory);
+                self.made.lock().insert(directory);
             }
         }
         Ok(())
@@ -177,7 +177,7 @@ impl Load<'_> {
             let range = start..length.min(start.saturating_add(part_size));
             upload.write_part(range.clone(), self.pieces(&bytes, range)).await?;
         }
-        if !locked(&bytes).are_as_at_first() {
+        if !bytes.lock().are_as_at_first() {
             return Err(place.error(ErrorKind::Corrupt, "two readings of the log differ; check the disk that it is on"));
         }
         upload.finish().await
@@ -188,7 +188,7 @@ impl Load<'_> {
         let piece = move |start: u64| {
             // Allocated here, where it is freed. Each blocking thread that allocated one would keep megabytes.
             let (data, bytes, mut piece) = (data.clone(), bytes.clone(), vec![0; PIECE.min(end - start) as usize]);
-            let make = move || locked(&bytes).fill(&mut piece).map(|()| Piece::compute(piece.into(), Scheme::DEFAULT));
+            let make = move || bytes.lock().fill(&mut piece).map(|()| Piece::compute(piece.into(), Scheme::DEFAULT));
             async move { data.work(make).await }
         };
         stream::iter(range.step_by(PIECE as usize)).then(piece).boxed()

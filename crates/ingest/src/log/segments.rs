@@ -5,13 +5,12 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::PathBuf;
-use std::sync::Mutex;
 
 use nix::errno::Errno;
 use nix::fcntl::{FallocateFlags, fallocate};
+use parking_lot::Mutex;
 
 use super::End;
-use crate::data::locked;
 use crate::disk::{names_in, sync_directory, unless_missing};
 
 /// Kept beyond the last event, so that a full disk cannot keep the open files from being closed and delivered.
@@ -47,12 +46,12 @@ impl Segments {
     }
 
     pub fn first(&self) -> u64 {
-        locked(&self.all).first_key_value().map_or(0, |(position, _)| *position)
+        self.all.lock().first_key_value().map_or(0, |(position, _)| *position)
     }
 
     /// The start of the one that would hold a position, and the position at which the next begins.
     pub fn around(&self, position: u64) -> (Option<End>, u64) {
-        let all = locked(&self.all);
+        let all = self.all.lock();
         let own = all.range(..=position).next_back().map(|(&position, &events)| End { position, events });
         (own, all.range(position.saturating_add(1)..).next().map_or(u64::MAX, |(next, _)| *next))
     }
@@ -76,7 +75,7 @@ impl Segments {
 
     pub fn adopt(&self, start: End) -> io::Result<()> {
         fs::rename(self.directory.join("next"), self.path(start))?;
-        locked(&self.all).insert(start.position, start.events);
+        self.all.lock().insert(start.position, start.events);
         Ok(())
     }
 
@@ -91,7 +90,7 @@ impl Segments {
             && next <= position
         {
             unless_missing(fs::remove_file(self.path(start)))?;
-            locked(&self.all).remove(&start.position);
+            self.all.lock().remove(&start.position);
         }
         Ok(self.first() != first)
     }

@@ -12,7 +12,6 @@ use super::record::{Draft, Kind};
 use super::segments::Tail;
 use super::{End, Refusal, Segments, Tip};
 use crate::Settings;
-use crate::data::locked;
 use crate::event::{self, Batch};
 use crate::status::Board;
 
@@ -146,7 +145,7 @@ impl Writer {
         }
         if !group.is_empty() || self.is_disk_failing && self.tail.reserve(LARGE_DRAFT).is_ok() {
             self.is_disk_failing = false;
-            *locked(&self.board.pushback) = None;
+            *self.board.pushback.lock() = None;
         }
         group.into_iter().for_each(|(_, reply)| _ = reply.send(Ok(())));
         Ok(())
@@ -260,7 +259,7 @@ impl Writer {
                 .unwrap_or_else(|error| self.board.warn(format_args!("the log cannot be freed: {error}")));
         }
         if self.segments.free(needed)? {
-            locked(&self.board.pushback).take_if(|_| !self.is_disk_failing);
+            self.board.pushback.lock().take_if(|_| !self.is_disk_failing);
             self.tell(|_| {});
         }
         Ok(())
@@ -274,7 +273,7 @@ impl Writer {
     }
 
     fn push_back(&self, reason: String) {
-        if locked(&self.board.pushback).replace(reason.clone()).is_none() {
+        if self.board.pushback.lock().replace(reason.clone()).is_none() {
             self.board.warn(format_args!("senders are held back: {reason}"));
         }
     }

@@ -29,7 +29,7 @@ pub use self::queue::Queue;
 use self::secure::secure;
 use self::tree::sync_tree;
 pub use self::tree::{Amount, link_tree, measure};
-use crate::data::{Data, locked};
+use crate::data::Data;
 use crate::disk::{names_in, remove_tree, sync_directory};
 use crate::status::Board;
 use crate::{Pattern, Spool, event};
@@ -89,7 +89,7 @@ impl Claimer {
                 Ok(outcome) => outcome,
                 Err(error) => (BETWEEN_LOOKS, Some(error.to_string())),
             };
-            let before = std::mem::replace(&mut *locked(&claimer.board.spool_error), error.clone());
+            let before = std::mem::replace(&mut *claimer.board.spool_error.lock(), error.clone());
             if let Some(error) = error.filter(|error| before.as_ref() != Some(error)) {
                 claimer.board.warn(format_args!("a file stays in the spool: {error}"));
             }

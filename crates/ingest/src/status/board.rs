@@ -1,14 +1,13 @@
 //! What the tasks of an ingest tell of themselves, from which its status is made.
 
 use std::fmt::Display;
-use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use copy::Counter;
 use jiff::Timestamp;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::{Damage, DestinationStatus, Status};
-use crate::data::locked;
 use crate::event;
 use crate::log::{Cursor, Tip};
 use crate::roster::Member;
@@ -54,16 +53,16 @@ impl Board {
     }
 
     pub fn of(&self, destination: usize) -> MutexGuard<'_, Standing> {
-        locked(&self.standings[destination])
+        self.standings[destination].lock()
     }
 
     pub fn needs_from(&self) -> u64 {
-        self.standings.iter().map(|standing| locked(standing).needs_from).min().unwrap_or(0)
+        self.standings.iter().map(|standing| standing.lock().needs_from).min().unwrap_or(0)
     }
 
     /// For what senders can cause as often as they like.
     pub fn warn(&self, text: impl Display) {
-        let mut warnings = locked(&self.warnings);
+        let mut warnings = self.warnings.lock();
         warnings.take_if(|(since, _)| since.elapsed() > Duration::from_secs(60));
         let (_, count) = warnings.get_or_insert((Instant::now(), 0));
         *count = count.saturating_add(1);
@@ -82,9 +81,9 @@ impl Board {
             diverted: self.diverted.get(),
             log_bytes: tip.size,
             log_end: tip.synced.position,
-            pushback: locked(&self.pushback).clone(),
-            spool_error: locked(&self.spool_error).clone(),
-            destinations: self.standings.iter().map(|standing| locked(standing).status(tip)).collect(),
+            pushback: self.pushback.lock().clone(),
+            spool_error: self.spool_error.lock().clone(),
+            destinations: self.standings.iter().map(|standing| standing.lock().status(tip)).collect(),
             ..fixed.clone()
         }
     }

@@ -7,8 +7,8 @@ use super::{Edit, Layout, hadoop1};
 
 /// In place of an opcode, it ends the log.
 pub(super) const END: u8 = 0xFF;
-/// A NameNode's own limit.
-pub(super) const LONGEST_RECORD: usize = 50 << 20;
+/// Well over a NameNode's own limit, `dfs.namenode.max.op.size`, which is 50 MiB unless it was raised.
+pub(super) const LONGEST_RECORD: usize = 256 << 20;
 const CRC: usize = 4;
 const TXID: usize = 8;
 
@@ -28,11 +28,7 @@ fn before_the_txid(layout: Layout) -> usize {
 }
 
 /// Of the record that `bytes` begin with. `are_all` says that no more follow.
-pub(super) fn frame(layout: Layout, bytes: &[u8], are_all: bool) -> Frame {
-    frame_up_to(LONGEST_RECORD, layout, bytes, are_all)
-}
-
-pub fn frame_up_to(longest: usize, layout: Layout, bytes: &[u8], are_all: bool) -> Frame {
+pub fn frame(layout: Layout, bytes: &[u8], are_all: bool) -> Frame {
     if layout.is_of_hadoop1() {
         return hadoop1::frame(bytes);
     } else if !layout.has_lengths() {
@@ -41,7 +37,7 @@ pub fn frame_up_to(longest: usize, layout: Layout, bytes: &[u8], are_all: bool) 
     let Some([_, length @ ..]) = bytes.first_chunk::<5>() else { return Frame::Partial };
     // It counts itself and the transaction id, and neither the opcode nor the CRC.
     let length = 1 + u32::from_be_bytes(*length) as usize + CRC;
-    if !(5 + TXID + CRC..=longest).contains(&length) {
+    if !(5 + TXID + CRC..=LONGEST_RECORD).contains(&length) {
         return Frame::Damaged;
     }
     match bytes.get(..length).and_then(<[u8]>::split_last_chunk) {

@@ -10,7 +10,7 @@ use std::ops::RangeInclusive;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-pub use self::frames::{Frame, frame_up_to, record, segment_that_allocates, written_txid};
+pub use self::frames::{Frame, frame, record, segment_that_allocates, written_txid};
 pub use self::meaning::{Deed, Removal};
 pub use self::reader::Reader;
 

@@ -6,9 +6,10 @@ mod table;
 mod upkeep;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use store::{Error, ErrorKind, Result};
 use tokio::time::Instant;
 
@@ -19,7 +20,7 @@ pub(crate) use self::stored::{Coverage, Stored};
 pub(crate) use self::table::Table;
 use crate::ids::{Batch, BlobId, ENTRY, Location, PackId};
 use crate::pack;
-use crate::vault::{Vault, for_all, is_damage, locked};
+use crate::vault::{Vault, for_all, is_damage};
 
 /// Heads are read from the largest down, since those replace the others.
 const HEADS_AT_ONCE: usize = 16;
@@ -63,11 +64,11 @@ impl Index {
     }
 
     async fn tables(&self) -> Result<Tables> {
-        if let Some(tables) = locked(&self.tables).clone() {
+        if let Some(tables) = self.tables.lock().clone() {
             return Ok(tables);
         }
         let _alone = self.search.lock().await;
-        let loaded = locked(&self.tables).clone();
+        let loaded = self.tables.lock().clone();
         if let Some(tables) = loaded { Ok(tables) } else { self.load().await }
     }
 
@@ -98,23 +99,23 @@ impl Index {
             return Ok(tables.clone());
         }
         let mut search = self.search.lock().await;
-        let now = locked(&self.tables).clone().unwrap_or_default();
-        if now.iter().any(|it| locked(&self.broken).contains_key(&it.name)) {
+        let now = self.tables.lock().clone().unwrap_or_default();
+        if now.iter().any(|it| self.broken.lock().contains_key(&it.name)) {
             self.catch_up(&mut search, |_| true).await?;
         }
-        Ok(locked(&self.tables).clone().unwrap_or_default())
+        Ok(self.tables.lock().clone().unwrap_or_default())
     }
 
     pub fn set_aside(&self, table: Batch, error: Error) -> Result<()> {
         if !is_damage(&error) {
             return Err(error);
         }
-        locked(&self.broken).entry(table).or_insert(error);
+        self.broken.lock().entry(table).or_insert(error);
         Ok(())
     }
 
     async fn load(&self) -> Result<Tables> {
-        let known = locked(&self.tables).clone().unwrap_or_default();
+        let known = self.tables.lock().clone().unwrap_or_default();
         let known = BTreeMap::from_iter(known.iter().map(|it| (it.name, it.clone())));
         let listed = self.vault.depot.list(INDEX).await?;
         let mut heads = Vec::from_iter(listed.iter().filter_map(|it| Some((it.size?, Batch::parse(&it.name)?))));
@@ -122,7 +123,7 @@ impl Index {
         let (mut tables, mut replaced) = (Vec::new(), BTreeSet::<Batch>::new());
         while !heads.is_empty() {
             let names = std::iter::from_fn(|| heads.pop()).map(|(_, name)| name);
-            let names = names.filter(|name| !replaced.contains(name) && !locked(&self.broken).contains_key(name));
+            let names = names.filter(|name| !replaced.contains(name) && !self.broken.lock().contains_key(name));
             let names = Vec::from_iter(names.take(HEADS_AT_ONCE).map(|name| (name, known.get(&name).cloned())));
             let opened = for_all(names, |(name, known)| async move {
                 match known {
@@ -139,7 +140,7 @@ impl Index {
             }
         }
         tables.retain(|it| !replaced.contains(&it.name));
-        Ok(locked(&self.tables).insert(Arc::new(tables)).clone())
+        Ok(self.tables.lock().insert(Arc::new(tables)).clone())
     }
 
     /// Reads the tables anew, and the trailers of the `wanted` batches that none covers. Returns those batches.

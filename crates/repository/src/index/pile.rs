@@ -1,13 +1,13 @@
 //! A set of entries that grows without taking more memory: the newest are in a tree, and the rest in tables.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use store::Result;
 
 use super::table::Table;
 use crate::ids::BlobId;
-use crate::vault::locked;
 
 const MOST_FRESH: usize = if cfg!(test) { 5000 } else { 128 << 10 };
 const MERGED_AT_ONCE: usize = 4;
@@ -26,7 +26,7 @@ pub(crate) type IdSet = Pile<32>;
 
 impl<const WIDTH: usize> Pile<WIDTH> {
     pub fn insert(&self, entry: [u8; WIDTH]) -> Result<()> {
-        let mut state = locked(&self.0);
+        let mut state = self.0.lock();
         state.fresh.insert(entry);
         if state.fresh.len() < MOST_FRESH {
             return Ok(());
@@ -41,7 +41,7 @@ impl<const WIDTH: usize> Pile<WIDTH> {
     }
 
     pub fn find(&self, id: &BlobId, found: &mut Vec<[u8; WIDTH]>) -> Result<()> {
-        let (state, mut least) = (locked(&self.0), [0; WIDTH]);
+        let (state, mut least) = (self.0.lock(), [0; WIDTH]);
         least[..32].copy_from_slice(&id.0);
         found.extend(state.fresh.range(least..).take_while(|entry| entry[..32] == id.0));
         state.tables.iter().try_for_each(|table| table.find(id, found))
@@ -54,7 +54,7 @@ impl<const WIDTH: usize> Pile<WIDTH> {
 
     /// All that it has now.
     pub fn sorted(&self) -> Result<Arc<Table<WIDTH>>> {
-        let mut state = locked(&self.0);
+        let mut state = self.0.lock();
         state.flush()?;
         let count = state.tables.len();
         if count > 1 {

@@ -9,7 +9,6 @@ use super::stored::{INDEX, Stored};
 use super::{Coverage, Index, Table, Tables};
 use crate::ids::{Batch, ENTRY, Location, Run};
 use crate::tasks::compute;
-use crate::vault::locked;
 use crate::{pack, runs};
 
 /// A run may merge this many entries, which are under half a MiB, or sixteen times what it has added.
@@ -19,7 +18,7 @@ impl Index {
     pub async fn publish(&self, run: Run, table: Arc<Table<ENTRY>>, covers: Coverage) -> Result<Batch> {
         let stored = Arc::new(Stored::publish(&self.vault, run, table, covers).await?);
         let (name, _alone) = (stored.name, self.search.lock().await);
-        let mut tables = locked(&self.tables);
+        let mut tables = self.tables.lock();
         let others = tables.iter().flat_map(|it| it.iter()).filter(|it| !stored.covers.replaces.contains(&it.name));
         *tables = Some(Arc::new(others.cloned().chain([stored.clone()]).collect()));
         Ok(name)
@@ -28,7 +27,7 @@ impl Index {
     /// Saves the next run the reading of trailers that this one has done.
     pub async fn publish_what_was_found(&self, run: Run) -> Result<()> {
         let (table, batches) = (self.from_trailers.sorted()?, std::mem::take(&mut self.search.lock().await.adopted));
-        let replaces = locked(&self.broken).keys().copied().collect::<BTreeSet<_>>();
+        let replaces = self.broken.lock().keys().copied().collect::<BTreeSet<_>>();
         if table.entries > 0 || !batches.is_empty() {
             self.publish(run, table, Coverage { batches, replaces }).await?;
         }
@@ -68,7 +67,7 @@ impl Index {
     /// Reads all of it. Returns the tables that cannot be read and that none has replaced.
     pub async fn check(&self) -> Result<Vec<(Batch, Error)>> {
         let (tables, names) = (self.fetch_all().await?, self.vault.names(INDEX).await?);
-        let (broken, mut damaged) = (locked(&self.broken).clone(), Vec::new());
+        let (broken, mut damaged) = (self.broken.lock().clone(), Vec::new());
         for (name, error) in broken {
             // A run that woke after it was fenced may have finished a table whose parts prune had cleared away.
             let is_late = error.kind == ErrorKind::NotFound && runs::is_fenced(&self.vault, name.run).await?;

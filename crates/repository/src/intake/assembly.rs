@@ -10,7 +10,6 @@ use store::{Entry, Extended, Kind, Name, Place, Result, Time};
 use super::inflow::Inflows;
 use super::{Inflow, Intake, OUTPUT, Parcel, Walk};
 use crate::tree::{Link, Node, Page, edit, list_chunks};
-use crate::vault::locked;
 use crate::{Backup, PointRecord};
 
 pub struct Assembly<'a> {
@@ -79,7 +78,7 @@ impl Assembly<'_> {
         };
         let walk = Walk::new(&self.backup.repository, Some(self.backup), None, &intake).of_output(output);
         let node = Box::pin(walk.read_output()).await?;
-        if let Some(failure) = locked(&walk.report).take_failures().next() {
+        if let Some(failure) = walk.report.lock().take_failures().next() {
             return Err(failure?.error);
         }
         self.changes.insert(Name::own(OUTPUT), Some(node));

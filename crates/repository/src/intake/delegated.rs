@@ -19,7 +19,6 @@ use super::share::{Briefing, Cut, Record, Seen, Span, TRADE, Taken, Task};
 use super::{BUDGET, Intake, Walk};
 use crate::Backup;
 use crate::tree::{Link, Node};
-use crate::vault::locked;
 
 /// Each task leaves packs of its own, so groups from many directories are gathered, for a while, until they are this much.
 const BYTES_IN_A_TASK: u64 = 64 << 20;
@@ -193,7 +192,7 @@ impl Walk {
     fn absorb(&self, Record { counts, failures, tallies: (named, kept) }: Record) -> Result<()> {
         self.progress.add_counts(&counts);
         self.tally(named, kept);
-        failures.iter().try_for_each(|failure| locked(&self.report).add_failure(failure))
+        failures.iter().try_for_each(|failure| self.report.lock().add_failure(failure))
     }
 }
 

@@ -1,15 +1,16 @@
 //! How much of one point another has lost, under whatever names it has the rest.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use copy::Amount;
+use parking_lot::Mutex;
 use store::{Error, ErrorKind, Path, Result};
 
 use crate::ids::BlobId;
 use crate::survey::{Inspector, Survey};
 use crate::tree::Link;
-use crate::vault::{is_damage, locked};
+use crate::vault::is_damage;
 use crate::{Backup, PointRecord, Run};
 
 /// What cannot be read counts as lost.
@@ -36,7 +37,7 @@ impl Inspector for Losses {
         if path.below(&super::output::path()).is_some() {
             return Ok(());
         }
-        let mut lost = locked(&self.lost);
+        let mut lost = self.lost.lock();
         *lost = lost.plus(Amount { files: 1, bytes: size.ok_or(error)? });
         Ok(())
     }
@@ -61,7 +62,7 @@ impl Backup {
             let earlier = Survey::new(pages, Losses { later: later.clone(), lost: Mutex::default() });
             match earlier.point(point.root).await {
                 Err(error) if is_damage(&error) => {}
-                surveyed => return surveyed.map(|()| Some((run, point, *locked(&earlier.inspector.lost)))),
+                surveyed => return surveyed.map(|()| Some((run, point, *earlier.inspector.lost.lock()))),
             }
         }
         Ok(None)

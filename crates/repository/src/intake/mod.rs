@@ -15,9 +15,10 @@ mod output;
 pub mod share;
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use copy::{Action, Amount, Bandwidth, CancellationToken, Change, Counter, Failure, Filter, Progress, Report};
+use parking_lot::Mutex;
 use prost::Message;
 use serde::{Deserialize, Serialize};
 use store::{Detail, Entry, Error, ErrorKind, Kind, Path, Place, Result, Time};
@@ -34,7 +35,7 @@ pub use self::outpost::{Commission, Outpost, Parcel};
 pub use self::output::OUTPUT;
 use crate::ids::BlobId;
 use crate::tree::{Node, Page, Pages};
-use crate::vault::{Vault, is_damage, locked};
+use crate::vault::{Vault, is_damage};
 use crate::writer::Writer;
 use crate::{Backup, FILES, PointRecord, Repository};
 
@@ -195,7 +196,7 @@ impl Walk {
             let (Amount { files, bytes }, depth, abilities) =
                 (top.amount().minus(output), above.len(), self.source.store.abilities());
             let root = writer.put_page(Page { nodes: vec![top], links: Vec::new(), above }.encode_to_vec()).await?;
-            let lacks = locked(&self.report).failed_paths(MOST_LACKS_RECORDED)?;
+            let lacks = self.report.lock().failed_paths(MOST_LACKS_RECORDED)?;
             Ok(Some(PointRecord {
                 kind: FILES.into(),
                 time: began,
@@ -218,9 +219,9 @@ impl Walk {
     }
 
     fn conclude(&self, outcome: Result<Option<PointRecord>>, parent: Option<&PointRecord>) -> Taken {
-        let mut report = std::mem::replace(&mut *locked(&self.report), Report::new(Arc::default()));
+        let mut report = std::mem::replace(&mut *self.report.lock(), Report::new(Arc::default()));
         let before = parent.map(|it| Amount { files: it.files, bytes: it.bytes }).unwrap_or_default();
-        let (named, kept) = *locked(&self.tallies);
+        let (named, kept) = *self.tallies.lock();
         self.progress.passes.add(1);
         self.progress.is_listed.store(true, Relaxed);
         self.progress.deleted.add(if outcome.is_ok() { before.minus(named).files } else { 0 });
@@ -256,12 +257,12 @@ impl Walk {
             return Err(Error { kind: ErrorKind::Unreachable, ..error });
         }
         old.iter().for_each(|old| self.tally(old.amount(), old.amount()));
-        locked(&self.report).add_failure(&Failure { path: path.clone(), error }).map(|()| old)
+        self.report.lock().add_failure(&Failure { path: path.clone(), error }).map(|()| old)
     }
 
     /// Of the parent point's files: those that still have their names, and those that still have their bytes too.
     fn tally(&self, named: Amount, kept: Amount) {
-        let mut tallies = locked(&self.tallies);
+        let mut tallies = self.tallies.lock();
         *tallies = (tallies.0.plus(named), tallies.1.plus(kept));
     }
 
@@ -275,7 +276,7 @@ impl Walk {
             tracing::info!("{action:?} {path}");
             return Ok(());
         }
-        locked(&self.report).add_change(&Change { path: path.clone(), kind: Kind::File, action, bytes })
+        self.report.lock().add_change(&Change { path: path.clone(), kind: Kind::File, action, bytes })
     }
 
     async fn pay(&self, bytes: usize) {

@@ -2,15 +2,15 @@
 //!
 //! It is new on each run, so a walk of its own reads it, and it counts in no total and no loss.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use copy::{Amount, Failure, Filter, Progress, Report};
+use parking_lot::Mutex;
 use store::{Detail, Name, Path, Place, Result};
 
 use super::directory::Visit;
 use super::{Changes, Terms, Walk};
 use crate::tree::Node;
-use crate::vault::locked;
 
 /// Its name in a point of any kind.
 pub const OUTPUT: &str = ".howdah-output";
@@ -52,7 +52,7 @@ impl Walk {
         }
         let Some(walk) = walk else { return Ok(Amount::default()) };
         let node = walk.read_output().await?;
-        for failure in locked(&walk.report).take_failures() {
+        for failure in walk.report.lock().take_failures() {
             let Failure { path: below, error } = failure?;
             self.fail(&path().join(&below), None, error)?;
         }

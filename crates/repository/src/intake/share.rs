@@ -20,7 +20,6 @@ use super::inflow::store_the_rest;
 use super::{Changes, Outpost, Terms, Walk};
 use crate::Access;
 use crate::tree::{Link, Node};
-use crate::vault::locked;
 use crate::writer::{Delivery, Writer};
 
 pub const TRADE: &str = "intake";
@@ -168,11 +167,7 @@ impl Walk {
     fn take_record(&self) -> Result<Record> {
         // The master counts them as it adds them.
         self.progress.failed.reset();
-        let failures = locked(&self.report).take_failures().collect::<Result<_>>()?;
-        Ok(Record {
-            counts: self.progress.take_counts(),
-            failures,
-            tallies: std::mem::take(&mut *locked(&self.tallies)),
-        })
+        let failures = self.report.lock().take_failures().collect::<Result<_>>()?;
+        Ok(Record { counts: self.progress.take_counts(), failures, tallies: std::mem::take(&mut *self.tallies.lock()) })
     }
 }

@@ -23,9 +23,9 @@ pub enum Secret {
 impl Secret {
     /// A line that `age-keygen` writes is a key. Any other text is a passphrase, without the space around its lines.
     pub fn read(file: &std::path::Path) -> Result<Secret> {
-        let mut bytes = Vec::new();
-        let read = std::fs::File::open(file).and_then(|it| it.take(LONGEST_FILE + 1).read_to_end(&mut bytes));
-        let secret = read.map_err(|error| error.to_string()).and_then(|_| Secret::parse(&bytes).map_err(String::from));
+        let read = hadoop::small_file::read(file);
+        let secret =
+            read.map_err(|error| error.to_string()).and_then(|bytes| Secret::parse(&bytes).map_err(String::from));
         secret
             .map_err(|cause| Error::new(ErrorKind::Invalid, cause).at(format_args!("the key file {}", file.display())))
     }

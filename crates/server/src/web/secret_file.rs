@@ -1,26 +1,20 @@
 //! Reads the short text file that holds a token, a key or a certificate. No error quotes it.
 
 use std::fmt::Display;
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use store::{Error, ErrorKind, Result};
 
-const LARGEST_FILE: u64 = 1 << 20;
-
 /// The lines that are not blank, trimmed, with a line feed between them.
 pub(super) fn read_text(file: &Path) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(file)
-        .and_then(|opened| opened.take(LARGEST_FILE + 1).read_to_end(&mut bytes))
+    let bytes = hadoop::small_file::read(file)
         .map_err(|error| invalid(file, format_args!("{error}; name a file that the service's user can read")))?;
     let mut lines = Vec::new();
     let read = store::read_lines(&bytes[..], |line| {
         lines.push(line.trim_ascii().to_vec());
         Ok(())
     });
-    if read.is_err() || bytes.len() as u64 > LARGEST_FILE {
+    if read.is_err() {
         return Err(invalid(file, "it is not a short text file; a token is one line, and TLS takes PEM"));
     }
     Ok(lines.join(&b'\n'))

@@ -1,16 +1,17 @@
 //! Tells following's changes to a mirror from other people's, by the journal.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use copy::SnapshotDiff;
 use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
 use store::{Detail, Difference, Entry, Path, Result};
 
 use super::journal::{Deed, Deeds, Journal};
 use crate::checksums::Version;
 use crate::mirror::strangers::{Inquiry, MOST_FOUND, have_the_same_attributes, stat};
-use crate::{locked, recorded};
+use crate::recorded;
 
 pub(in crate::mirror) struct Audit {
     journal: Arc<Journal>,
@@ -36,13 +37,13 @@ impl Audit {
     /// For after all differences have been judged.
     pub(super) fn missed(&self) -> Deeds {
         let is_replaced = |inode| self.journal.deeds_of(inode).iter().any(|deed| matches!(deed, Deed::Replaced));
-        let seen = locked(&self.seen);
+        let seen = self.seen.lock();
         let missed = self.expected.iter().filter(|(inode, _)| !seen.contains(inode) && !is_replaced(*inode));
         missed.map(|(inode, path)| (*inode, Deed::Missed { path: path.clone() })).collect()
     }
 
     pub(super) fn take_seen(&self) -> HashSet<u64> {
-        std::mem::take(&mut locked(&self.seen))
+        std::mem::take(&mut self.seen.lock())
     }
 
     /// `path` is where it is now. Returns what the journal does not account for.
@@ -102,7 +103,7 @@ impl Audit {
             if !is_own || !self.was_put_at(&deeds, &path) {
                 return Ok(vec![Difference::Created(path)]);
             }
-            locked(&self.seen).insert(now.id);
+            self.seen.lock().insert(now.id);
             if made.is_none() || !now.is_directory() {
                 return Ok(Vec::new());
             }

@@ -1,15 +1,15 @@
 //! What a followed mirror is known to hold: its newest snapshot, and the journal of what has been done since.
 
 use std::io::Cursor;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use copy::{Filter, Tenure};
+use parking_lot::Mutex;
 use store::{Difference, Name, Place, Result};
 
 use super::Audit;
 use super::journal::{Deed, Deeds, Journal};
 use crate::checksums::{HEADER, Version};
-use crate::locked;
 use crate::mirror::run::Run;
 use crate::mirror::securing::refuse_if_any;
 use crate::mirror::strangers::Inquiry;
@@ -44,7 +44,7 @@ pub(super) fn pairing(source_inode: u64, stamp: u64, inode: u64) -> u64 {
 
 impl Books {
     pub fn reference(&self) -> Snapshot {
-        *locked(&self.reference)
+        *self.reference.lock()
     }
 
     /// The deeds may be done for as long as the result is held.
@@ -73,7 +73,7 @@ impl Books {
             return Err(stopped);
         }
         directory.rename(&pending, &new.name()).await?;
-        *locked(&self.reference) = new;
+        *self.reference.lock() = new;
         self.journal.retire(&audit.take_seen(), new.number, &self.tenure).await?;
         if old.role == Role::Following {
             directory.delete(&old.name()).await?;

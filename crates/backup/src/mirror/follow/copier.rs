@@ -1,18 +1,18 @@
 //! Works the agenda off, with one run of the engine for each batch. A run that is slow is left to go on beside the next.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use copy::{Comparison, Options, Outcome, Progress, Report, Selection, Visit};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use parking_lot::Mutex;
 use store::{ErrorKind, Path, Result};
 use tokio::time::sleep;
 
 use super::agenda::{Batch, Setback, Work};
 use super::warden::RunWarden;
 use super::{Follower, renames};
-use crate::locked;
 use crate::mirror::request::options;
 
 const PATIENCE: Duration = Duration::from_millis(300);
@@ -29,7 +29,7 @@ impl Follower<'_> {
         while !(self.stop.is_cancelled() && runs.is_empty()) {
             let has_room = !self.stop.is_cancelled()
                 && runs.len() < MOST_RUNS
-                && locked(&self.shared.claimed).len() < ENOUGH_FILES
+                && self.shared.claimed.lock().len() < ENOUGH_FILES
                 && newest.is_none_or(|(_, began)| began.elapsed() >= PATIENCE);
             let batch = has_room.then(|| self.agenda().take(Instant::now())).flatten();
             if let Some(batch) = batch {
@@ -83,7 +83,7 @@ impl Follower<'_> {
                 tracing::warn!("{}", failure.error);
             }
         }
-        locked(&warden.put_off).drain(..).for_each(|(path, setback)| _ = agenda.owe(id, path, setback, now));
+        warden.put_off.lock().drain(..).for_each(|(path, setback)| _ = agenda.owe(id, path, setback, now));
         agenda.finish(id);
         drop(agenda);
         self.report();

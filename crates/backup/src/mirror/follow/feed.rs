@@ -12,7 +12,6 @@ use super::agenda::Work;
 use super::diffs::Diffs;
 use super::pace::{Pace, Reach, SHORTEST_POLL};
 use super::renames::Rename;
-use crate::locked;
 
 const MOST_DELETES_KNOWN: usize = 10_000;
 /// No NameNode is stopped, restored and started sooner.
@@ -62,7 +61,7 @@ impl Follower<'_> {
     }
 
     fn add(&self, mut work: Work, time: Option<Timestamp>, cursor: Option<Cursor>) {
-        let mut deleted = locked(&self.shared.deleted);
+        let mut deleted = self.shared.deleted.lock();
         let room = MOST_DELETES_KNOWN - deleted.len();
         deleted.extend(work.deleted.drain(..).take(room));
         drop(deleted);

@@ -2,15 +2,16 @@
 //! crash each change since the last checkpoint can be told from someone else's.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 
 use copy::Tenure;
 use futures_util::future::try_join_all;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use store::{ErrorKind, Name, Path, Place, Result};
 
 use crate::mirror::records;
-use crate::{locked, tree};
+use crate::tree;
 
 const RECORDS_AT_ONCE: usize = 64;
 
@@ -118,14 +119,14 @@ impl Journal {
 
     /// The inodes that it has notes of.
     pub(in crate::mirror) fn len(&self) -> usize {
-        locked(&self.state).notes.len()
+        self.state.lock().notes.len()
     }
 
     /// The deeds may be done for as long as the result is held.
     pub(super) async fn write(&self, deeds: Deeds, number: u64, tenure: &Tenure) -> Result<Arc<()>> {
         let permit = Arc::new(());
         {
-            let mut state = locked(&self.state);
+            let mut state = self.state.lock();
             deeds.iter().for_each(|(inode, deed)| state.add(*inode, deed.clone(), Arc::downgrade(&permit)));
             state.unwritten.extend(deeds);
         }
@@ -133,16 +134,16 @@ impl Journal {
     }
 
     async fn flush(&self, number: u64, tenure: &Tenure) -> Result<()> {
-        let due = Some(locked(&self.state)).map_or(0, |state| state.written + state.unwritten.len());
+        let due = Some(self.state.lock()).map_or(0, |state| state.written + state.unwritten.len());
         let mut volume = self.pen.lock().await;
-        let unwritten = Some(locked(&self.state)).filter(|state| state.written < due).map(|it| it.unwritten.clone());
+        let unwritten = Some(self.state.lock()).filter(|state| state.written < due).map(|it| it.unwritten.clone());
         let Some(page) = unwritten.map(|deeds| Page { deeds }) else { return Ok(()) };
         volume.pages += 1;
         let name = Name::own(volume.pages);
         let new_name = || Name::own(format_args!("{}{:x}", prefix(number), fastrand::u64(..)));
         let place = self.directory.child(volume.name.get_or_insert_with(new_name)).child(&name);
         records::write(&place, &page, Some(tenure)).await?;
-        let mut state = locked(&self.state);
+        let mut state = self.state.lock();
         state.unwritten.drain(..page.deeds.len());
         state.written += page.deeds.len();
         Ok(())
@@ -151,7 +152,7 @@ impl Journal {
     /// Comes before a checkpoint. Returns the deeds that are over, and carries the others into a new volume.
     pub(super) async fn turn(&self) -> Deeds {
         let (mut volume, mut spent) = (self.pen.lock().await, Vec::new());
-        let State { notes, unwritten, .. } = &mut *locked(&self.state);
+        let State { notes, unwritten, .. } = &mut *self.state.lock();
         *volume = Volume::default();
         for (inode, note) in notes.iter_mut().flat_map(|(inode, notes)| notes.iter_mut().map(move |it| (*inode, it))) {
             note.is_spent = note.permit.strong_count() == 0;
@@ -162,7 +163,7 @@ impl Journal {
 
     /// Forgets what was over at the last turn. `seen` are the inodes that the checkpoint has gained.
     pub(super) async fn retire(&self, seen: &HashSet<u64>, number: u64, tenure: &Tenure) -> Result<()> {
-        locked(&self.state).retire(seen);
+        self.state.lock().retire(seen);
         self.flush(number, tenure).await?;
         let (volume, names) = (self.pen.lock().await, tree::names_in(&self.directory).await?);
         let is_old = |name: &Name| name.as_bytes().starts_with(b"journal-") && Some(name) != volume.name.as_ref();
@@ -173,21 +174,21 @@ impl Journal {
     }
 
     pub(super) fn deeds_of(&self, inode: u64) -> Vec<Deed> {
-        locked(&self.state).notes.get(&inode).into_iter().flatten().map(|note| note.deed.clone()).collect()
+        self.state.lock().notes.get(&inode).into_iter().flatten().map(|note| note.deed.clone()).collect()
     }
 
     pub(super) fn select<T>(&self, choose: impl Fn(&Deed) -> Option<T>) -> Vec<T> {
-        locked(&self.state).notes.values().flatten().filter_map(|note| choose(&note.deed)).collect()
+        self.state.lock().notes.values().flatten().filter_map(|note| choose(&note.deed)).collect()
     }
 
     /// Whether what was put at `put` can be at `path` now.
     pub(super) fn may_lead(&self, put: &str, path: &Path) -> bool {
-        let (put, state) = (Path::parse(put.as_bytes()).unwrap_or_default(), locked(&self.state));
+        let (put, state) = (Path::parse(put.as_bytes()).unwrap_or_default(), self.state.lock());
         put == *path || put.name() == path.name() && put.ancestors().any(|above| state.moved_from.contains(&above))
     }
 
     pub(super) fn note_published(&self, inode: u64) {
-        let mut state = locked(&self.state);
+        let mut state = self.state.lock();
         let notes = state.notes.get_mut(&inode).into_iter().flatten();
         for note in notes.filter(|it| it.stage == Stage::Intended && matches!(it.deed, Deed::Made { .. })) {
             note.stage = Stage::Published;
@@ -200,7 +201,7 @@ impl Journal {
             Deed::Made { path, .. } if note.stage == Stage::Published => Some((inode, path.clone())),
             _ => None,
         };
-        let state = locked(&self.state);
+        let state = self.state.lock();
         state.notes.iter().filter_map(|(inode, notes)| notes.iter().find_map(|it| published(*inode, it))).collect()
     }
 }

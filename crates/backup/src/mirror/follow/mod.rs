@@ -19,11 +19,12 @@ mod silence;
 mod warden;
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use copy::{CancellationToken, Tenure};
 use jiff::Timestamp;
+use parking_lot::{Mutex, MutexGuard};
 use store::{ErrorKind, Name, Path, Place, Result};
 use tokio::sync::{Notify, OnceCell};
 use tokio::time::sleep;
@@ -40,9 +41,9 @@ use super::records;
 use super::run::Run;
 use super::sides::{check_apart, check_sides};
 use super::{Mirror, Request, Stopped};
+use crate::Watch;
 use crate::commands::Bracket;
 use crate::snapshotted::Snapshotted;
-use crate::{Watch, locked};
 
 /// For a last checkpoint. Without one, the next run reads the journal.
 const GRACE: Duration = Duration::from_millis(1500);
@@ -95,7 +96,7 @@ struct Shared {
 pub async fn follow(request: &Request, watch: &Watch, tell: &(dyn Fn(Following) + Sync)) -> Result<(), Stopped> {
     let last = Mutex::new(Following::default());
     let amend = |change: &dyn Fn(&Following) -> Following| {
-        let mut last = locked(&last);
+        let mut last = last.lock();
         *last = change(&last);
         tell(last.clone());
     };
@@ -267,7 +268,7 @@ impl<'a> Follower<'a> {
     }
 
     fn agenda(&self) -> MutexGuard<'_, Agenda> {
-        locked(&self.agenda)
+        self.agenda.lock()
     }
 
     fn report(&self) {

@@ -12,7 +12,7 @@ use store::{Described, Detail, Entry, Path, Place, Result};
 use super::Shared;
 use super::journal::Deed;
 use crate::mirror::records::PRIVATE;
-use crate::{locked, recorded, tree};
+use crate::{recorded, tree};
 
 const RENAMES_AT_ONCE: usize = 256;
 const READ_OR_ENTER: u16 = 0o055;
@@ -104,7 +104,7 @@ impl Shared {
         let (Rename { from, to, .. }, live) = (rename, self.live());
         let Some(old) = live.join(from).stat(Detail::Brief).await? else { return Ok(None) };
         let is_excluded = |path| self.books.filter.leaves_out_entry(path, Whose::Target, old.is_directory());
-        let is_claimed = locked(&self.claimed).iter().any(|path| path.below(to).is_some());
+        let is_claimed = self.claimed.lock().iter().any(|path| path.below(to).is_some());
         if is_excluded(from) || is_excluded(to) || is_claimed {
             return Ok(None);
         }
@@ -145,7 +145,7 @@ impl Shared {
         let (live, filter) = (self.live(), &self.books.filter);
         // Files that have only moved on would pass for deleted ones, so it is not asked without a reason.
         let mut must_be_clean =
-            has_arrived && old.id > self.last_inode && locked(&self.deleted).iter().any(|it| it.below(from).is_some());
+            has_arrived && old.id > self.last_inode && self.deleted.lock().iter().any(|it| it.below(from).is_some());
         for above in only_above(from, to) {
             let above = live.join(&above).entry(Detail::Brief).await?;
             must_be_clean |= above.mode & READ_OR_ENTER != READ_OR_ENTER || above.has_acl;

@@ -2,11 +2,12 @@
 //! more people, and nothing before the journal has it.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use copy::{Permit, Step, Warden};
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
 use store::{Described, Detail, Entry, ErrorKind, Path, Place, Result, Setting};
 
 use super::Shared;
@@ -15,7 +16,7 @@ use super::journal::Deed;
 use super::renames::{Proof, is_beginning_of};
 use crate::checksums::Version;
 use crate::mirror::{have_the_same_attributes, records};
-use crate::{locked, recorded, tree};
+use crate::{recorded, tree};
 
 const STATS_AT_ONCE: usize = 64;
 const SOMEONE_ELSE: &str = "howdah-probe";
@@ -35,7 +36,7 @@ struct Claim(Arc<Shared>, Path);
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        locked(&self.0.claimed).remove(&self.1);
+        self.0.claimed.lock().remove(&self.1);
     }
 }
 
@@ -55,7 +56,7 @@ impl Warden for RunWarden {
 
 impl RunWarden {
     fn put_off(&self, path: &Path, setback: Setback) -> Option<Permit> {
-        locked(&self.put_off).push((path.clone(), setback));
+        self.put_off.lock().push((path.clone(), setback));
         None
     }
 
@@ -72,7 +73,7 @@ impl RunWarden {
         {
             return Ok(self.put_off(path, Setback::Busy));
         }
-        if !locked(&self.shared.claimed).insert(path.clone()) {
+        if !self.shared.claimed.lock().insert(path.clone()) {
             return Ok(self.put_off(path, Setback::Busy));
         }
         let claim = Claim(self.shared.clone(), path.clone());
@@ -128,7 +129,7 @@ impl RunWarden {
             if shared.has_been_closed(path, wanted).await? {
                 return Ok(self.put_off(path, Setback::Busy));
             }
-            locked(&self.opened).push((path.clone(), wanted.clone()));
+            self.opened.lock().push((path.clone(), wanted.clone()));
         }
         let is_old_file = !entry.is_directory() && entry.id <= shared.last_inode && size == entry.size;
         let mut retimed = None;
@@ -148,7 +149,7 @@ impl RunWarden {
 
     /// Comes after the run. A later one may have found a path still closed, just before this one opened it.
     pub async fn review(&self) {
-        let opened = std::mem::take(&mut *locked(&self.opened));
+        let opened = std::mem::take(&mut *self.opened.lock());
         let review = |(path, wanted): (Path, Described)| async move {
             if self.shared.has_been_closed(&path, &wanted).await.unwrap_or(true) {
                 self.put_off(&path, Setback::Busy);

@@ -1,6 +1,7 @@
 //! One record of a point's log: a version, and a zstd frame with a line of JSON and then entries as HBase writes them.
 
 use std::fmt::Display;
+use std::io::Read;
 
 use hbase::wal::{Decoder, Entry};
 use repository::{Assembly, Tail};
@@ -12,6 +13,8 @@ use crate::tables::other;
 
 const VERSION: u8 = 1;
 const LONGEST: usize = 4 << 20;
+/// The entry that fills a record may have 1 GiB by itself.
+const LONGEST_READ: usize = 2 << 30;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(in crate::tables) struct Record {
@@ -61,7 +64,8 @@ impl Record {
 
     pub fn parse(stored: &[u8], url: impl Display) -> Result<Record> {
         let parsed = || {
-            let mut head = zstd::decode_all(stored.strip_prefix(&[VERSION])?).ok()?;
+            let (frame, mut head) = (zstd::Decoder::new(stored.strip_prefix(&[VERSION])?).ok()?, Vec::new());
+            frame.take(LONGEST_READ as u64).read_to_end(&mut head).ok().filter(|length| *length < LONGEST_READ)?;
             let entries = head.split_off(head.iter().position(|byte| *byte == b'\n')? + 1);
             Some(Record { entries, url: url.to_string(), ..serde_json::from_slice(&head).ok()? })
         };

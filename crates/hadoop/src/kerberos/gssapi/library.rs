@@ -4,9 +4,11 @@ use std::error::Error as _;
 use std::ffi::{OsString, c_char, c_int, c_void};
 use std::marker::PhantomData;
 use std::ptr::{null, null_mut};
-use std::sync::{LazyLock, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::LazyLock;
 use std::time::Duration;
 use std::{env, mem, slice, thread};
+
+use parking_lot::{RwLock, RwLockReadGuard};
 
 use crate::KerberosError;
 
@@ -179,7 +181,7 @@ static LIBRARY: LazyLock<Result<Library, String>> = LazyLock::new(Library::find)
 extern "C" fn close_for_good() {
     let Ok(Library(functions)) = &*LIBRARY else { return };
     for _ in 0..1000 {
-        if let Ok(closed) = functions.try_write() {
+        if let Some(closed) = functions.try_write() {
             return mem::forget(closed);
         }
         thread::sleep(Duration::from_millis(1));
@@ -188,7 +190,7 @@ extern "C" fn close_for_good() {
 
 impl Library {
     pub(super) fn functions(&self) -> RwLockReadGuard<'_, Functions> {
-        self.0.read().unwrap_or_else(PoisonError::into_inner)
+        self.0.read()
     }
 
     pub(crate) fn get() -> Result<&'static Library, KerberosError> {

@@ -7,7 +7,7 @@ use std::path::Path;
 use prost::Message;
 
 use super::Offer;
-use super::wire::{Ending, Wire};
+use super::wire::{Allowance, Ending, Wire};
 use crate::access::{Account, Policy};
 use crate::rpc::messages::{CONTEXT_CALL_ID, ConnectionContext, SaslMessage, SaslMethod, SaslState, UserInformation};
 use crate::sasl::{Gssapi, Layer, Mechanism, Protections};
@@ -17,7 +17,7 @@ pub struct Gate {
     account: Account,
     protections: Protections,
     protocols: Vec<Guarded>,
-    largest_call: usize,
+    allowance: Allowance,
 }
 
 struct Guarded {
@@ -40,7 +40,7 @@ impl Gate {
             account: account.clone(),
             protections: Protections::new("hadoop.rpc.protection", config)?,
             protocols: offers.iter().map(guarded).collect::<Result<_, ConfigError>>()?,
-            largest_call: config.parse("ipc.maximum.data.length")?.unwrap_or(128 << 20),
+            allowance: Allowance::new(config.parse("ipc.maximum.data.length")?.unwrap_or(128 << 20)),
         })
     }
 
@@ -75,7 +75,7 @@ impl Gate {
         let guarded = self.protocols.iter().find(|it| it.protocol == context.protocol).ok_or_else(unknown)?;
         let user =
             self.authorize(guarded, principal, context.user.unwrap_or_default(), host).map_err(Ending::unauthorized)?;
-        wire.largest = self.largest_call;
+        wire.allowance = self.allowance.clone();
         Ok((guarded.protocol, user))
     }
 

@@ -1,9 +1,9 @@
 //! The connections that have not yet logged in. However many linger, they keep nobody else out.
 
 use std::net::{Shutdown, SocketAddr, TcpStream};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use crate::rpc::lock;
+use parking_lot::Mutex;
 
 const PLACES: usize = 64;
 
@@ -19,7 +19,7 @@ pub(super) struct Place {
 impl Lobby {
     /// If it is full, the host with the most places loses its oldest.
     pub fn enter(self: &Arc<Self>, client: SocketAddr, socket: TcpStream) -> Place {
-        let mut waiting = lock(&self.0);
+        let mut waiting = self.0.lock();
         waiting.push((client, socket));
         let share = |index: &usize| waiting.iter().filter(|it| it.0.ip() == waiting[*index].0.ip()).count();
         if let Some(index) = (0..waiting.len()).rev().filter(|_| waiting.len() > PLACES).max_by_key(share) {
@@ -31,6 +31,6 @@ impl Lobby {
 
 impl Drop for Place {
     fn drop(&mut self) {
-        lock(&self.lobby.0).retain(|(client, _)| *client != self.client);
+        self.lobby.0.lock().retain(|(client, _)| *client != self.client);
     }
 }

@@ -2,10 +2,12 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpStream};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::{Buf, Bytes, BytesMut};
 use prost::Message;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::Exception;
 use crate::rpc::frame::append_frame;
@@ -18,11 +20,27 @@ use crate::sasl::{LARGEST_MESSAGE, Layer};
 /// Until the client has logged in.
 const LARGEST_GREETING: usize = 1 << 20;
 const LONGEST_HTTP_HEAD: u64 = 16 << 10;
+const LARGEST_CALLS_AT_ONCE: usize = 8;
+
+/// How large a call may be, and the MiB that the large calls of all connections share.
+#[derive(Clone)]
+pub(super) struct Allowance {
+    largest: usize,
+    shared: Arc<Semaphore>,
+}
+
+impl Allowance {
+    pub(super) fn new(largest: usize) -> Allowance {
+        Allowance { largest, shared: Arc::new(Semaphore::new(LARGEST_CALLS_AT_ONCE * largest.div_ceil(1 << 20))) }
+    }
+}
 
 pub(super) struct Wire<S> {
     reader: BufReader<S>,
     pub layer: Option<Layer>,
-    pub largest: usize,
+    pub allowance: Allowance,
+    /// Of the call that is being read or answered.
+    share: Option<OwnedSemaphorePermit>,
     unwrapped: BytesMut,
 }
 
@@ -63,7 +81,8 @@ impl Wire<TcpStream> {
 
 impl<S: Read + Write> Wire<S> {
     pub(super) fn new(socket: S) -> Wire<S> {
-        Wire { reader: BufReader::new(socket), layer: None, largest: LARGEST_GREETING, unwrapped: BytesMut::new() }
+        let (reader, allowance) = (BufReader::new(socket), Allowance::new(LARGEST_GREETING));
+        Wire { reader, layer: None, allowance, share: None, unwrapped: BytesMut::new() }
     }
 
     pub(super) fn preamble(&mut self) -> io::Result<[u8; 7]> {
@@ -73,11 +92,12 @@ impl<S: Read + Write> Wire<S> {
 
     /// The next call's id, and what follows its header.
     pub(super) fn next(&mut self) -> Result<(i32, Bytes), Ending> {
+        self.share = None;
         let Some(layer) = self.layer.clone() else { return self.next_on_the_socket() };
         loop {
-            if let Some((prefix, arrived)) = self.unwrapped.split_first_chunk() {
-                let length = self.checked_length(*prefix)?;
-                if arrived.len() >= length {
+            if let Some(&prefix) = self.unwrapped.first_chunk() {
+                let length = self.checked_length(prefix)?;
+                if self.unwrapped.len() >= prefix.len() + length {
                     self.unwrapped.advance(size_of::<u32>());
                     return split_header(self.unwrapped.split_to(length).freeze());
                 }
@@ -109,11 +129,18 @@ impl<S: Read + Write> Wire<S> {
         split_header(frame.into())
     }
 
-    fn checked_length(&self, prefix: [u8; 4]) -> Result<usize, Ending> {
-        match u32::from_be_bytes(prefix) as usize {
-            length if length <= self.largest => Ok(length),
-            length => Err(Ending::malformed(format_args!("a call of {length} bytes is over ipc.maximum.data.length"))),
+    fn checked_length(&mut self, prefix: [u8; 4]) -> Result<usize, Ending> {
+        let length = u32::from_be_bytes(prefix) as usize;
+        if length > self.allowance.largest {
+            return Err(Ending::malformed(format_args!("a call of {length} bytes is over ipc.maximum.data.length")));
         }
+        let mib = length.div_ceil(1 << 20);
+        if mib > self.share.as_ref().map_or(1, OwnedSemaphorePermit::num_permits) {
+            self.share = None;
+            let crowded = |_| Ending::malformed(format_args!("other large calls leave no room for {length} bytes"));
+            self.share = Some(self.allowance.shared.clone().try_acquire_many_owned(mib as u32).map_err(crowded)?);
+        }
+        Ok(length)
     }
 
     pub(super) fn answer(&mut self, call_id: i32, outcome: Result<Vec<u8>, Exception>) -> io::Result<()> {
@@ -179,6 +206,18 @@ mod tests {
         let next = |length: usize| wire((length as u32).to_be_bytes().into()).next();
         assert!(matches!(next(LARGEST_GREETING), Err(Ending::Io(_))));
         assert!(matches!(next(LARGEST_GREETING + 1), Err(Ending::Refused(FATAL_INVALID_HEADER, _))));
+    }
+
+    #[test]
+    fn large_calls_share_their_room_and_small_ones_need_none() {
+        let allowance = Allowance::new(4 << 20);
+        let promise = |length: u32| {
+            let mut wire = Wire { allowance: allowance.clone(), ..wire(length.to_be_bytes().into()) };
+            matches!(wire.next(), Err(Ending::Io(_))).then_some(wire)
+        };
+        let mut crowd = Vec::from_iter((0..LARGEST_CALLS_AT_ONCE).map(|_| promise(4 << 20).unwrap()));
+        assert!(promise(1 << 20).is_some() && promise((1 << 20) + 1).is_none());
+        assert!(crowd[0].next().is_err() && promise(4 << 20).is_some());
     }
 
     #[test]

@@ -14,7 +14,7 @@ use super::read::{regular_blocks, time_to_sum};
 use super::refusal::{is_missing, missing, of_data, unless};
 use super::service::Service;
 use super::transfer::{Cursor, Origin, Source};
-use super::{Dialect, WebFile, json, lock};
+use super::{Dialect, WebFile, json};
 use crate::checksum::FileChecksum;
 use crate::{FileStatus, Result};
 
@@ -75,7 +75,7 @@ impl Client {
         // Only a file that is being written is longer than it is listed. A shorter reply is never taken at its word.
         let length = cursor.promised_end().unwrap_or(0).max(listed_length);
         let source = Source::new(Origin::Hftp(self.clone()), path, listed_length);
-        lock(&source.parked).extend((length <= SHORT_REPLY).then_some(cursor));
+        source.parked.lock().extend((length <= SHORT_REPLY).then_some(cursor));
         let blocks = regular_blocks(&FileStatus { block_size, ..FileStatus::default() }, length);
         Ok(WebFile::new(source, length, length > listed_length, blocks))
     }

@@ -66,7 +66,7 @@ async fn what_the_source_closes_while_its_copy_is_opened_is_looked_at_again() {
         assert!(warden.alter(&path("held"), &wanted, &target, target.entry.size).await.unwrap().is_some());
         set_mode("source/held", mode_then);
         warden.review().await;
-        assert_eq!(*locked(&warden.put_off), vec![(path("held"), Setback::Busy); setbacks]);
+        assert_eq!(*warden.put_off.lock(), vec![(path("held"), Setback::Busy); setbacks]);
     }
 }
 
