@@ -20,13 +20,13 @@ pub fn of_packages(tarball: &Path, deb: &Path, old_linux: &OldLinux) {
     back_up("the .deb", || Command::new(&installed));
 }
 
-/// `--git` takes what is committed.
+/// `--git` takes what is committed. In the checkout's target directory, Cargo would pass the other build off as its own.
 pub fn of_installs() {
     let checkout = root().canonicalize().expect("the checkout is there");
     let url = format!("file://{}", checkout.display());
     for source in [&["--path", "crates/howdah"][..], &["--git", &url, "howdah"]] {
         let prefix = Sandbox::create();
-        let mut install = cargo(&[&["install", "--locked", "--target-dir", "target"], source].concat());
+        let mut install = cargo(&[&["install", "--locked"], source].concat());
         run_visibly(install.arg("--root").arg(prefix.path()));
         back_up(&format!("cargo install {}", source[0]), || Command::new(prefix.path().join("bin/howdah")));
     }
