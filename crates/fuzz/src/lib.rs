@@ -21,6 +21,7 @@ pub const TARGETS: &[Target] = &[
     ingest::fuzz::LOG,
     namenode::IMAGE,
     tokens::TOKENS,
+    hadoop::zookeeper::fuzz::ZOOKEEPER,
 ];
 
 #[cfg(test)]

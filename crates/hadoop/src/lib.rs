@@ -22,6 +22,7 @@ pub mod small_file;
 mod token;
 pub mod transfer_sasl;
 pub mod writable;
+pub mod zookeeper;
 
 pub use address::Address;
 pub use aes_ctr::AesCtr;

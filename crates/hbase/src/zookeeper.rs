@@ -1,24 +1,17 @@
 //! Reads one of the nodes in which HBase says where its servers are. Anyone may read those, on a secure cluster too.
-//!
-//! ZooKeeper's client libraries open their own sockets, and so cannot go through a relay.
 
 use std::io;
 use std::time::Duration;
 
 use bytes::{Buf, Bytes};
+use hadoop::zookeeper::{CLOSE, GET_DATA, Grant, Link, NO_NODE, Record, take_bytes};
 use hadoop::{Address, Dialer};
 use prost::Message;
-use tokio::io::AsyncWriteExt;
 use tokio::time::timeout;
 
-use crate::rpc::{framed, read_frame};
 use crate::{Error, Result};
 
 const PATIENCE_WITH_ONE: Duration = Duration::from_secs(10);
-const LARGEST_REPLY: usize = 1 << 20;
-const GET_DATA: i32 = 4;
-const CLOSE_SESSION: i32 = -11;
-const NO_NODE: i32 = -101;
 
 pub(crate) async fn read<T: Message + Default>(quorum: &[Address], dialer: &Dialer, path: &str) -> Result<T> {
     let mut causes = Vec::new();
@@ -41,24 +34,12 @@ pub(crate) async fn read<T: Message + Default>(quorum: &[Address], dialer: &Dial
 
 /// The data, or ZooKeeper's error code.
 async fn get_data(server: &Address, dialer: &Dialer, path: &str) -> io::Result<Result<Bytes, i32>> {
-    let mut socket = dialer.connect(&server.host, server.port).await?;
-    // A version, the last change seen, how long the session may be silent, and no earlier session's id or password.
-    let millis = (PATIENCE_WITH_ONE.as_millis() as i32).to_be_bytes();
-    socket.write_all(&framed(&[&[0; 12], &millis, &[0; 8], &framed(&[&[0; 16]])])).await?;
-    read_frame(&mut socket, LARGEST_REPLY).await?;
-    let call = |id: i32, operation: i32, body: &[u8]| framed(&[&id.to_be_bytes(), &operation.to_be_bytes(), body]);
-    let without_a_watch = [&framed(&[path.as_bytes()])[..], &[0]].concat();
-    socket.write_all(&call(1, GET_DATA, &without_a_watch)).await?;
-    let mut reply = read_frame(&mut socket, LARGEST_REPLY).await?;
-    if socket.write_all(&call(2, CLOSE_SESSION, &[])).await.is_ok() {
-        let _ = read_frame(&mut socket, LARGEST_REPLY).await;
-    }
-    let (_id, _change, code) = (reply.try_get_i32()?, reply.try_get_i64()?, reply.try_get_i32()?);
-    if code != 0 {
-        return Ok(Err(code));
-    }
-    let length = reply.try_get_u32()? as usize;
-    Ok(Ok(reply.split_to(length.min(reply.len()))))
+    let mut link = Link::new(dialer.connect(&server.host, server.port).await?);
+    link.greet(&Grant::new(PATIENCE_WITH_ONE), 0).await?.ok_or_else(|| io::Error::other("it grants no session"))?;
+    let sets_a_watch = false;
+    let mut reply = link.call(1, GET_DATA, &Record::default().bytes(path).flag(sets_a_watch)).await?;
+    let _ = link.call(2, CLOSE, &Record::default()).await;
+    Ok(if reply.code == 0 { Ok(take_bytes(&mut reply.body)?) } else { Err(reply.code) })
 }
 
 /// The name of the process that wrote a value may come before it.

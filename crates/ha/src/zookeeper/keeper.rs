@@ -6,12 +6,12 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::{Buf, Bytes};
+use bytes::Bytes;
 use hadoop::Address;
+use hadoop::zookeeper::{self as wire, Grant, Link, Record, Reply, take_bytes};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 
-use super::wire::{self, Link, Record, take_bytes};
 use super::{Error, Settings};
 
 const NOTIFICATION_ID: i32 = -1;
@@ -28,10 +28,7 @@ pub(super) struct Keeper {
     settings: Arc<Settings>,
     /// The next one to try comes first.
     servers: VecDeque<Address>,
-    pub id: i64,
-    password: Bytes,
-    /// As the server has granted it.
-    pub timeout: Duration,
+    pub grant: Grant,
     /// A server that has not come this far turns the session away.
     last_change: i64,
     last_call: i32,
@@ -39,21 +36,13 @@ pub(super) struct Keeper {
 
 impl Keeper {
     pub fn new(settings: Arc<Settings>, servers: &[Address]) -> Keeper {
-        let (mut servers, timeout) = (servers.to_vec(), settings.session_timeout);
+        let (mut servers, grant) = (servers.to_vec(), Grant::new(settings.session_timeout));
         fastrand::shuffle(&mut servers);
-        Keeper {
-            settings,
-            servers: servers.into(),
-            id: 0,
-            password: vec![0; 16].into(),
-            timeout,
-            last_change: 0,
-            last_call: 0,
-        }
+        Keeper { settings, servers: servers.into(), grant, last_change: 0, last_call: 0 }
     }
 
     pub async fn connect(&mut self) -> Result<Link, Error> {
-        let (mut causes, patience) = (Vec::new(), self.timeout / self.servers.len() as u32);
+        let (mut causes, patience) = (Vec::new(), self.grant.timeout / self.servers.len() as u32);
         for server in self.servers.clone() {
             self.servers.rotate_left(1);
             match timeout(patience, self.greet(&server)).await.unwrap_or_else(|_| Err(io::Error::other("no answer"))) {
@@ -70,21 +59,16 @@ impl Keeper {
     async fn greet(&mut self, server: &Address) -> io::Result<Option<Link>> {
         let settings = self.settings.clone();
         let mut link = Link::new(settings.dialer.connect(&server.host, server.port).await?);
-        let wanted = settings.session_timeout.as_millis().try_into().unwrap_or(i32::MAX);
-        link.send(Record::default().int(0).long(self.last_change).int(wanted).long(self.id).bytes(&self.password))
-            .await?;
-        let mut reply = link.receive().await?;
-        let (_version, granted @ 1.., id) = (reply.try_get_i32()?, reply.try_get_i32()?, reply.try_get_i64()?) else {
-            return Ok(None);
-        };
-        (self.id, self.password, self.timeout) = (id, take_bytes(&mut reply)?, Duration::from_millis(granted as u64));
+        let wanted = Grant { timeout: settings.session_timeout, ..self.grant.clone() };
+        let Some(grant) = link.greet(&wanted, self.last_change).await? else { return Ok(None) };
+        self.grant = grant;
 
         if let Some(service) = &settings.kerberos {
             let (mut exchange, mut token) =
                 service.begin(&settings.identity, &server.host).await.map_err(io::Error::other)?;
             loop {
                 let challenge =
-                    take_bytes(&mut log_in(&mut link, 0, wire::SASL, Record::default().bytes(token)).await?)?;
+                    take_bytes(&mut log_in(&mut link, 0, wire::SASL, &Record::default().bytes(token)).await?)?;
                 if exchange.is_complete() {
                     break;
                 }
@@ -92,7 +76,7 @@ impl Keeper {
             }
         }
         for secret in &settings.secrets {
-            log_in(&mut link, AUTH_ID, wire::AUTH, secret.clone()).await?;
+            log_in(&mut link, AUTH_ID, wire::AUTH, secret).await?;
         }
         Ok(Some(link))
     }
@@ -114,7 +98,7 @@ impl Keeper {
                 match self.connect().await {
                     Ok(link) => break link,
                     Err(Error::Expired) => return,
-                    Err(error) if since.elapsed() > self.timeout && !has_warned => {
+                    Err(error) if since.elapsed() > self.grant.timeout && !has_warned => {
                         tracing::warn!("no failover can happen here: {error}");
                         // An ensemble that was rebuilt would turn the session away for ever, and never call it expired.
                         (self.last_change, has_warned) = (0, true);
@@ -135,7 +119,7 @@ impl Keeper {
         let (mut waiting, mut heard, mut spoke) = (VecDeque::new(), Instant::now(), Instant::now());
         loop {
             let record = tokio::select! {
-                reply = timeout_at(heard + self.timeout * 2 / 3, link.receive()) => {
+                reply = timeout_at(heard + self.grant.timeout * 2 / 3, link.receive()) => {
                     heard = Instant::now();
                     self.deliver(reply??, &mut waiting, changed)?;
                     continue;
@@ -147,22 +131,21 @@ impl Keeper {
                     }
                     self.last_call = self.last_call % i32::MAX + 1;
                     waiting.push_back((self.last_call, answer));
-                    Record::default().int(self.last_call).int(operation).then(&body)
+                    Record::call(self.last_call, operation, &body)
                 }
-                () = sleep_until(spoke + self.timeout / 3) => Record::default().int(PING_ID).int(wire::PING),
+                () = sleep_until(spoke + self.grant.timeout / 3) => Record::call(PING_ID, wire::PING, &Record::default()),
             };
-            timeout(self.timeout, link.send(record)).await??;
+            timeout(self.grant.timeout, link.send(record)).await??;
             spoke = Instant::now();
         }
     }
 
     fn deliver(
         &mut self,
-        mut reply: Bytes,
+        Reply { id, change, code, body }: Reply,
         waiting: &mut VecDeque<(i32, oneshot::Sender<Result<Bytes, Error>>)>,
         changed: &watch::Sender<bool>,
     ) -> io::Result<()> {
-        let (id, change, code) = (reply.try_get_i32()?, reply.try_get_i64()?, reply.try_get_i32()?);
         match id {
             NOTIFICATION_ID => _ = changed.send_replace(true),
             PING_ID => {}
@@ -170,16 +153,14 @@ impl Keeper {
                 let next = waiting.pop_front().filter(|(expected, _)| *expected == id);
                 let (_, answer) = next.ok_or_else(|| io::Error::other("it answers out of turn"))?;
                 self.last_change = self.last_change.max(change);
-                let _ = answer.send(Error::check(code).map(|()| reply));
+                let _ = answer.send(Error::check(code).map(|()| body));
             }
         }
         Ok(())
     }
 }
 
-async fn log_in(link: &mut Link, id: i32, operation: i32, body: Record) -> io::Result<Bytes> {
-    link.send(Record::default().int(id).int(operation).then(&body)).await?;
-    let mut reply = link.receive().await?;
-    let (_id, _change, code) = (reply.try_get_i32()?, reply.try_get_i64()?, reply.try_get_i32()?);
-    Error::check(code).map(|()| reply).map_err(io::Error::other)
+async fn log_in(link: &mut Link, id: i32, operation: i32, body: &Record) -> io::Result<Bytes> {
+    let Reply { code, body, .. } = link.call(id, operation, body).await?;
+    Error::check(code).map(|()| body).map_err(io::Error::other)
 }

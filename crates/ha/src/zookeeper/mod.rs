@@ -1,23 +1,21 @@
 //! A ZooKeeper session, and the few calls that an election needs.
-//!
-//! The libraries that speak Kerberos link its C library at build time, and howdah must start without that.
 
 mod keeper;
 mod settings;
-mod wire;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::{Buf, Bytes};
+use bytes::Bytes;
 use hadoop::Address;
+pub(crate) use hadoop::zookeeper::Stat;
+use hadoop::zookeeper::{self as wire, Record};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::AbortHandle;
 use tokio::time::timeout;
 
 use self::keeper::{Keeper, Request};
 pub(crate) use self::settings::Settings;
-use self::wire::Record;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Error {
@@ -48,13 +46,6 @@ pub(crate) struct Session {
     task: AbortHandle,
 }
 
-#[derive(Clone, Copy)]
-pub(crate) struct Stat {
-    pub version: i32,
-    /// The session, if the node ends with one.
-    pub owner: i64,
-}
-
 pub(crate) enum Change<'a> {
     Create {
         path: &'a str,
@@ -77,7 +68,7 @@ impl Error {
         Err(match code {
             0 => return Ok(()),
             -4 => Error::Lost,
-            -101 => Error::NoNode,
+            wire::NO_NODE => Error::NoNode,
             -110 => Error::Exists,
             -112 => Error::Expired,
             -102 | -114 | -115 | -124 => Error::Denied,
@@ -97,8 +88,9 @@ impl Session {
     pub async fn open(settings: &Arc<Settings>, servers: &[Address]) -> Result<Session, Error> {
         let mut keeper = Keeper::new(settings.clone(), servers);
         let link = keeper.connect().await?;
-        let (id, (requests, queue), (changed, changes)) = (keeper.id, mpsc::unbounded_channel(), watch::channel(true));
-        let granted = keeper.timeout;
+        let (id, (requests, queue), (changed, changes)) =
+            (keeper.grant.session, mpsc::unbounded_channel(), watch::channel(true));
+        let granted = keeper.grant.timeout;
         let task = tokio::spawn(keeper.keep(link, queue, changed)).abort_handle();
         Ok(Session { id, settings: settings.clone(), requests, changes, granted, task })
     }
@@ -136,7 +128,7 @@ impl Session {
         let Some(mut reply) = unless_absent(self.call(wire::GET_DATA, self.at(path).flag(false)).await)? else {
             return Ok(None);
         };
-        Ok(Some((wire::take_bytes(&mut reply)?, stat(reply)?)))
+        Ok(Some((wire::take_bytes(&mut reply)?, Stat::parse(reply)?)))
     }
 
     pub async fn stat(&self, path: &str) -> Result<Option<Stat>, Error> {
@@ -144,7 +136,7 @@ impl Session {
     }
 
     async fn exists(&self, path: &str, watches: bool) -> Result<Option<Stat>, Error> {
-        unless_absent(self.call(wire::EXISTS, self.at(path).flag(watches)).await)?.map(stat).transpose()
+        Ok(unless_absent(self.call(wire::EXISTS, self.at(path).flag(watches)).await)?.map(Stat::parse).transpose()?)
     }
 
     /// Outlasts any outage that the session outlasts.
@@ -163,7 +155,7 @@ impl Session {
 
     /// Returns the new version.
     pub async fn write(&self, path: &str, data: &[u8], version: i32) -> Result<i32, Error> {
-        Ok(stat(self.call(wire::SET_DATA, self.at(path).bytes(data).int(version)).await?)?.version)
+        Ok(Stat::parse(self.call(wire::SET_DATA, self.at(path).bytes(data).int(version)).await?)?.version)
     }
 
     pub async fn set_acl(&self, path: &str) -> Result<(), Error> {
@@ -183,12 +175,7 @@ impl Session {
             };
             record = record.int(operation).flag(false).int(-1).then(&body);
         }
-        let mut reply = self.call(wire::MULTI, record.int(-1).flag(true).int(-1)).await?;
-        // If one fails, every result is a code, and those before the cause are zero.
-        while let (-1, 0, _) = (reply.try_get_i32()?, reply.try_get_u8()?, reply.try_get_i32()?) {
-            Error::check(reply.try_get_i32()?)?;
-        }
-        Ok(())
+        Error::check(wire::first_failure(self.call(wire::MULTI, record.int(-1).flag(true).int(-1)).await?)?)
     }
 }
 
@@ -200,10 +187,4 @@ impl Drop for Session {
 
 fn unless_absent(reply: Result<Bytes, Error>) -> Result<Option<Bytes>, Error> {
     if reply == Err(Error::NoNode) { Ok(None) } else { reply.map(Some) }
-}
-
-fn stat(mut reply: Bytes) -> Result<Stat, Error> {
-    let (_changes, _times) = (reply.try_get_u128()?, reply.try_get_u128()?);
-    let (version, _other_versions, owner) = (reply.try_get_i32()?, reply.try_get_u64()?, reply.try_get_i64()?);
-    Ok(Stat { version, owner })
 }

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use hadoop::zookeeper::Record;
 use hadoop::{Address, Config, Dialer, Identity, KerberosService};
 use store::Result;
 
-use super::wire::Record;
 use crate::invalid;
 
 const QUORUM: &str = "ha.zookeeper.quorum";

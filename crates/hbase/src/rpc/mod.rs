@@ -81,12 +81,12 @@ fn lost(address: &Address, cause: io::Error) -> Error {
 }
 
 /// The parts, after their length.
-pub(crate) fn framed(parts: &[&[u8]]) -> Vec<u8> {
+fn framed(parts: &[&[u8]]) -> Vec<u8> {
     let length: usize = parts.iter().map(|part| part.len()).sum();
     [&[&(length as u32).to_be_bytes()[..]], parts].concat().concat()
 }
 
-pub(crate) async fn read_frame(socket: &mut TcpStream, largest: usize) -> io::Result<Bytes> {
+async fn read_frame(socket: &mut TcpStream, largest: usize) -> io::Result<Bytes> {
     let length = socket.read_u32().await?;
     read_bytes(socket, length as usize, largest).await
 }
