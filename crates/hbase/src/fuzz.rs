@@ -188,7 +188,9 @@ fn read_store_file(input: &[u8]) -> Option<()> {
     let info = file.get(trailer.info_offset() as usize..)?;
     let mut reader = HFileReader::new(trailer, info, file.len() as u64).ok()?;
     for read in reads(&file, 100) {
-        reader.feed(read).ok()?.iter().flat_map(Cells::iter).for_each(examine);
+        for cells in reader.feed(read) {
+            cells.ok()?.iter().for_each(examine);
+        }
     }
     reader.finish().ok()
 }

@@ -16,9 +16,11 @@ const TRAILER_SIZES: [u64; 2] = [212, Trailer::SIZE];
 /// Checks a file's own checksums as its bytes pass. They were computed by the server that wrote it.
 pub struct HFileCheck {
     length: u64,
-    /// Where `held` begins.
+    /// Of the next block.
     offset: u64,
     held: Vec<u8>,
+    /// How much of `held` is before the next block.
+    passed: usize,
     is_damaged: bool,
 }
 
@@ -28,42 +30,46 @@ struct Block<'a>(&'a [u8]);
 
 impl HFileCheck {
     pub fn new(length: u64) -> HFileCheck {
-        HFileCheck { length, offset: 0, held: Vec::new(), is_damaged: false }
+        HFileCheck { length, offset: 0, held: Vec::new(), passed: 0, is_damaged: false }
     }
 
     pub fn feed(&mut self, bytes: &[u8]) {
-        self.each_block(bytes, |_| {});
+        self.hold(bytes);
+        while self.next_block().is_some() {}
     }
 
-    /// That these bytes complete, up to one that is damaged.
-    fn each_block(&mut self, bytes: &[u8], mut see: impl FnMut(Block)) {
-        if self.is_damaged {
-            return;
+    fn hold(&mut self, bytes: &[u8]) {
+        self.held.drain(..std::mem::take(&mut self.passed));
+        if !self.is_damaged {
+            self.held.extend_from_slice(bytes);
         }
-        self.held.extend_from_slice(bytes);
-        let mut rest = &self.held[..];
-        while rest.len() >= HEADER && !rest.starts_with(TRAILER_MAGIC) {
-            let size = Block(rest).size();
-            match rest.get(..size).map(Block) {
-                Some(block) if block.is_sound() => see(block),
-                None if size <= LARGEST_PART && self.offset + size as u64 <= self.length => break,
-                _ => {
-                    self.is_damaged = true;
-                    break;
-                }
-            }
-            (rest, self.offset) = (&rest[size..], self.offset + size as u64);
-        }
+    }
+
+    /// Nothing until it is complete, and nothing from a damaged one on.
+    fn next_block(&mut self) -> Option<Block<'_>> {
+        let rest = &self.held[self.passed..];
         self.is_damaged |= rest.starts_with(TRAILER_MAGIC) && rest.len() as u64 > Trailer::SIZE;
-        let used = self.held.len() - rest.len();
-        self.held.drain(..used);
+        if self.is_damaged || rest.len() < HEADER || rest.starts_with(TRAILER_MAGIC) {
+            return None;
+        }
+        let size = Block(rest).size();
+        match rest.get(..size).map(Block) {
+            Some(block) if block.is_sound() => {
+                (self.passed, self.offset) = (self.passed + size, self.offset + size as u64);
+                return Some(block);
+            }
+            None if size <= LARGEST_PART && self.offset + size as u64 <= self.length => {}
+            _ => self.is_damaged = true,
+        }
+        None
     }
 
     /// Once it has had all: the offset of the first block that is damaged.
     pub fn damage(&self) -> Option<u64> {
-        let is_at_the_trailer = self.held.starts_with(TRAILER_MAGIC)
-            && TRAILER_SIZES.contains(&(self.held.len() as u64))
-            && self.offset + self.held.len() as u64 == self.length;
+        let rest = &self.held[self.passed..];
+        let is_at_the_trailer = rest.starts_with(TRAILER_MAGIC)
+            && TRAILER_SIZES.contains(&(rest.len() as u64))
+            && self.offset + rest.len() as u64 == self.length;
         (self.is_damaged || !is_at_the_trailer).then_some(self.offset)
     }
 }

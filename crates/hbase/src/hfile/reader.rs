@@ -89,11 +89,21 @@ impl HFileReader {
     }
 
     /// Takes the file's next bytes, from its beginning on, and gives the cells of each block that they complete.
+    /// A block is decompressed only when its turn comes, since each may grow to the largest size.
+    pub fn feed(&mut self, bytes: &[u8]) -> impl Iterator<Item = Result<Cells, Stop>> + use<'_> {
+        self.check.hold(bytes);
+        std::iter::from_fn(|| self.next_cells().transpose())
+    }
+
     /// Of cells with one key it gives the first, as a scan does.
-    pub fn feed(&mut self, bytes: &[u8]) -> Result<Vec<Cells>, Stop> {
+    fn next_cells(&mut self) -> Result<Option<Cells>, Stop> {
         let HFileReader { trailer, extras, check, count, last_key } = self;
-        let mut blocks = Vec::new();
-        let mut read = |block: Block, is_encoded| {
+        while let Some(block) = check.next_block() {
+            let is_encoded = match &block.0[..8] {
+                b"DATABLK*" => false,
+                b"DATABLKE" => true,
+                _ => continue,
+            };
             let (mut cells, mut kept) = (Vec::new(), 0);
             decode(&trailer.expand(block)?, is_encoded, *extras, |key, value, tags| {
                 *count += 1;
@@ -105,14 +115,12 @@ impl HFileReader {
             })?;
             let (cells, _) = Cells::checked(cells.into(), kept).ok_or(Stop::Malformed)?;
             let is_valid = cells.iter().all(|cell| cell.is_valid());
-            if is_valid { Ok(cells) } else { Err(Stop::Unsupported("it has a cell that no client could write")) }
-        };
-        check.each_block(bytes, |block| match &block.0[..8] {
-            b"DATABLK*" => blocks.push(read(block, false)),
-            b"DATABLKE" => blocks.push(read(block, true)),
-            _ => {}
-        });
-        blocks.into_iter().collect()
+            return match is_valid {
+                true => Ok(Some(cells)),
+                false => Err(Stop::Unsupported("it has a cell that no client could write")),
+            };
+        }
+        Ok(None)
     }
 
     /// Fails unless it has given all that the file has.

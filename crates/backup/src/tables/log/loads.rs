@@ -69,7 +69,11 @@ impl Loads {
             let mut reader = HFileReader::new(trailer, &info, size).map_err(failed)?;
             let mut pieces = self.bandwidth.pace(file.read(0..size));
             while let Some(piece) = pieces.try_next().await? {
-                for cells in reader.feed(piece.data()).map_err(failed)?.into_iter().filter(|it| it.size() > 0) {
+                for cells in reader.feed(piece.data()) {
+                    let cells = cells.map_err(failed)?;
+                    if cells.size() == 0 {
+                        continue;
+                    }
                     if cells.iter().any(|cell| cell.family != id.family.as_bytes()) {
                         return Err(unsupported("they were written for another family"));
                     }
@@ -79,8 +83,8 @@ impl Loads {
                     }
                     part += 1;
                     pending.push(stream, &Entry { part, cells, ..entry.clone() });
+                    sink.relieve(pending).await?;
                 }
-                sink.relieve(pending).await?;
             }
             reader.finish().map_err(failed)?;
         }
