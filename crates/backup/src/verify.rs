@@ -1,6 +1,6 @@
 //! What a verification is asked, and what it finds.
 
-use copy::Amount;
+use copy::{Amount, Bandwidth};
 use futures_util::TryStreamExt;
 use futures_util::stream::BoxStream;
 use store::{Entry, Error, Path, Result};
@@ -14,6 +14,7 @@ pub struct Request {
     pub sample: Option<usize>,
     /// All that is stored was asked for, and not some points or files.
     pub is_of_everything: bool,
+    pub bandwidth: Bandwidth,
 }
 
 #[derive(Default)]

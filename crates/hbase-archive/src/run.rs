@@ -11,6 +11,8 @@ pub struct Run {
     pub stop: CancellationToken,
     /// For the cells that are scanned or written.
     pub bandwidth: Bandwidth,
+    /// For the archive's files that are read.
+    pub downloads: Bandwidth,
     /// Takes the chunks of an export, and checks and writes those of an import.
     pub crew: Option<copy::Crew>,
 }

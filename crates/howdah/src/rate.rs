@@ -3,8 +3,27 @@
 use std::num::NonZeroU64;
 
 use bytesize::ByteSize;
+use copy::Bandwidth;
 
 use crate::exit::invalid;
+use crate::jobs::Job;
+
+#[derive(clap::Args, Clone, Copy, Default)]
+pub struct Rate {
+    /// Transfer at most this much a second in all, such as 100MiB
+    #[arg(long, value_name = "SIZE", value_parser = parse_rate)]
+    bandwidth: Option<NonZeroU64>,
+}
+
+impl Rate {
+    pub fn limit(self) -> Bandwidth {
+        Bandwidth::new(self.bandwidth)
+    }
+
+    pub fn or_that_of(self, job: &Job) -> store::Result<Bandwidth> {
+        Ok(Bandwidth::new(self.bandwidth.or(bandwidth_setting(job.bandwidth.as_deref())?)))
+    }
+}
 
 /// A rate that clap has not read, such as a job's.
 pub fn bandwidth_setting(text: Option<&str>) -> store::Result<Option<NonZeroU64>> {

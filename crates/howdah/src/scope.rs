@@ -3,20 +3,19 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read};
-use std::num::NonZeroU64;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use copy::{Bandwidth, Comparison, Filter, Options, Selection};
+use copy::{Comparison, Filter, Options, Selection};
 use store::{Place, Result};
 
 use crate::exit::invalid;
 use crate::jobs::JobsFile;
 use crate::on_yarn::cabin;
 use crate::patterns;
-use crate::rate::parse_rate;
+use crate::rate::Rate;
 use crate::report::Finished;
 use crate::side::{Side, Sides};
 use crate::watch::watch;
@@ -39,9 +38,8 @@ pub struct Scope {
     #[arg(long, value_name = "FILE")]
     pub files_from: Option<PathBuf>,
 
-    /// Read at most this much a second in all, such as 100MiB
-    #[arg(long, value_name = "SIZE", value_parser = parse_rate)]
-    bandwidth: Option<NonZeroU64>,
+    #[command(flatten)]
+    rate: Rate,
 
     #[command(flatten)]
     pub jobs: JobsFile,
@@ -87,7 +85,7 @@ impl Scope {
                 .as_ref()
                 .map(|list| read_list(list, &source, typed[0].as_bytes()).map(Arc::new))
                 .transpose()?,
-            bandwidth: Bandwidth::new(self.bandwidth),
+            bandwidth: self.rate.limit(),
             crew: cabin::crew(),
             ..options
         };

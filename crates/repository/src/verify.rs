@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use copy::{Amount, Progress};
+use copy::{Amount, Bandwidth, Progress};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 use store::{Error, Path, Result};
@@ -48,6 +48,7 @@ struct Check {
     /// Otherwise only chunks are read that are in no pack that exists and is free of suspicion.
     reads_all: bool,
     presence: Presence,
+    bandwidth: Bandwidth,
     progress: Arc<Progress>,
     budget: Semaphore,
     seen: Mutex<Amount>,
@@ -68,6 +69,7 @@ impl Inspector for Check {
             }
         }
         let _admitted = self.budget.acquire_many((chunk.bytes >> 10).clamp(64, BYTES_AT_ONCE.into()) as u32).await;
+        self.bandwidth.pay(chunk.bytes as usize).await;
         let read =
             blobs.read(BlobKind::Chunk, id).await.map(|bytes| _ = self.progress.bytes_done.add(bytes.len() as u64));
         read.inspect_err(|error| _ = self.lost.lock().insert(id, error.clone()))
@@ -96,16 +98,17 @@ impl Repository {
         self: &Arc<Self>,
         points: &[StoredPoint],
         scope: &Scope,
+        bandwidth: &Bandwidth,
         progress: &Arc<Progress>,
     ) -> Result<Findings> {
         self.heed_damage().await?;
-        let (known, tracer) = (self.suspects(), self.checker(false, &Arc::default()));
+        let (known, tracer) = (self.suspects(), self.checker(false, bandwidth, &Arc::default()));
         let all: Roots = points.iter().filter_map(|it| Some((it.run, it.record.as_ref().ok()?.root))).collect();
         let (mut findings, mut tables, mut others) = (Findings::default(), Vec::new(), Vec::new());
         let mut harms = match scope {
             Scope::Everything => {
                 (tables, others) = (self.blobs.index.check().await?, self.compare_spares().await?);
-                self.scan_packs(progress).await?;
+                self.scan_packs(bandwidth, progress).await?;
                 let harms = self.trace(&tracer, &all, &Path::default()).await?;
                 findings.read = *tracer.inspector.seen.lock();
                 harms
@@ -113,7 +116,7 @@ impl Repository {
             Scope::Files { points, path, sample } => {
                 let (chosen, reader) = (
                     Roots::from_iter(all.iter().copied().filter(|it| points.contains(&it.0))),
-                    self.checker(true, progress),
+                    self.checker(true, bandwidth, progress),
                 );
                 let harms = match sample {
                     Some(count) => self
@@ -154,10 +157,28 @@ impl Repository {
         Ok(findings)
     }
 
-    fn checker(self: &Arc<Self>, reads_all: bool, progress: &Arc<Progress>) -> Arc<Survey<Check>> {
+    fn checker(
+        self: &Arc<Self>,
+        reads_all: bool,
+        bandwidth: &Bandwidth,
+        progress: &Arc<Progress>,
+    ) -> Arc<Survey<Check>> {
         let (repository, presence, progress) = (self.clone(), Presence::new(&self.vault), progress.clone());
         let ((seen, lost, harms), budget) = (Default::default(), Semaphore::new(BYTES_AT_ONCE as usize));
-        Survey::new(&self.pages, Check { repository, reads_all, presence, progress, budget, seen, lost, harms })
+        Survey::new(
+            &self.pages,
+            Check {
+                repository,
+                reads_all,
+                presence,
+                bandwidth: bandwidth.clone(),
+                progress,
+                budget,
+                seen,
+                lost,
+                harms,
+            },
+        )
     }
 
     /// Nothing if the point lacks the path, or the way to it is damaged, which the inspector then hears of.
@@ -206,10 +227,11 @@ impl Repository {
         Ok(())
     }
 
-    async fn scan_packs(&self, progress: &Progress) -> Result<()> {
+    async fn scan_packs(&self, bandwidth: &Bandwidth, progress: &Progress) -> Result<()> {
         let packs = pack::list_all(&self.vault).await?;
         packs.values().for_each(|size| progress.plan(*size));
         let scans = stream::iter(packs).map(|(pack, size)| async move {
+            bandwidth.pay(size as usize).await;
             match self.scan_pack(pack).await {
                 Err(error) if is_damage(&error) => self.blobs.suspect(pack, &error),
                 scanned => scanned?,

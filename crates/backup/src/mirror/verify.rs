@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use copy::Amount;
+use copy::{Amount, Bandwidth};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use store::{Entry, Error, ErrorKind, Path, Result};
 
@@ -30,8 +30,8 @@ pub(super) async fn run(mirror: &Mirror, all: &[Point], request: &Request, watch
             files = stream::iter(sample(files, count).await?.0).map(Ok).boxed();
         }
         let is_new = |entry: &Entry| request.points.len() == 1 || seen.insert(Version::of(entry));
-        let failures = read(point, &checksums, files, is_new, &mut verified, watch).await?;
-        verified.damage.extend(trace(mirror, all, point, failures).await?);
+        let failures = read(point, &checksums, files, is_new, &mut verified, (&request.bandwidth, watch)).await?;
+        verified.damage.extend(trace(mirror, all, point, failures, &request.bandwidth).await?);
     }
     let newest = all.iter().rfind(|point| point.is_of_the_source()).map(|point| &point.name);
     let harmed = verified.damage.iter().flat_map(|damage| &damage.harms).filter(|(point, _)| Some(point) == newest);
@@ -50,7 +50,7 @@ async fn read(
     mut files: Files,
     mut is_new: impl FnMut(&Entry) -> bool,
     verified: &mut Verified,
-    watch: &Watch,
+    (bandwidth, watch): (&Bandwidth, &Watch),
 ) -> Result<Vec<(Path, Entry, Error)>> {
     let (mut reads, mut failures, mut is_listed) = (stream::FuturesUnordered::new(), Vec::new(), false);
     loop {
@@ -59,7 +59,7 @@ async fn read(
                 None => is_listed = true,
                 Some((path, entry)) if is_new(&entry) => {
                     watch.progress.plan(entry.size);
-                    reads.push(async move { (check(point, checksums, &path, &entry).await, path, entry) });
+                    reads.push(async move { (check(point, checksums, &path, &entry, bandwidth).await, path, entry) });
                 }
                 Some(_) => {}
             },
@@ -77,9 +77,15 @@ async fn read(
     }
 }
 
-async fn check(point: &Point, checksums: &Checksums, path: &Path, entry: &Entry) -> Result<bool> {
+async fn check(
+    point: &Point,
+    checksums: &Checksums,
+    path: &Path,
+    entry: &Entry,
+    bandwidth: &Bandwidth,
+) -> Result<bool> {
     let place = point.tree.join(path);
-    match checksums.check(Version::of(entry), &place, entry, &Default::default()).await? {
+    match checksums.check(Version::of(entry), &place, entry, bandwidth).await? {
         false if point.state == State::Complete => {
             Err(place.error(ErrorKind::Corrupt, "it is not in the point's checksums"))
         }
@@ -97,6 +103,7 @@ async fn trace(
     all: &[Point],
     point: &Point,
     failures: Vec<(Path, Entry, Error)>,
+    bandwidth: &Bandwidth,
 ) -> Result<Vec<Damage>> {
     let paths: Vec<_> = failures.iter().map(|(path, ..)| path.clone()).collect();
     let mut damage: Vec<_> =
@@ -113,7 +120,7 @@ async fn trace(
                     Some(loaded) => loaded,
                     None => checksums.insert(Mirror::recorded(other).await?),
                 };
-                if check(other, checksums, &path, &entry).await.is_ok() {
+                if check(other, checksums, &path, &entry, bandwidth).await.is_ok() {
                     continue;
                 }
             }

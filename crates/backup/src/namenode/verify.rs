@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use copy::Bandwidth;
 use futures_util::TryStreamExt;
 use metadata::image::Scan;
 use store::{Error, ErrorKind, Path, Place, Result};
@@ -12,7 +13,7 @@ use crate::verify::Damage;
 use crate::{Archive, Point};
 
 /// Points share most of their files, and each is read once.
-pub(crate) async fn verify(archive: &dyn Archive, points: &[&Point]) -> Result<Vec<Damage>> {
+pub(crate) async fn verify(archive: &dyn Archive, points: &[&Point], bandwidth: &Bandwidth) -> Result<Vec<Damage>> {
     let (mut outcomes, mut all) = (HashMap::new(), Vec::<Damage>::new());
     for (point, held) in points.iter().filter_map(|point| Some((point, point.held.as_deref()?))) {
         let key = |name| (point.family().to_owned(), held.timeline, name);
@@ -21,8 +22,8 @@ pub(crate) async fn verify(archive: &dyn Archive, points: &[&Point]) -> Result<V
             let name = txids.as_ref().map_or(held.image_name(), file_of);
             let outcome = match (outcomes.get(&key(name.clone())).cloned(), &txids) {
                 (Some(known), _) => known,
-                (None, Some(txids)) => drain(edits_in(&point.tree, txids, txids.clone())).await,
-                (None, None) => check_image(point.tree.child(&name), held).await,
+                (None, Some(txids)) => drain(edits_in(&point.tree, txids, txids.clone()), bandwidth).await,
+                (None, None) => check_image(point.tree.child(&name), held, bandwidth).await,
             };
             checks.push((Path::default().child(&name), outcome.clone()));
             outcomes.insert(key(name), outcome);
@@ -38,7 +39,7 @@ pub(crate) async fn verify(archive: &dyn Archive, points: &[&Point]) -> Result<V
         if let Some(tail) = archive.tail(point).await? {
             checks.push((
                 Path::default().child(&store::Name::own("the edits since")),
-                drain(tail::edits(&tail, held.last())).await,
+                drain(tail::edits(&tail, held.last()), bandwidth).await,
             ));
         }
         for (path, error) in checks.into_iter().filter_map(|(path, outcome)| Some((path, outcome.err()?))) {
@@ -57,13 +58,15 @@ fn note(all: &mut Vec<Damage>, error: Error, harm: (String, Path)) -> Result<()>
     Ok(())
 }
 
-async fn drain(mut batches: Batches) -> Result<()> {
-    while batches.try_next().await?.is_some() {}
+async fn drain(mut batches: Batches, bandwidth: &Bandwidth) -> Result<()> {
+    while let Some(batch) = batches.try_next().await? {
+        bandwidth.pay(batch.bytes().len()).await;
+    }
     Ok(())
 }
 
-async fn check_image(file: Place, held: &Held) -> Result<()> {
-    let (mut pieces, mut scan) = (bytes_of(file.clone()), Scan::default());
+async fn check_image(file: Place, held: &Held, bandwidth: &Bandwidth) -> Result<()> {
+    let (mut pieces, mut scan) = (bandwidth.pace(bytes_of(file.clone())), Scan::default());
     while let Some(piece) = pieces.try_next().await? {
         scan.feed(piece.data().clone());
     }

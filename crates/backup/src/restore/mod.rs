@@ -2,7 +2,6 @@
 
 mod parts;
 
-use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use copy::{Comparison, ComparisonByPath, Keeping, Mode, Options, Report, SnapshotDiff};
@@ -36,7 +35,7 @@ pub struct Request {
     pub existing: Existing,
     pub dry_run: bool,
     pub allow_decrypt: bool,
-    pub bandwidth: Option<NonZeroU64>,
+    pub bandwidth: copy::Bandwidth,
 }
 
 pub struct Restored {
@@ -190,7 +189,7 @@ async fn options(request: &Request, has_data: bool) -> Result<Options> {
         skip_trash: true,
         allow_decrypt: request.allow_decrypt,
         filter: point.filter.clone().and_trees(spared).under(path),
-        bandwidth: copy::Bandwidth::new(request.bandwidth),
+        bandwidth: request.bandwidth.clone(),
         ..Options::default()
     })
 }

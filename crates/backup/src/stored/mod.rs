@@ -159,7 +159,7 @@ impl Archive for Stored {
 
     /// Sources share packs, so harm is looked for in the points of all.
     async fn verify(&self, all: &[Point], request: &verify::Request, watch: &Watch) -> Result<Verified> {
-        let verify::Request { points, path, sample, is_of_everything } = request;
+        let verify::Request { points, path, sample, is_of_everything, bandwidth } = request;
         crate::history::require_in_any(all, points, path).await?;
         let listed = self.listed();
         let points = points.iter().map(|point| Ok(self.stored(&point.name)?.run)).collect::<Result<Vec<_>>>()?;
@@ -168,7 +168,7 @@ impl Archive for Stored {
             false => Scope::Files { points, path: path.clone(), sample: *sample },
         };
         let stored = Vec::from_iter(listed.iter().map(|(_, stored)| stored.clone()));
-        let findings = self.repository.verify(&stored, &scope, &watch.progress).await?;
+        let findings = self.repository.verify(&stored, &scope, bandwidth, &watch.progress).await?;
         let names = BTreeMap::from_iter(listed.iter().map(|(point, stored)| (stored.run, &point.name)));
         let damage = findings.damage.into_iter().map(|it| Damage {
             error: it.error,
@@ -177,8 +177,8 @@ impl Archive for Stored {
         let mut damage = Vec::from_iter(damage);
         let is_unharmed = |point: &&Point| !damage.iter().flat_map(|it| &it.harms).any(|(name, _)| *name == point.name);
         let whole = Vec::from_iter(request.points.iter().filter(is_unharmed).filter(|_| path.is_top()));
-        damage.extend(namenode::verify(self, &whole).await?);
-        damage.extend(tables::verify(self, &whole).await?);
+        damage.extend(namenode::verify(self, &whole, bandwidth).await?);
+        damage.extend(tables::verify(self, &whole, bandwidth).await?);
         Ok(Verified { read: findings.read, unrecorded: 0, damage })
     }
 

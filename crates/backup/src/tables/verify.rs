@@ -1,18 +1,19 @@
 //! Checks that a point has each file that its snapshots name, and that its log can be read.
 
-use store::{Error, ErrorKind, Name, Path, Result};
+use copy::Bandwidth;
+use store::{ErrorKind, Name, Path, Result};
 
 use super::shelf::Shelf;
 use super::{Log, Tables, manifest_in};
 use crate::verify::Damage;
 use crate::{Archive, Point};
 
-pub(crate) async fn verify(archive: &dyn Archive, points: &[&Point]) -> Result<Vec<Damage>> {
+pub(crate) async fn verify(archive: &dyn Archive, points: &[&Point], bandwidth: &Bandwidth) -> Result<Vec<Damage>> {
     let mut all = Vec::new();
     for point in points {
         let Some(held) = &point.tables else { continue };
         for (part, outcome) in
-            [("snapshots", check_files(point, held).await), ("log", check_log(archive, point, held).await)]
+            [("snapshots", check_files(point, held).await), ("log", check_log(archive, point, held, bandwidth).await)]
         {
             match outcome {
                 Err(error) if matches!(error.kind, ErrorKind::Corrupt | ErrorKind::NotFound) => {
@@ -38,10 +39,12 @@ async fn check_files(point: &Point, held: &Tables) -> Result<()> {
     Ok(())
 }
 
-async fn check_log(archive: &dyn Archive, point: &Point, held: &Tables) -> Result<(), Error> {
+async fn check_log(archive: &dyn Archive, point: &Point, held: &Tables, bandwidth: &Bandwidth) -> Result<()> {
     let log = Log::of(archive, point, held).await?;
     for number in 1..=log.length() {
-        log.read(number).await?.entries()?;
+        let record = log.read(number).await?;
+        bandwidth.pay(record.stored).await;
+        record.entries()?;
     }
     log.damage.map_or(Ok(()), Err)
 }

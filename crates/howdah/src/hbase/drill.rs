@@ -13,6 +13,7 @@ use super::archived::Archived;
 use super::{location, tell, texts, watched};
 use crate::exit::Exit;
 use crate::points::Which;
+use crate::rate::Rate;
 use crate::side::Side;
 use crate::stdout::{say, say_either};
 use crate::words::count;
@@ -22,6 +23,7 @@ pub async fn run(
     archived: Archived,
     (which, sample): (&Which, Option<NonZeroUsize>),
     (to, side): (Option<&str>, &Side),
+    rate: Rate,
     dry_run: bool,
     as_json: bool,
 ) -> Result<Exit> {
@@ -33,8 +35,8 @@ pub async fn run(
         let sentence = format!("dry run: would import {} into {}", names.join(", "), scratch.location);
         return say_either(as_json, report, sentence).map(|()| Exit::Done);
     }
-    let drilled =
-        watched(Default::default(), |run| async move { drill::run(&archived.archive, &chunks, &scratch, &run).await });
+    let bandwidth = rate.or_that_of(&archived.named.job)?;
+    let drilled = watched(bandwidth, |run| async move { drill::run(&archived.archive, &chunks, &scratch, &run).await });
     let drilled = drilled.await?;
     let exit = if drilled.failures.is_empty() { Exit::Done } else { Exit::Failed };
     if as_json {

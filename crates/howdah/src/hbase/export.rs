@@ -1,11 +1,10 @@
 //! `howdah hbase export`.
 
-use std::num::{NonZeroU32, NonZeroU64};
+use std::num::NonZeroU32;
 use std::time::Instant;
 
 use backup::when;
 use bytesize::ByteSize;
-use copy::Bandwidth;
 use hbase_archive::export::{self, Exported, Request};
 use hbase_archive::{Archive, Chunk, Length};
 use jiff::tz::TimeZone;
@@ -19,7 +18,7 @@ use crate::exit::{Exit, invalid};
 use crate::jobs::{self, Job, JobsFile, Named, Source};
 use crate::json::seconds;
 use crate::on_yarn::{Placement, Trip};
-use crate::rate::{bandwidth_setting, parse_rate};
+use crate::rate::Rate;
 use crate::side::Sides;
 use crate::stdout::say;
 use crate::words::count;
@@ -47,9 +46,8 @@ pub struct Arguments {
     #[arg(long)]
     adopt: bool,
 
-    /// Scan at most this much a second, such as 100MiB
-    #[arg(long, value_name = "SIZE", value_parser = parse_rate)]
-    bandwidth: Option<NonZeroU64>,
+    #[command(flatten)]
+    rate: Rate,
 
     /// Show what is due, and write nothing
     #[arg(short = 'n', long)]
@@ -138,7 +136,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     let named = arguments.named()?;
     let (request, began) = (arguments.request(&named).await?, Instant::now());
     let (top, dry_run) = (request.top.to_string(), request.dry_run);
-    let bandwidth = Bandwidth::new(arguments.bandwidth.or(bandwidth_setting(named.job.bandwidth.as_deref())?));
+    let bandwidth = arguments.rate.or_that_of(&named.job)?;
     let done = watched(bandwidth, |run| async move { export::run(&request, &run).await }).await?;
     let failures = failures(&done);
     let exit = if failures.is_empty() { Exit::Done } else { Exit::Failed };

@@ -1,9 +1,7 @@
 //! `howdah hbase import`.
 
-use std::num::NonZeroU64;
 use std::time::Instant;
 
-use copy::Bandwidth;
 use hbase_archive::import::{self, CellTtl, Imported, Request, Source};
 use jiff::tz::TimeZone;
 use serde_json::json;
@@ -14,7 +12,7 @@ use crate::exit::Exit;
 use crate::jobs::{self, JobsFile, Named};
 use crate::json::seconds;
 use crate::on_yarn::{Placement, Trip, cabin};
-use crate::rate::parse_rate;
+use crate::rate::Rate;
 use crate::side::Sides;
 use crate::stdout::say;
 use crate::words::count;
@@ -49,9 +47,8 @@ pub struct Arguments {
     #[arg(long, value_name = "HOW", value_parser = ["drop", "keep"])]
     cell_ttl: Option<String>,
 
-    /// Write at most this much a second, such as 100MiB
-    #[arg(long, value_name = "SIZE", value_parser = parse_rate)]
-    bandwidth: Option<NonZeroU64>,
+    #[command(flatten)]
+    rate: Rate,
 
     /// Check the files and the table, and write nothing
     #[arg(short = 'n', long)]
@@ -69,7 +66,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     let (request, began) = (arguments.request().await?, Instant::now());
     let (source, table, dry_run) =
         (request.source.place.to_string(), request.target.location.to_string(), request.dry_run);
-    let done = watched(Bandwidth::new(arguments.bandwidth), |run| async move { import::run(&request, &run).await });
+    let done = watched(arguments.rate.limit(), |run| async move { import::run(&request, &run).await });
     let Imported { files, bytes, contents, is_created, is_held_back, failures, notes } = done.await?;
     let exit = if failures.is_empty() { Exit::Done } else { Exit::Failed };
     if as_json {

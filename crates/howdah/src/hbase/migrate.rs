@@ -1,17 +1,14 @@
 //! `howdah hbase migrate`.
 
-use std::num::NonZeroU64;
-
 use backup::tables::migrate::{self, Goal, Migrated, Pass, Request, State};
 use bytesize::ByteSize;
-use copy::Bandwidth;
 use serde_json::{Value, json};
 use store::Result;
 
 use crate::exit::{Exit, invalid};
 use crate::jobs::{Job, JobsFile};
 use crate::on_yarn::{Placement, Trip};
-use crate::rate::parse_rate;
+use crate::rate::Rate;
 use crate::side::Sides;
 use crate::stdout::say;
 use crate::watch::watch;
@@ -39,9 +36,8 @@ pub struct Arguments {
     #[arg(long)]
     allow_decrypt: bool,
 
-    /// Read at most this much a second, such as 100MiB
-    #[arg(long, value_name = "SIZE", value_parser = parse_rate)]
-    bandwidth: Option<NonZeroU64>,
+    #[command(flatten)]
+    rate: Rate,
 
     /// Show how each table's migration stands, and change no table
     #[arg(short = 'n', long)]
@@ -72,7 +68,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     let Arguments { finish, abort, allow_decrypt, dry_run, .. } = arguments;
     let goal =
         [(finish, Goal::Finish), (abort, Goal::Abort)].into_iter().find(|it| it.0).map_or(Goal::CatchUp, |it| it.1);
-    let bandwidth = Bandwidth::new(arguments.bandwidth);
+    let bandwidth = arguments.rate.limit();
     let migrated = watch(|watch| async move {
         let (mut reports, mut exit) = (Vec::new(), Exit::Done);
         for source in old.tables().await? {

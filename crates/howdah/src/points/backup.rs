@@ -5,7 +5,6 @@ use std::time::Duration;
 use backup::mirror::Request;
 use backup::stored::Settings;
 use backup::{namenode, tables, when};
-use copy::Bandwidth;
 use store::Result;
 
 use super::lock_length;
@@ -13,7 +12,7 @@ use crate::exit::{Exit, invalid};
 use crate::jobs::{Job, JobsFile, KeepOptions, Named, Source};
 use crate::on_yarn::{Placement, Trip};
 use crate::patterns;
-use crate::rate::bandwidth_setting;
+use crate::rate::Rate;
 use crate::side::{Side, Sides};
 
 const USUAL_COMPARISON: &str = "7d";
@@ -69,9 +68,8 @@ pub struct Arguments {
     #[arg(long, value_name = "TIME")]
     compare_every: Option<String>,
 
-    /// Read at most this much a second, such as 100MiB
-    #[arg(long, value_name = "SIZE")]
-    bandwidth: Option<String>,
+    #[command(flatten)]
+    rate: Rate,
 
     /// Show what would change, and change nothing
     #[arg(short = 'n', long)]
@@ -130,7 +128,7 @@ pub fn check_values(named: &Named) -> Result<()> {
     copy::Filter::new(&job.exclude, &[])?;
     usual
         .compare_every(job)
-        .and(usual.bandwidth(job))
+        .and(usual.rate.or_that_of(job))
         .and(usual.keep.retention(job))
         .and(lock_length(None, named))
         .map(drop)
@@ -165,7 +163,7 @@ impl Arguments {
             target: named.resolve(&job.target, &to)?,
             commands: named.commands()?,
             pin: self.pin,
-            bandwidth: self.bandwidth(job)?,
+            bandwidth: self.rate.or_that_of(job)?,
             retention: self.keep.retention(job)?,
             dry_run: self.dry_run,
         };
@@ -180,7 +178,7 @@ impl Arguments {
             target: named.resolve(&job.target, &to)?,
             commands: named.commands()?,
             pin: self.pin,
-            bandwidth: self.bandwidth(job)?,
+            bandwidth: self.rate.or_that_of(job)?,
             retention: self.keep.retention(job)?,
             dry_run: self.dry_run,
         };
@@ -228,7 +226,7 @@ impl Arguments {
             allow_decrypt: self.allow_decrypt || job.allow_decrypt,
             pin: self.pin,
             compare_every: self.compare_every(job)?,
-            bandwidth: self.bandwidth(job)?,
+            bandwidth: self.rate.or_that_of(job)?,
             retention: self.keep.retention(job)?,
             dry_run: self.dry_run,
         };
@@ -242,10 +240,6 @@ impl Arguments {
             "always" => Some(Duration::ZERO),
             _ => Some(when::length(every).map_err(invalid)?),
         })
-    }
-
-    fn bandwidth(&self, job: &Job) -> Result<Bandwidth> {
-        bandwidth_setting(self.bandwidth.as_deref().or(job.bandwidth.as_deref())).map(Bandwidth::new)
     }
 }
 

@@ -10,6 +10,7 @@ use store::{Path, Place, Result};
 
 use super::{Opened, Subject, Which, keep_error, namenode, point_json, tables, title};
 use crate::exit::Exit;
+use crate::rate::Rate;
 use crate::side::{Side, Sides};
 use crate::stdout::{say, say_either};
 use crate::watch::watch;
@@ -36,6 +37,9 @@ pub struct Arguments {
     #[arg(long)]
     allow_decrypt: bool,
 
+    #[command(flatten)]
+    rate: Rate,
+
     /// Name the point and the scratch place, and restore nothing
     #[arg(short = 'n', long)]
     dry_run: bool,
@@ -55,20 +59,25 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     let [from, to] = arguments.sides.each();
     if let Some(archived) = arguments.subject.archived(&from).await? {
         let (which, to) = ((&arguments.which, arguments.sample), (arguments.to.as_deref(), &to));
-        return crate::hbase::drill::run(archived, which, to, arguments.dry_run, as_json).await;
+        return crate::hbase::drill::run(archived, which, to, arguments.rate, arguments.dry_run, as_json).await;
     }
     let mut opened = arguments.subject.open(&from).await?;
+    let bandwidth = arguments.rate.or_that_of(&opened.named.job)?;
     if let Some((history, wish)) = arguments.which.of_a_namenode(&mut opened, None).await? {
         namenode::refuse(&[("--sample", arguments.sample.is_some())])?;
         let (moment, scratch) =
             (history.choose(&wish).await?, namenode::drill::scratch(&opened, arguments.to.as_deref(), &to)?);
-        return namenode::drill::run(opened, (history, moment), scratch, arguments.dry_run, as_json).await;
+        return namenode::drill::run(opened, (history, moment), (scratch, bandwidth), arguments.dry_run, as_json).await;
     }
     let point = arguments.which.among(&opened.points)?;
     if point.tables.is_some() {
         tables::refuse(&[("--sample", arguments.sample.is_some())])?;
-        let mut request =
-            tables::drill::request(&opened, (point, arguments.which.wish()?), arguments.to.as_deref(), &to)?;
+        let mut request = tables::drill::request(
+            &opened,
+            (point, arguments.which.wish()?),
+            (arguments.to.as_deref(), &to),
+            bandwidth,
+        )?;
         (request.dry_run, request.allow_decrypt) =
             (arguments.dry_run, request.allow_decrypt || arguments.allow_decrypt);
         return tables::drill::run(opened, request, as_json).await;
@@ -81,7 +90,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
         return say_either(as_json, report, sentence).map(|()| Exit::Done);
     }
     let (sample, allow_decrypt) = (arguments.sample.map(usize::from), arguments.allow_decrypt);
-    let request = Request { point: point.clone(), scratch, sample, allow_decrypt, bandwidth: Default::default() };
+    let request = Request { point: point.clone(), scratch, sample, allow_decrypt, bandwidth };
     let proof = watch(|watch| async move { prove(&*opened.archive, &request, &watch).await }).await??;
     if as_json {
         return say(&proof.report).map(|()| proof.exit());

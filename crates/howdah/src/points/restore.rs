@@ -1,7 +1,6 @@
 //! `howdah restore`.
 
 use std::io::{self, BufWriter, Write};
-use std::num::NonZeroU64;
 use std::time::Instant;
 
 use backup::restore::{self, Existing, Request, Restored};
@@ -12,7 +11,7 @@ use store::{Detail, Name, Path, Result};
 use super::{Opened, Subject, Which, namenode, point_json, tables, title};
 use crate::exit::{Exit, invalid, unwritten};
 use crate::on_yarn::{Placement, Trip, cabin};
-use crate::rate::parse_rate;
+use crate::rate::Rate;
 use crate::report::Finished;
 use crate::side::Sides;
 use crate::watch::watch;
@@ -56,9 +55,8 @@ pub struct Arguments {
     #[arg(long)]
     allow_decrypt: bool,
 
-    /// Read at most this much a second, such as 100MiB
-    #[arg(long, value_name = "SIZE", value_parser = parse_rate)]
-    bandwidth: Option<NonZeroU64>,
+    #[command(flatten)]
+    rate: Rate,
 
     /// Show what would change, and change nothing
     #[arg(short = 'n', long)]
@@ -82,7 +80,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
         let Arguments { ref which, missing_only, txid, replace, allow_decrypt, dry_run, .. } = arguments;
         tables::refuse(&[("--missing-only", missing_only), ("--txid", txid.is_some())])?;
         let (point, wish, to) = (opened.choose(choice)?, which.wish()?, opened.named.site(&arguments.to, &to)?);
-        let (table, bandwidth) = (arguments.path, copy::Bandwidth::new(arguments.bandwidth));
+        let (table, bandwidth) = (arguments.path, arguments.rate.limit());
         let request =
             backup::tables::restore::Request { point, wish, table, to, replace, allow_decrypt, bandwidth, dry_run };
         return tables::restore::run(opened, request, as_json).await;
@@ -91,7 +89,7 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
         let Arguments { ref path, missing_only, replace, discard_later, dry_run, .. } = arguments;
         namenode::refuse(&[("--path", path.is_some()), ("--missing-only", missing_only), ("--replace", replace)])?;
         let (moment, to) = (history.choose(&wish).await?, opened.named.resolve(&arguments.to, &to)?);
-        let bandwidth = copy::Bandwidth::new(arguments.bandwidth);
+        let bandwidth = arguments.rate.limit();
         let request = backup::namenode::restore::Request { moment, to, discard_later, bandwidth, dry_run };
         return namenode::restore::run(opened, history, request, as_json).await;
     }
@@ -106,8 +104,9 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     let output =
         has_output.then(|| format!("what the job's `before` wrote is restored by itself: use --path {OUTPUT}"));
     let (existing, described) = (arguments.existing(), point_json(&point));
-    let Arguments { dry_run, allow_decrypt, bandwidth, .. } = arguments;
-    let request = Request { point, path, to: target.clone(), existing, dry_run, allow_decrypt, bandwidth };
+    let Arguments { dry_run, allow_decrypt, rate, .. } = arguments;
+    let request =
+        Request { point, path, to: target.clone(), existing, dry_run, allow_decrypt, bandwidth: rate.limit() };
     let restored = watch(|watch| async move { restore::run(&*opened.archive, &opened.points, &request, &watch).await });
     let Restored { from, saved, report } = restored.await??;
     let exit =

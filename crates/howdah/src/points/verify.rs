@@ -10,6 +10,7 @@ use store::{Error, Result};
 
 use super::{Subject, Which, keep_error, title};
 use crate::exit::Exit;
+use crate::rate::Rate;
 use crate::side::Side;
 use crate::stdout::say;
 use crate::watch::watch;
@@ -36,13 +37,15 @@ pub struct Arguments {
     sample: Option<NonZeroUsize>,
 
     #[command(flatten)]
+    rate: Rate,
+    #[command(flatten)]
     side: Side,
 }
 
 pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     if let Some(archived) = arguments.subject.archived(&arguments.side).await? {
         let which = (&arguments.which, arguments.sample);
-        return crate::hbase::verify::run(archived, which, arguments.path.is_some(), as_json).await;
+        return crate::hbase::verify::run(archived, which, arguments.path.is_some(), arguments.rate, as_json).await;
     }
     let opened = arguments.subject.open(&arguments.side).await?;
     let points = if arguments.all { opened.points.clone() } else { vec![arguments.which.among(&opened.points)?] };
@@ -53,8 +56,9 @@ pub async fn run(arguments: Arguments, as_json: bool) -> Result<Exit> {
     let is_lacking = |it: &Point| matches!(it.state, State::Unknown(_)) || !arguments.all && !it.is_whole_at(&path);
     let is_lacking = points.iter().any(is_lacking);
     let sample = arguments.sample.map(usize::from);
+    let is_of_everything = arguments.all && path.is_top() && sample.is_none();
     let request =
-        Request { is_of_everything: arguments.all && path.is_top() && sample.is_none(), points, path, sample };
+        Request { points, path, sample, is_of_everything, bandwidth: arguments.rate.or_that_of(&opened.named.job)? };
     let verified = watch(|watch| async move {
         let verified =
             watch.interrupt.run_until_cancelled(opened.archive.verify(&opened.points, &request, &watch)).await;

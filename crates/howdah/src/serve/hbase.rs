@@ -2,7 +2,6 @@
 
 use async_trait::async_trait;
 use backup::Watch;
-use copy::Bandwidth;
 use hbase_archive::{Archive, Chunk, Run, timestamp};
 use server::{Following, Outcome, Peril, Point, Work};
 use store::Result;
@@ -13,7 +12,6 @@ use crate::hbase::archived::Archived;
 use crate::hbase::{drill, export, list, prune, run_of, state};
 use crate::jobs::KeepOptions;
 use crate::points::Which;
-use crate::rate::bandwidth_setting;
 use crate::side::{Side, Sides};
 
 /// It waits for data as any job does.
@@ -81,9 +79,7 @@ impl Work for ArchiveWork {
 
 impl ArchiveWork {
     fn run(&self, watch: &Watch) -> Result<Run> {
-        let bandwidth =
-            Bandwidth::new(bandwidth_setting(self.0.named.job.bandwidth.as_deref())?).within(&self.0.bandwidth);
-        Ok(run_of(watch, bandwidth))
+        Ok(run_of(watch, self.0.limit()?))
     }
 
     fn within(&self) -> Result<Option<i64>> {

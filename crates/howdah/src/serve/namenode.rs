@@ -36,7 +36,7 @@ impl Work for NameNodeWork {
             .ok_or_else(|| opened.target.error(ErrorKind::Invalid, "it has no point to drill"))?;
         let (moment, scratch) =
             (history.choose(&Wish::Newest).await?, drill::scratch(&opened, job.drill_to.as_deref(), &Side::default())?);
-        let proof = drill::prove(&*opened.archive, &history, &moment, (&scratch, &self.0.bandwidth), watch).await?;
+        let proof = drill::prove(&*opened.archive, &history, &moment, (&scratch, &self.0.limit()?), watch).await?;
         Ok(Outcome {
             error: proof.failure,
             point: Some(moment.base.name),
@@ -69,6 +69,6 @@ impl Work for NameNodeWork {
 impl NameNodeWork {
     fn request(&self) -> Result<(Request, Settings)> {
         let (request, settings) = namenode_request_of(&self.0.named)?;
-        Ok((Request { bandwidth: request.bandwidth.within(&self.0.bandwidth), ..request }, settings))
+        Ok((Request { bandwidth: self.0.limit()?, ..request }, settings))
     }
 }

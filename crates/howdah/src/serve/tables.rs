@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use backup::Watch;
 use backup::stored::Settings;
-use backup::tables::restore::{self, Wish};
+use backup::tables::restore::Wish;
 use backup::tables::{self, Request};
 use server::{Following, Outcome, Point, Work};
 use store::Result;
@@ -29,8 +29,8 @@ impl Work for TablesWork {
     async fn drill(&self, watch: &Watch) -> Result<Outcome> {
         let opened = self.0.open(watch).await?;
         let point = opened.newest_complete()?;
-        let request = drill::request(&opened, (point.clone(), Wish::Newest), None, &Side::default())?;
-        let request = restore::Request { bandwidth: self.0.bandwidth.clone(), ..request };
+        let request =
+            drill::request(&opened, (point.clone(), Wish::Newest), (None, &Side::default()), self.0.limit()?)?;
         let proof = drill::prove(&*opened.archive, request, watch).await?;
         Ok(Outcome {
             error: proof.failure,
@@ -65,6 +65,6 @@ impl TablesWork {
         if !prunes {
             request.retention.keep_all();
         }
-        Ok((Request { bandwidth: request.bandwidth.within(&self.0.bandwidth), ..request }, settings))
+        Ok((Request { bandwidth: self.0.limit()?, ..request }, settings))
     }
 }

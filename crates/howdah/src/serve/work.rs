@@ -15,6 +15,7 @@ use store::{Detail, Error, ErrorKind, Result};
 use crate::exit::{Exit, invalid};
 use crate::jobs::{KeepOptions, Named};
 use crate::points::{self, Opened};
+use crate::rate::Rate;
 use crate::side::Side;
 use crate::{json, words};
 
@@ -56,7 +57,7 @@ impl Work for FilesWork {
             scratch: points::drill::scratch(&opened, job.drill_to.as_deref(), &Side::default())?,
             sample: job.drill_sample.map(usize::from),
             allow_decrypt: job.drill_allow_decrypt,
-            bandwidth: self.bandwidth.clone(),
+            bandwidth: self.limit()?,
         };
         let proof = points::drill::prove(&*opened.archive, &request, watch).await?;
         let (notes, count) = (proof.sentences().into(), proof.drilled.failures.len() as u64);
@@ -114,9 +115,14 @@ impl Work for FilesWork {
 }
 
 impl FilesWork {
+    /// The job's own, within the one that all jobs share.
+    pub fn limit(&self) -> Result<Bandwidth> {
+        Ok(Rate::default().or_that_of(&self.named.job)?.within(&self.bandwidth))
+    }
+
     fn request(&self) -> Result<(Request, Settings)> {
         let (request, settings) = points::backup::request_of(&self.named)?;
-        Ok((Request { bandwidth: request.bandwidth.within(&self.bandwidth), ..request }, settings))
+        Ok((Request { bandwidth: self.limit()?, ..request }, settings))
     }
 
     fn first_source(&self) -> Option<&str> {

@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::process::{Command, Output, Stdio};
 use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use testkit::Sandbox;
@@ -90,6 +91,14 @@ impl Howdah {
     /// Slow enough to be caught in the middle of a file of [`SLOW_FILE`] bytes.
     pub fn slowly(self) -> Howdah {
         self.args(["--bandwidth", "512KiB"])
+    }
+
+    /// Gives it a rate at which these bytes take two seconds, and expects success no sooner.
+    #[track_caller]
+    pub fn keeps_to_a_rate_for(self, bytes: u64) {
+        let began = Instant::now();
+        self.args(["--bandwidth", &format!("{}B", bytes / 2)]).run().exits(0);
+        assert!(began.elapsed() > Duration::from_millis(1800), "{:?}", began.elapsed());
     }
 
     pub fn start(mut self) -> Running {

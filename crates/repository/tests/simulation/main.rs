@@ -242,7 +242,7 @@ impl Actor {
     async fn clear_up(mut self) -> Result<()> {
         let Some(repository) = self.open().await? else { return Ok(()) };
         let points = repository.points().await?;
-        let findings = repository.verify(&points, &Scope::Everything, &Arc::default()).await?;
+        let findings = repository.verify(&points, &Scope::Everything, &Default::default(), &Arc::default()).await?;
         assert_eq!(Vec::from_iter(findings.damage.iter().map(|it| it.error.to_string())), [""; 0]);
         let pruning = Pruning { points: points.iter().map(|point| point.run).collect(), ..Pruning::default() };
         self.open().await?.unwrap().prune(&pruning, &CancellationToken::new()).await?;

@@ -45,7 +45,8 @@ async fn two_points() -> (Box<dyn Archive>, Vec<Point>, TempDir) {
 
 async fn files_read(archive: &dyn Archive, all: &[Point], chosen: &[Point], path: &str) -> Result<u64, ErrorKind> {
     let path = Path::parse(path.as_bytes()).unwrap();
-    let request = Request { points: chosen.into(), path, sample: None, is_of_everything: false };
+    let request =
+        Request { points: chosen.into(), path, sample: None, is_of_everything: false, bandwidth: Default::default() };
     archive.verify(all, &request, &Watch::default()).await.map(|it| it.read.files).map_err(|error| error.kind)
 }
 

@@ -29,7 +29,7 @@ pub fn scratch(opened: &Opened, typed: Option<&str>, side: &Side) -> Result<Plac
 pub async fn run(
     opened: Opened,
     (history, moment): (History, Moment),
-    scratch: Place,
+    (scratch, bandwidth): (Place, Bandwidth),
     dry_run: bool,
     as_json: bool,
 ) -> Result<Exit> {
@@ -40,9 +40,8 @@ pub async fn run(
         let sentence = format!("dry run: would restore {title} in {scratch}");
         return say_either(as_json, report, sentence).map(|()| Exit::Done);
     }
-    let proof = watch(|watch| async move {
-        prove(&*opened.archive, &history, &moment, (&scratch, &Bandwidth::default()), &watch).await
-    });
+    let proof =
+        watch(|watch| async move { prove(&*opened.archive, &history, &moment, (&scratch, &bandwidth), &watch).await });
     let Proof { failure, sentences, report } = proof.await??;
     let (exit, verdict) = if failure.is_none() { (Exit::Done, "passed") } else { (Exit::Failed, "FAILED") };
     say_either(as_json, report, format!("{title}: {verdict}\n{}", sentences.join("\n")))?;

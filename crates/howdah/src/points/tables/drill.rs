@@ -23,20 +23,16 @@ pub struct Proof {
 }
 
 /// Without a table to go beside, it is on the cluster that the point came from.
-pub fn request(opened: &Opened, (point, wish): (Point, Wish), to: Option<&str>, side: &Side) -> Result<Request> {
+pub fn request(
+    opened: &Opened,
+    (point, wish): (Point, Wish),
+    (to, side): (Option<&str>, &Side),
+    bandwidth: Bandwidth,
+) -> Result<Request> {
     let job = &opened.named.job;
     let url = to.or(job.drill_to.as_deref()).or(job.tables()).or(point.tables.as_ref().map(|held| held.url.as_str()));
     let (to, allow_decrypt) = (opened.named.site(url.unwrap_or_default(), side)?, job.drill_allow_decrypt);
-    Ok(Request {
-        point,
-        wish,
-        table: None,
-        to,
-        replace: false,
-        allow_decrypt,
-        bandwidth: Bandwidth::default(),
-        dry_run: false,
-    })
+    Ok(Request { point, wish, table: None, to, replace: false, allow_decrypt, bandwidth, dry_run: false })
 }
 
 pub async fn run(opened: Opened, request: Request, as_json: bool) -> Result<Exit> {

@@ -70,7 +70,7 @@ fn a_file_of_several_parts_has_the_checksum_of_all() {
     let job = job(&[]);
     job.source.write("large", FileSpec::new((33 << 20) + 1).block_size(16 << 20));
     job.backup(&[]).report(0);
-    job.ask("verify", &["--path", "large"]).run().exits(0);
+    job.ask("verify", &["--path", "large"]).keeps_to_a_rate_for(33 << 20);
 }
 
 #[test]

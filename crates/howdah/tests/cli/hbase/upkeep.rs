@@ -43,7 +43,7 @@ fn a_damaged_chunk_is_named_gives_no_cell_and_can_be_taken_again() {
         assert!(case.ask("verify", &[]).report(1)["damage"][0].as_str().unwrap().starts_with(&file));
         case.import(&copy).run().exits(1).says(&file);
     }
-    case.ask("verify", &["--at", "2021-01-02 07:30"]).report(0);
+    case.ask("verify", &["--at", "2021-01-02 07:30"]).keeps_to_a_rate_for(sound.len() as u64);
     case.ask("drill", &["--point", &chunk(8)]).run().exits(1).says(&file);
     // Away from its index, it still has gzip's own checksum.
     let alone = scratch().join("chunk.tar.gz");

@@ -48,6 +48,15 @@ fn restoring_one_file_fetches_little_more_than_that_file() {
 }
 
 #[test]
+fn verify_and_drill_keep_to_a_rate() {
+    let (source, repo) = (Dir::with(&[("a", MIB)]), Repo::local());
+    repo.backup(&source, &[]).report(0);
+    for (command, options) in [("verify", &[][..]), ("verify", &["--all"]), ("drill", &[])] {
+        repo.ask(command, options).keeps_to_a_rate_for(MIB as u64);
+    }
+}
+
+#[test]
 fn a_job_names_its_key_and_its_source_and_every_report_is_kept() {
     let (home, repo) = (Dir::with(&[("one/a", 10), ("one/b", MIB), ("two/a", 20)]), Repo::local());
     home.write("secret", "\u{feff}correct horse\r\n");
