@@ -153,3 +153,17 @@ impl fmt::Display for Place {
         f.write_str(&self.store.url(&self.path))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_file_too_large_to_hold_is_refused_by_its_length() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        file.as_file().set_len(LARGEST_READ + 1).unwrap();
+        let place = crate::on_this_host(file.path().as_os_str()).unwrap();
+        let refusal = place.read(&place.entry(Detail::Brief).await.unwrap()).await.unwrap_err();
+        assert_eq!(refusal.kind, ErrorKind::Invalid, "{refusal}");
+    }
+}

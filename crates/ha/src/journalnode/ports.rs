@@ -97,3 +97,22 @@ async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router) {
     builder.timer(TokioTimer::new()).header_read_timeout(PATIENCE).title_case_headers(true);
     let _ = builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)).await;
 }
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_head_over_the_limit_is_refused() {
+        for (length, status) in [(100 << 10, b"HTTP/1.1 404"), (300 << 10, b"HTTP/1.1 431")] {
+            let ((mut client, served), mut answer) = (tokio::io::duplex(1 << 20), [0; 12]);
+            let head = format!("GET / HTTP/1.1\r\nConnection: close\r\nLong: {}\r\n\r\n", "x".repeat(length));
+            client.write_all(head.as_bytes()).await.unwrap();
+            converse(served, Router::new()).await;
+            client.read_exact(&mut answer).await.unwrap();
+            assert_eq!(&answer, status);
+        }
+    }
+}
