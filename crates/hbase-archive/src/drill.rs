@@ -115,6 +115,7 @@ async fn compare(
     let (known, mut found, mut same) = (known.await?, 0, 0);
     let mut blocks = Box::pin(scratch.cells(Scan::raw(schema, 0..i64::MAX), || |cells| cells).await?);
     while let Some(cells) = blocks.try_next().await? {
+        run.bandwidth.pay(cells.size()).await;
         let known = known.clone();
         let are_known: Vec<_> =
             blocking(move || cells.iter().map(|cell| known.has(Hashes::of(&cell))).collect()).await?;

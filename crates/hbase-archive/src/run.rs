@@ -9,10 +9,8 @@ use store::{Error, ErrorKind, Place, Result};
 pub struct Run {
     pub progress: Arc<Progress>,
     pub stop: CancellationToken,
-    /// For the cells that are scanned or written.
+    /// For the cells that are scanned or written, and the archive's files that are read.
     pub bandwidth: Bandwidth,
-    /// For the archive's files that are read.
-    pub downloads: Bandwidth,
     /// Takes the chunks of an export, and checks and writes those of an import.
     pub crew: Option<copy::Crew>,
 }

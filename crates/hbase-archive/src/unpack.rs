@@ -132,7 +132,7 @@ impl Packed {
         let open = async { self.place.open(&self.place.entry(Detail::ForReading).await?).await };
         let file = Handle::current().block_on(run.unless_stopped(open))?;
         run.progress.plan(file.length());
-        let (pieces, sha256) = (run.downloads.pace(file.read(0..file.length())), Context::new(&SHA256));
+        let (pieces, sha256) = (run.bandwidth.pace(file.read(0..file.length())), Context::new(&SHA256));
         let mut download = Download { run, pieces, piece: Bytes::new(), sha256, size: 0, failure: None };
         let decoded = decode(&mut download).and_then(|()| drain(&mut download));
         run.progress.advance(0);

@@ -69,10 +69,11 @@ impl Inspector for Check {
             }
         }
         let _admitted = self.budget.acquire_many((chunk.bytes >> 10).clamp(64, BYTES_AT_ONCE.into()) as u32).await;
-        self.bandwidth.pay(chunk.bytes as usize).await;
-        let read =
-            blobs.read(BlobKind::Chunk, id).await.map(|bytes| _ = self.progress.bytes_done.add(bytes.len() as u64));
-        read.inspect_err(|error| _ = self.lost.lock().insert(id, error.clone()))
+        let read = blobs.read(BlobKind::Chunk, id).await;
+        let length = read.inspect_err(|error| _ = self.lost.lock().insert(id, error.clone()))?.len();
+        self.bandwidth.pay(length).await;
+        self.progress.bytes_done.add(length as u64);
+        Ok(())
     }
 
     fn file(&self, node: &Node) {

@@ -3,6 +3,7 @@
 use std::future::ready;
 use std::ops::RangeInclusive;
 
+use copy::Bandwidth;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use metadata::edits::Reader;
 use store::{Detail, Error, ErrorKind, Name, Pieces, Place, Result};
@@ -25,6 +26,18 @@ pub(super) fn bytes_of(file: Place) -> Pieces {
         Ok::<_, Error>(file.read(0..file.length()))
     };
     stream::once(opened).try_flatten().boxed()
+}
+
+pub(super) fn paced(edits: Batches, bandwidth: &Bandwidth) -> Batches {
+    let bandwidth = bandwidth.clone();
+    let paid = edits.and_then(move |batch| {
+        let bandwidth = bandwidth.clone();
+        async move {
+            bandwidth.pay(batch.bytes().len()).await;
+            Ok(batch)
+        }
+    });
+    paid.boxed()
 }
 
 /// All of these, which the point has to have.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use store::{Error, ErrorKind, Place, Result};
 
 use super::block_ids::LastBlocks;
-use super::files::bytes_of;
+use super::files::{bytes_of, paced};
 use super::later::later;
 use super::name_directory::{self, Contents};
 use super::{History, Moment, steps};
@@ -72,7 +72,7 @@ pub(super) async fn write(
     let contents = Contents {
         held: held.clone(),
         image: bandwidth.pace(bytes_of(base.tree.child(&held.image_name()))),
-        edits: timeline.edits(held.checkpoint + 1..=*txid),
+        edits: paced(timeline.edits(held.checkpoint + 1..=*txid), bandwidth),
         last: *txid,
         later_blocks,
     };

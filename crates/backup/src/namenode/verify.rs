@@ -7,7 +7,7 @@ use futures_util::TryStreamExt;
 use metadata::image::Scan;
 use store::{Error, ErrorKind, Path, Place, Result};
 
-use super::files::{bytes_of, edits_in, file_of, files_of};
+use super::files::{bytes_of, edits_in, file_of, files_of, paced};
 use super::{Batches, Held, tail, translate};
 use crate::verify::Damage;
 use crate::{Archive, Point};
@@ -58,11 +58,8 @@ fn note(all: &mut Vec<Damage>, error: Error, harm: (String, Path)) -> Result<()>
     Ok(())
 }
 
-async fn drain(mut batches: Batches, bandwidth: &Bandwidth) -> Result<()> {
-    while let Some(batch) = batches.try_next().await? {
-        bandwidth.pay(batch.bytes().len()).await;
-    }
-    Ok(())
+async fn drain(batches: Batches, bandwidth: &Bandwidth) -> Result<()> {
+    paced(batches, bandwidth).try_for_each(async |_| Ok(())).await
 }
 
 async fn check_image(file: Place, held: &Held, bandwidth: &Bandwidth) -> Result<()> {

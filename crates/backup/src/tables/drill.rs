@@ -26,7 +26,7 @@ pub async fn run(archive: &dyn Archive, mut request: Request, watch: &Watch) -> 
     request.to = request.to.at(TableName { qualifier: "*".into(), ..request.to.name().clone() });
     let ((log, planned), request) = (restore::plan(archive, &request).await?, &request);
     let drilled = async {
-        let (mut replays, mut all) = (restore::read_log(&log, &planned, watch).await?, Vec::new());
+        let (mut replays, mut all) = (restore::read_log(&log, &planned, &request.bandwidth, watch).await?, Vec::new());
         for mut restored in planned {
             let qualifier =
                 format!("howdah_drill_{}", token(format_args!("{} {}", request.point.family(), restored.source)));

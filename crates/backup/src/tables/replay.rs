@@ -9,6 +9,7 @@ use std::io::Write;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
+use copy::Bandwidth;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use hbase::manifest::{Manifest, plain_name};
 use hbase::wal::{Decoder, Entry, Event};
@@ -43,12 +44,17 @@ fn of_the_spool(error: std::io::Error) -> store::Error {
 
 impl Replay {
     /// Of each table, up to its moment. One for which the log has no cells gets none.
-    pub async fn read_all(log: &Log, moments: &HashMap<String, i64>) -> Result<HashMap<String, Replay>> {
+    pub async fn read_all(
+        log: &Log,
+        moments: &HashMap<String, i64>,
+        bandwidth: &Bandwidth,
+    ) -> Result<HashMap<String, Replay>> {
         let Some(latest) = moments.values().copied().max() else { return Ok(HashMap::new()) };
         let (spool, mut length) = (Arc::new(tempfile::tempfile().map_err(of_the_spool)?), 0);
         let mut records = stream::iter(1..=log.length()).map(|number| log.read(number)).buffered(RECORDS_AHEAD).boxed();
         let (mut all, mut last) = (HashMap::<String, Replay>::new(), HashMap::<(String, String), (u64, u64)>::new());
         while let Some(record) = records.try_next().await? {
+            bandwidth.pay(record.stored).await;
             // Each has its table and first sequence number, and is of one stay of a region on a server.
             let (mut runs, mut growing) = (Vec::<(String, u64, Vec<u8>)>::new(), HashMap::new());
             for (stream, entry) in record.entries()? {

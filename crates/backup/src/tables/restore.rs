@@ -96,7 +96,7 @@ pub async fn run(archive: &dyn Archive, request: &Request, watch: &Watch) -> Res
         if request.dry_run {
             return Ok(());
         }
-        let mut replays = read_log(&log, &all, watch).await?;
+        let mut replays = read_log(&log, &all, &request.bandwidth, watch).await?;
         watch.note(crate::restore::POINT_BEGUN, &request.point.name).await?;
         for done in &mut all {
             let target = done.target.clone();
@@ -171,9 +171,14 @@ pub(super) async fn plan(archive: &dyn Archive, request: &Request) -> Result<(Lo
 }
 
 /// All of it is read before the cluster is touched.
-pub(super) async fn read_log(log: &Log, tables: &[Restored], watch: &Watch) -> Result<HashMap<String, Replay>> {
+pub(super) async fn read_log(
+    log: &Log,
+    tables: &[Restored],
+    bandwidth: &Bandwidth,
+    watch: &Watch,
+) -> Result<HashMap<String, Replay>> {
     let moments = HashMap::from_iter(tables.iter().filter_map(|it| Some((it.source.clone(), it.until?))));
-    copy::unless_interrupted(&watch.interrupt, Replay::read_all(log, &moments)).await
+    copy::unless_interrupted(&watch.interrupt, Replay::read_all(log, &moments, bandwidth)).await
 }
 
 /// No table is changed yet. Also gives the name of the snapshot that holds the files.

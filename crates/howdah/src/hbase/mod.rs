@@ -99,13 +99,7 @@ where
 }
 
 pub fn run_of(watch: &Watch, bandwidth: Bandwidth) -> Run {
-    Run {
-        progress: watch.progress.clone(),
-        stop: watch.interrupt.clone(),
-        bandwidth,
-        crew: watch.crew.clone(),
-        ..Run::default()
-    }
+    Run { progress: watch.progress.clone(), stop: watch.interrupt.clone(), bandwidth, crew: watch.crew.clone() }
 }
 
 fn span_json(grid: &Grid, span: &Span, state: &str) -> Value {

@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use bytesize::ByteSize;
-use hbase_archive::{Chunk, Run, plan};
+use hbase_archive::{Chunk, plan};
 use serde_json::json;
 use store::Result;
 
@@ -23,7 +23,7 @@ pub async fn run(
     as_json: bool,
 ) -> Result<Exit> {
     archived.refuse(&[("--path", has_path)])?;
-    let downloads = rate.or_that_of(&archived.named.job)?;
+    let bandwidth = rate.or_that_of(&archived.named.job)?;
     let (chosen, archive) = (archived.choose(which, sample)?, archived.archive);
     let (index, grid) = (&archive.index, archive.grid.clone());
     let gaps = index.span().filter(|_| chosen.is_none()).map(|span| plan::gaps(&index.chunks, &span));
@@ -32,9 +32,7 @@ pub async fn run(
     let incomplete = Vec::from_iter(chunks.iter().filter(|it| it.lack.is_some()).map(|it| grid.name(&it.span)));
     let [number, cells, bytes] =
         [|_: &Chunk| 1, Chunk::cells, Chunk::bytes].map(|of| chunks.iter().map(of).sum::<u64>());
-    let damage =
-        watched(Default::default(), |run| async move { archive.verify(&chunks, &Run { downloads, ..run }).await })
-            .await?;
+    let damage = watched(bandwidth, |run| async move { archive.verify(&chunks, &run).await }).await?;
     let exit = if damage.is_empty() && gaps.is_empty() { Exit::Done } else { Exit::Failed };
     if as_json {
         let report = json!({

@@ -38,7 +38,7 @@ pub struct Job {
     /// How often to compare the whole trees: a time, always or never [default: 7d]
     #[serde(alias = "compare-every")]
     pub compare_every: Option<String>,
-    /// Read at most this much a second
+    /// What each of its runs may transfer in a second, `verify` and `drill` too. A restore does not take it
     pub bandwidth: Option<String>,
     /// How old its newest complete point may be
     pub rpo: Option<String>,
