@@ -28,7 +28,11 @@ pub struct Options {
 pub fn run(options: &Options) {
     // For an example of the whole workspace, dependencies have the features that the tests were built with.
     let mut build = cargo(&["build", "--workspace", "--example=fuzzer", "--features=fuzz/engine"]);
-    let program = program_built_by(build.env("RUSTC_WORKSPACE_WRAPPER", root().join("crates/fuzz/instrument.sh")));
+    let built = program_built_by(build.env("RUSTC_WORKSPACE_WRAPPER", root().join("crates/fuzz/instrument.sh")));
+    // A build of the tests would replace it with one that has no libFuzzer.
+    let program = root().join("target/fuzz/fuzzer");
+    let kept = fs::create_dir_all(root().join("target/fuzz")).and_then(|()| fs::copy(built, &program));
+    kept.unwrap_or_else(|error| panic!("cannot make {}: {error}", program.display()));
     let listed = setup::run(command(&program).env_remove("HOWDAH_FUZZ"));
     let mut names = Vec::from_iter(listed.lines());
     if let Some(unknown) = options.names.iter().find(|name| !names.contains(&name.as_str())) {
