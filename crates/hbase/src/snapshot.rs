@@ -13,6 +13,8 @@ const FLUSHING: i32 = 1;
 const WITHOUT_FLUSHING: i32 = 2;
 /// With no TTL, a snapshot would get the master's default one.
 const FOR_EVER: i64 = -1;
+/// The states of a procedure from this one on are final.
+const ROLLED_BACK: i32 = 5;
 const LONGEST_SNAPSHOT: Duration = Duration::from_mins(30);
 
 messages! {
@@ -26,6 +28,15 @@ messages! {
 
     Snapshots {
         1 all: Vec<Description> = (message, repeated),
+    }
+
+    Procedures {
+        1 all: Vec<Procedure> = (message, repeated),
+    }
+
+    Procedure {
+        1 class: String = (string),
+        6 state: i32 = (int32),
     }
 
     CloneRequest {
@@ -59,6 +70,18 @@ impl Client {
         let snapshot = Description { table: Some(table.to_string()), ..named(name).snapshot };
         let request = CloneRequest { snapshot, nonce_group: nonce(), nonce: nonce(), restores_grants };
         self.run_procedure("RestoreSnapshot", &request).await
+    }
+
+    /// Until the master is making no clone, for anyone. It would let the snapshot under one be deleted.
+    pub async fn wait_for_clones(&self) -> Result<()> {
+        let is_cloning = |it: &Procedure| it.class.ends_with(".CloneSnapshotProcedure") && it.state < ROLLED_BACK;
+        let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(2), LONGEST_SNAPSHOT);
+        while self.call_master::<Procedures>("GetProcedures", &Nothing {}).await?.all.iter().any(is_cloning) {
+            if !backoff.wait().await {
+                return Err(Error::Unavailable("the master has not finished cloning a snapshot".into()));
+            }
+        }
+        Ok(())
     }
 }
 

@@ -188,6 +188,15 @@ impl<'a> Berth<'a> {
         self.unlink_mob_files(table, manifest).await.map(|()| moved)
     }
 
+    /// The master goes on with the clone of a run that was cut off. After this, its table is there or will not come.
+    pub async fn outwait_clones(&self) -> Result<()> {
+        if self.clones.all(self.site).await?.is_empty() {
+            return Ok(());
+        }
+        self.site.ask(self.site.client.wait_for_clones()).await?;
+        self.clones.clear(self.site, None).await
+    }
+
     /// 2.6 cannot take a snapshot of a table with a link to a MOB file. Under its old name, it can have the files themselves.
     async fn unlink_mob_files(&self, table: &Site, manifest: &Manifest) -> Result<()> {
         for id in manifest.files().into_keys().filter(|id| id.is_mob && id.table() == *table.name()) {

@@ -51,6 +51,7 @@ async fn rehearse(
     done: &mut Restored,
     watch: &Watch,
 ) -> Result<(Duration, u64)> {
+    berth.outwait_clones().await?;
     clear(berth.site).await?;
     let (began, (manifest, _)) = (Instant::now(), restore::bring(berth, request, done).await?);
     let schema = at_rest(&manifest.schema());

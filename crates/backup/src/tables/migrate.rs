@@ -92,7 +92,9 @@ pub async fn run(request: &Request, watch: &Watch, tell: &(dyn Fn(&Pass) + Sync)
     let migration = Migration { request, berth: &berth, directories, series, source_id, target_id, tell, watch };
     let outcome = Box::pin(migration.run()).await;
     if berth.is_still_held().await {
-        let cleared = tokio::time::timeout(Duration::from_secs(30), migration.series.clear(source, None)).await;
+        let cleared =
+            tokio::time::timeout(Duration::from_secs(30), migration.series.end(source, &migration.directories.root))
+                .await;
         if !matches!(cleared, Ok(Ok(()))) {
             tracing::warn!("the snapshots {} are left on the source, until the next run", migration.series.pattern());
         }
@@ -306,6 +308,7 @@ impl Migration<'_> {
 
     /// It has been read-only all its life.
     async fn drop_pending(&self) -> Result<()> {
+        self.berth.outwait_clones().await?;
         let target = &self.request.target;
         match target.schema().await?.filter(|it| state_of(it, FROM, &self.source_id) == Some("pending")) {
             Some(schema) if schema.is_read_only() => target.drop_table().await,

@@ -200,6 +200,7 @@ async fn restore(
 ) -> Result<()> {
     let (site, (manifest, hold)) = (berth.site, bring(berth, request, done).await?);
     done.saved = watch.recall(&key(SAVED, site));
+    berth.outwait_clones().await?;
     match site.schema().await? {
         Some(existing) if is_a_predecessors(site, &existing, watch) => {
             berth.check().await?;

@@ -78,7 +78,7 @@ pub async fn back_up(request: &Request, settings: &Settings, watch: &Watch) -> R
     bracket.conclude(outcome.as_mut().map(|done| &mut done.after)).await;
     if outcome.is_err() {
         if backup.check().await.is_ok() {
-            let _ = tokio::time::timeout(Duration::from_secs(10), series.clear(source, None)).await;
+            let _ = tokio::time::timeout(Duration::from_secs(10), series.end(source, &directories.root)).await;
         }
         abandon(&backup).await;
     }

@@ -7,8 +7,11 @@ use hbase::manifest::{DESCRIPTION, MANIFEST, Manifest};
 use store::{ErrorKind, Name, Place, Result};
 
 use super::{Site, now, parse_manifest, read_all, token};
+use crate::tree;
 
 pub(super) const SNAPSHOTS: &str = ".hbase-snapshot";
+/// Where the master has those that it is taking.
+const UNDER_WAY: &str = ".tmp";
 /// For one that a killed run leaves, if no other run follows.
 const LIFE: Duration = Duration::from_hours(7 * 24);
 /// A snapshot fails when a region moves or splits, or another is being taken.
@@ -64,6 +67,19 @@ impl Series {
     /// Those of killed runs too.
     pub async fn all(&self, site: &Site) -> Result<Vec<String>> {
         Ok(site.ask(site.client.snapshots()).await?.into_iter().filter(|name| name.starts_with(&self.prefix)).collect())
+    }
+
+    /// Clears them all, and waits for one that the master is still taking for a run that was cut off. It has no time limit.
+    pub async fn end(&self, site: &Site, root: &Place) -> Result<()> {
+        let under_way = root.child(&Name::own(SNAPSHOTS)).child(&Name::own(UNDER_WAY));
+        loop {
+            let names = tree::names_in(&under_way).await;
+            self.clear(site, None).await?;
+            if !names?.iter().any(|name| name.to_string().starts_with(&self.prefix)) {
+                return Ok(());
+            }
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        }
     }
 
     pub async fn clear(&self, site: &Site, kept: Option<&str>) -> Result<()> {

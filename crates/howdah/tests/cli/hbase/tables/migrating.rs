@@ -167,6 +167,45 @@ fn a_finish_that_is_cut_off_leaves_a_source_that_can_take_writes() {
 }
 
 #[test]
+#[ignore = "is slow"]
+fn the_next_run_clears_the_clone_that_a_killed_finish_was_making() {
+    let migration = Migration::between([&SHARED; 2]);
+    // During the stop, one series of snapshots holds the files, and the other is the clone's.
+    let has_both = |names: Vec<String>| names.windows(2).any(|it| it[0].split('-').nth(1) != it[1].split('-').nth(1));
+    let is_cloning = || !migration.old.try_put("probe", true) && has_both(left_behind(&SHARED, &migration.old));
+    migration.run(&["--finish"]).start().pause_when(is_cloning).kill();
+    assert_eq!(migration.report(&["--abort"])["state"], "aborted");
+    assert!(migration.old.try_put("after", true) && !migration.new.exists());
+    assert_eq!(left_behind(&SHARED, &migration.old), [""; 0]);
+
+    // Now the master is still at work on it.
+    let directory = format!("/hbase/data/default/{}", migration.new.name);
+    migration.run(&["--finish"]).start().pause_when(|| SHARED.judge().exists(&directory)).kill();
+    assert_eq!(migration.report(&["--finish"])["state"], "moved");
+    assert_eq!(migration.old.rows(), migration.new.rows());
+}
+
+/// A finished snapshot is moved to where the master has those that it is taking, to simulate a slow one.
+#[test]
+#[ignore = "is slow"]
+fn an_abort_waits_for_the_snapshot_that_a_killed_run_had_asked_for() {
+    let migration = Migration::between([&SHARED; 2]);
+    let slow = migration.run(&["--bandwidth", "16KiB"]).start();
+    wait_until("there is a snapshot", || !left_behind(&SHARED, &migration.old).is_empty());
+    slow.kill();
+    // The source's is older than the one that holds the files on the target.
+    let name = left_behind(&SHARED, &migration.old).into_iter().min_by_key(|it| it.split('-').nth(2).map(String::from));
+    let name = name.unwrap();
+    let [finished, under_way] = ["", ".tmp/"].map(|directory| format!("/hbase/.hbase-snapshot/{directory}{name}"));
+    SHARED.judge().rename(&finished, &under_way);
+    let abort = migration.run(&["--abort"]).start();
+    std::thread::sleep(std::time::Duration::from_secs(3));
+    SHARED.judge().rename(&under_way, &finished);
+    abort.wait().exits(0);
+    assert_eq!(left_behind(&SHARED, &migration.old), [""; 0]);
+}
+
+#[test]
 #[ignore = "starts clusters of its own"]
 fn hbase_starts_on_a_plain_copy_of_its_root_directory() {
     for release in [HBase::V2_1_4, HBase::V2_6_1] {
