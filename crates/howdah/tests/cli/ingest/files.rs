@@ -25,7 +25,7 @@ fn files_reach_two_clusters_with_their_paths_and_the_disk_is_freed() {
         .for_each(|(name, text)| yard.spool(name, text));
     chmod(&yard, "spool/a.csv", 0o600);
     let ingest = start(&yard, &spots, "0");
-    wait_until("the spool is empty", || yard.texts("spool").is_empty());
+    wait_until("the spool is empty", || files_under(&yard.path("spool")).is_empty());
     ingest.stop().exits(0);
 
     spots[1].judge.delete(&spots[1].at("d/there"));

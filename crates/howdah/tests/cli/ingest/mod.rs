@@ -91,14 +91,13 @@ impl Yard {
         put(&self.path("spool").join(name), text);
     }
 
-    /// The text of each file under a directory, by its path there. A running ingest may take one away meanwhile.
+    /// The text of each file under a directory, by its path there.
     pub fn texts(&self, name: &str) -> BTreeMap<String, String> {
         let top = self.path(name);
-        let read = |file: PathBuf| match fs::read_to_string(&file) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => None,
-            text => Some((file.strip_prefix(&top).unwrap().display().to_string(), text.unwrap())),
+        let read = |file: PathBuf| {
+            (file.strip_prefix(&top).unwrap().display().to_string(), fs::read_to_string(&file).unwrap())
         };
-        files_under(&top).into_iter().filter_map(read).collect()
+        files_under(&top).into_iter().map(read).collect()
     }
 
     /// Of all files under a directory, in the order of their names.
