@@ -8,9 +8,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use crew::{Pace, Post};
+use futures_util::stream::BoxStream;
 use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
-use store::{File, Pieces};
+use store::{File, Pieces, Result};
 use tokio::time::{Instant, sleep_until};
 
 use crate::job::Job;
@@ -75,12 +76,20 @@ impl Bandwidth {
     }
 
     pub fn pace(&self, pieces: Pieces) -> Pieces {
+        self.pace_by(pieces, |piece| piece.len())
+    }
+
+    pub fn pace_by<T: Send + 'static>(
+        &self,
+        items: BoxStream<'static, Result<T>>,
+        length: fn(&T) -> usize,
+    ) -> BoxStream<'static, Result<T>> {
         let bandwidth = self.clone();
-        let paid = pieces.and_then(move |piece| {
-            let bandwidth = bandwidth.clone();
+        let paid = items.and_then(move |item| {
+            let (bandwidth, length) = (bandwidth.clone(), length(&item));
             async move {
-                bandwidth.pay(piece.len()).await;
-                Ok(piece)
+                bandwidth.pay(length).await;
+                Ok(item)
             }
         });
         paid.boxed()

@@ -29,15 +29,7 @@ pub(super) fn bytes_of(file: Place) -> Pieces {
 }
 
 pub(super) fn paced(edits: Batches, bandwidth: &Bandwidth) -> Batches {
-    let bandwidth = bandwidth.clone();
-    let paid = edits.and_then(move |batch| {
-        let bandwidth = bandwidth.clone();
-        async move {
-            bandwidth.pay(batch.bytes().len()).await;
-            Ok(batch)
-        }
-    });
-    paid.boxed()
+    bandwidth.pace_by(edits, |batch| batch.bytes().len())
 }
 
 /// All of these, which the point has to have.

@@ -51,10 +51,10 @@ impl Replay {
     ) -> Result<HashMap<String, Replay>> {
         let Some(latest) = moments.values().copied().max() else { return Ok(HashMap::new()) };
         let (spool, mut length) = (Arc::new(tempfile::tempfile().map_err(of_the_spool)?), 0);
-        let mut records = stream::iter(1..=log.length()).map(|number| log.read(number)).buffered(RECORDS_AHEAD).boxed();
+        let mut records =
+            stream::iter(1..=log.length()).map(|number| log.read(number, bandwidth)).buffered(RECORDS_AHEAD).boxed();
         let (mut all, mut last) = (HashMap::<String, Replay>::new(), HashMap::<(String, String), (u64, u64)>::new());
         while let Some(record) = records.try_next().await? {
-            bandwidth.pay(record.stored).await;
             // Each has its table and first sequence number, and is of one stay of a region on a server.
             let (mut runs, mut growing) = (Vec::<(String, u64, Vec<u8>)>::new(), HashMap::new());
             for (stream, entry) in record.entries()? {

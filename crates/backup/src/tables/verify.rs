@@ -42,9 +42,7 @@ async fn check_files(point: &Point, held: &Tables) -> Result<()> {
 async fn check_log(archive: &dyn Archive, point: &Point, held: &Tables, bandwidth: &Bandwidth) -> Result<()> {
     let log = Log::of(archive, point, held).await?;
     for number in 1..=log.length() {
-        let record = log.read(number).await?;
-        bandwidth.pay(record.stored).await;
-        record.entries()?;
+        log.read(number, bandwidth).await?.entries()?;
     }
     log.damage.map_or(Ok(()), Err)
 }

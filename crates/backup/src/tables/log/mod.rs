@@ -9,6 +9,7 @@ mod record;
 
 use std::collections::BTreeMap;
 
+use copy::Bandwidth;
 use jiff::Timestamp;
 use repository::Tail;
 use serde::{Deserialize, Serialize};
@@ -136,13 +137,16 @@ impl Log {
     }
 
     /// They are numbered from one.
-    pub(super) async fn read(&self, number: u64) -> Result<Record> {
-        match self.tail.as_ref().zip(number.checked_sub(self.in_the_point).filter(|later| *later > 0)) {
-            Some((tail, number)) => Record::parse(&tail.read(number).await?, tail.url(number)),
-            None => {
-                let file = self.tree.child(&record::name(number));
-                Record::parse(&read_all(&file).await?, &file)
-            }
-        }
+    pub(super) async fn read(&self, number: u64, bandwidth: &Bandwidth) -> Result<Record> {
+        let (stored, url) =
+            match self.tail.as_ref().zip(number.checked_sub(self.in_the_point).filter(|later| *later > 0)) {
+                Some((tail, number)) => (tail.read(number).await?, tail.url(number)),
+                None => {
+                    let file = self.tree.child(&record::name(number));
+                    (read_all(&file).await?, file.to_string())
+                }
+            };
+        bandwidth.pay(stored.len()).await;
+        Record::parse(&stored, url)
     }
 }

@@ -26,9 +26,6 @@ pub(in crate::tables) struct Record {
     entries: Vec<u8>,
     #[serde(skip)]
     url: String,
-    /// The bytes that it was read from.
-    #[serde(skip)]
-    pub stored: usize,
 }
 
 pub(in crate::tables) enum Sink<'a, 'b> {
@@ -70,7 +67,7 @@ impl Record {
             let (frame, mut head) = (zstd::Decoder::new(stored.strip_prefix(&[VERSION])?).ok()?, Vec::new());
             frame.take(LONGEST_READ as u64).read_to_end(&mut head).ok().filter(|length| *length < LONGEST_READ)?;
             let entries = head.split_off(head.iter().position(|byte| *byte == b'\n')? + 1);
-            Some(Record { entries, url: url.to_string(), stored: stored.len(), ..serde_json::from_slice(&head).ok()? })
+            Some(Record { entries, url: url.to_string(), ..serde_json::from_slice(&head).ok()? })
         };
         parsed().ok_or_else(|| senseless(&url))
     }
